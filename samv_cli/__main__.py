@@ -1,0 +1,3 @@
+from samv_cli.app import main
+
+main()

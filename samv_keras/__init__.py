@@ -1,0 +1,31 @@
+"""Learning from several feature tables about the same samples, by SAMVDPC.
+
+The names in `__all__` are the public interface. Importing the package registers its layers with Keras.
+"""
+
+from samv_keras.data.dataset import MultiViewData
+from samv_keras.data.readers import load_views
+from samv_keras.errors import InputError
+from samv_keras.export import export_saved_model, export_tflite
+from samv_keras.layers.encoder import ViewEncoder
+from samv_keras.layers.fusions.attention import StructuredSelfAttention
+from samv_keras.layers.head import DiversityHead
+from samv_keras.model.builder import build_model
+from samv_keras.runs.run import load_run
+from samv_keras.runs.training import train
+from samv_keras.training.pretraining import pretrain_encoders
+
+__all__ = [
+    "DiversityHead",
+    "InputError",
+    "MultiViewData",
+    "StructuredSelfAttention",
+    "ViewEncoder",
+    "build_model",
+    "export_saved_model",
+    "export_tflite",
+    "load_run",
+    "load_views",
+    "pretrain_encoders",
+    "train",
+]

@@ -1,0 +1,1 @@
+"""Data: MultiViewData, the schema, splits and readers."""

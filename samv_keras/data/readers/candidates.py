@@ -1,0 +1,59 @@
+"""The vectors, among arrays and among the columns of tables, that could have a role."""
+
+from collections import Counter
+
+from samv_keras.data.readers.arrays import family, matrix_labels
+from samv_keras.data.readers.item import Item
+from samv_keras.data.readers.names import suggests, suggests_role
+from samv_keras.data.readers.reading import ROLES, Reading
+from samv_keras.data.readers.tables.table import NARROW, Table
+from samv_keras.data.readers.vectors import Vector, is_classlike
+
+
+def item_vectors(items: list[Item], tables: list[Table], lists: list[Item], reading: Reading) -> list[Vector]:
+    """Vectors as long as the views could be, and matrices that hold labels. A member of a set of views is neither."""
+    named = {reading.named(role) for role in ROLES}
+    matrices = [item for item in items if not item.is_vector and item.is_numeric]
+    families = Counter(family(item) for item in matrices)
+    sizes = {len(table) for table in tables} | {len(names.values) for names in lists}
+    vectors = []
+    for item in items:
+        names = [item.cell or item.name, item.name.rsplit("/", 1)[-1], item.name]
+        marked = bool(named & set(names)) or suggests("label", names[0])
+        others = Counter(size for other in matrices if other is not item for size in set(other.values.shape))
+        likely = sizes | {size for size, count in others.items() if 2 * count >= max(others.values())}
+        if item.is_vector:
+            if named & set(names) or (len(item.values) in likely and (marked or family(item) not in families)):
+                vectors.append(Vector(names, item.values, item))
+        elif marked or (families[family(item)] == 1 and not item.own_file and len(matrices) > 1):
+            if (labels := matrix_labels(item, likely)) is not None:
+                vectors.append(Vector(names, labels, item, alone=marked or not any(i.is_vector for i in items)))
+    if not vectors and not tables:  # Labels of the wrong length are a mistake to report.
+        vectors = [
+            Vector([i.cell or i.name], i.values, i)
+            for i in items
+            if i.is_vector and suggests("label", i.cell or i.name)
+        ]
+    return vectors
+
+
+def table_vectors(tables: list[Table], reading: Reading) -> list[Vector]:
+    named = {reading.named(role) for role in ROLES}
+    vectors = []
+    for table in tables:
+        width = len(table.names)
+        titled = suggests_role(table.name) or suggests("annotation", table.name) or table.name in named
+        alone = (titled and width <= 4 * NARROW) or (width == 1 and is_classlike(table.values(0)))
+        alone = alone and (len(tables) > 1 or (width <= NARROW and suggests_role(table.name)) or width == 1)
+        wanted = {
+            at for at, name in enumerate(table.names) if name in named or (name.isalpha() and suggests_role(name))
+        }
+        for at in sorted(
+            {*wanted, *table.text, 0, width - 1, *(range(width) if width <= NARROW else ())} if width else ()
+        ):
+            names = [table.names[at]] if table.has_header and not table.names[at].isdigit() else []
+            names += [table.name] if width == 1 else []
+            names += [f"{table.name}:{table.names[at]}"]
+            names[1:1] = [table.names[at]] if table.names[at] not in names else []
+            vectors.append(Vector(names, table.values(at), table, at, table.ids, alone))
+    return vectors

@@ -1,0 +1,141 @@
+"""Which vectors are the labels, the groups and the split."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from samv_keras.data.readers.names import PARTS, suggests
+from samv_keras.data.readers.reading import NONE, Reading
+from samv_keras.data.readers.tables.table import Table
+from samv_keras.data.readers.vectors import Vector
+from samv_keras.errors import InputError, listed, unknown
+
+Roles = dict[str, list[Vector]]  # A role may be held by several copies, such as a label column in every table.
+
+
+def assign_roles(vectors: list[Vector], tables: list[Table], reading: Reading) -> Roles:
+    roles = {role: _named(role, vectors, reading) for role in ("label", "group", "split")}
+
+    def open_to(role: str) -> list[Vector]:
+        free = [vector for vector in vectors if not any(vector in held for held in roles.values())]
+        return [] if roles[role] or getattr(reading, role) else [v for v in free if not {*v.names} & {*reading.ignore}]
+
+    for role, guess in (("split", _guess_split), ("label", _guess_label), ("group", _guess_group)):
+        if found := guess(open_to(role), tables, reading):
+            roles[role] = found
+            reading.note(f"{found[0].names[0]!r} is taken as the {role}. --{role} names another, or none.")
+    for role, held in roles.items():
+        if held:
+            reading.settled[role] = held[0].names[0]
+            # A copy under the same name would otherwise be a feature, and give the answer away.
+            held += [v for v in vectors if v not in held and v.names[0] == held[0].names[0] and v.same_as(held[0])]
+    return roles
+
+
+def _named(role: str, vectors: list[Vector], reading: Reading) -> list[Vector]:
+    name = reading.named(role)
+    found = [vector for vector in vectors if name in vector.names]
+    if name and name == getattr(reading, role) != NONE and not found:
+        raise unknown(f"{role} column or variable", name, dict.fromkeys(vector.names[0] for vector in vectors))
+    if len(_distinct(found)) > 1:
+        places = [getattr(vector.owner, "origin", vector.owner.name) for vector in _distinct(found)]
+        raise InputError(f"The {role} {name!r} differs between {listed(places)}. Make them agree, or keep one.")
+    return found
+
+
+def _distinct(vectors: list[Vector]) -> list[Vector]:
+    distinct: list[Vector] = []
+    for vector in vectors:
+        if not any(vector.same_as(other) for other in distinct):
+            distinct.append(vector)
+    return distinct
+
+
+def _suggest(kind: str, vector: Vector) -> bool:
+    return any(suggests(kind, name) for name in vector.names)
+
+
+def _guess_split(free: list[Vector], tables: list[Table], reading: Reading) -> list[Vector]:
+    def spells_parts(vector: Vector) -> bool:
+        found = {str(value).lower() for value in pd.unique(vector.values)}
+        return found <= PARTS.keys() and (len(found) > 1 or _suggest("split", vector))
+
+    found = [vector for vector in free if vector.values.dtype == object and spells_parts(vector)]
+    return _only(found, "split", reading)
+
+
+def _guess_group(free: list[Vector], tables: list[Table], reading: Reading) -> list[Vector]:
+    """By name alone. A "group" of two or three values is an arm of a study, not a patient."""
+    named = [vector for vector in free if _suggest("group", vector) and not pd.isna(vector.values).any()]
+    return _only(
+        [
+            vector
+            for vector in named
+            if 5 <= len(pd.unique(vector.values)) < len(vector.values) and not _is_fractional(vector)
+        ],
+        "group",
+        reading,
+    )
+
+
+def _is_fractional(vector: Vector) -> bool:
+    return vector.values.dtype.kind == "f" and bool((vector.values % 1 > 0).any())
+
+
+def _guess_label(free: list[Vector], tables: list[Table], reading: Reading) -> list[Vector]:
+    if reading.schema:  # Labels are optional, so only a plain case is taken.
+        free = [vector for vector in free if _suggest("label", vector) and not _is_feature(vector, reading)]
+    return _only(next(filter(None, _label_tiers(free, tables)), []), "label", reading)
+
+
+def _is_feature(vector: Vector, reading: Reading) -> bool:
+    return bool(reading.schema) and any(vector.names[0] in (view.columns or ()) for view in reading.schema.views)
+
+
+def _label_tiers(free: list[Vector], tables: list[Table]) -> Iterator[list[Vector]]:
+    """The candidates, from the surest kind to the least sure."""
+    yield [v for v in free if v.alone and suggests("label", v.names[0]) and (v.classlike or v.position is None)]
+    yield [v for v in free if suggests("label", v.names[0]) and (v.classlike or v.alone or v.values.dtype == object)]
+    classlike = [vector for vector in free if vector.classlike]
+    alone = [vector for vector in classlike if vector.alone]
+    patients = [v for v in alone if _suggest("id", v) or (_suggest("group", v) and len(pd.unique(v.values)) >= 5)]
+    yield [v for v in alone if v not in patients and _suggest("label", v)]
+    yield [v for v in alone if v not in patients] or alone
+    columns = [vector for vector in classlike if vector.position is not None]
+    if len(tables) > 1:
+        yield [v for v in columns if len({other.owner for other in columns if other.same_as(v)}) == len(tables)]
+    yield [
+        v
+        for v in columns
+        if v.values.dtype == object and not _suggest("id", v) and (len(tables) == 1 or not v.owner.numeric.any())
+    ]
+
+
+def _only(found: list[Vector], role: str, reading: Reading) -> list[Vector]:
+    distinct = _distinct(found)
+    if len(distinct) > 1 and reading.schema:
+        return []
+    if len(distinct) > 1:
+        names = [vector.names[0] for vector in distinct]
+        if len(set(names)) < len(names):
+            names = [vector.names[-1] for vector in distinct]
+        raise InputError(f"Any of {listed(names, 12)} could be the {role}. Name one, such as --{role} {names[0]}.")
+    return sorted(found, key=lambda vector: vector.values.dtype != object)  # Names say more than their codes.
+
+
+def role_values(role: str, held: list[Vector]) -> Any:
+    """As MultiViewData takes them. Copies with ids fill each other's gaps."""
+    if not held:
+        return None
+    indexed = [pd.Series(v.values, v.ids) for v in held if v.ids is not None and v.values.dtype == held[0].values.dtype]
+    values = pd.concat(indexed).pipe(lambda joined: joined[~joined.index.duplicated()]) if indexed else held[0].values
+    if role != "split":
+        return values
+    spelled = pd.Series(values).map(lambda value: PARTS.get(str(value).lower(), value))
+    if odd := [value for value in spelled.unique() if value not in PARTS]:
+        raise InputError(
+            f"The split {held[0].names[0]!r} holds {listed(odd)}. Expected train, validation or test for every sample."
+        )
+    return spelled if indexed else np.asarray(spelled, object)

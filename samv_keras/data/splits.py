@@ -1,0 +1,78 @@
+"""Stratified splits that keep every group on one side."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from samv_keras.errors import InputError, listed, warn
+
+
+def split_rows(
+    strata: np.ndarray, names: Sequence[object], groups: np.ndarray | None, fractions: Sequence[float], seed: int | None
+) -> list[np.ndarray]:
+    """The row numbers of each part. `strata` holds codes into `names`, and the first part is for training."""
+    shares = _checked(fractions)
+    random = np.random.default_rng(seed)
+    units = np.arange(len(strata)) if groups is None else pd.factorize(groups)[0]
+    spread = np.bincount(np.unique(units * len(names) + strata) % len(names), minlength=len(names))
+    rare = (spread > 0) & (spread < len(shares))
+    if rare.any():
+        warn(
+            f"Too rare to split, so kept in training: class {listed(np.array(names, object)[rare])}."
+            f" A class needs {len(shares)} {'samples' if groups is None else 'groups'} to reach every part."
+        )
+    if groups is None:
+        part = _deal_rows(strata, rare, shares, random)
+    else:
+        part = _deal_groups(strata, units, rare, shares, random)
+    parts = [np.flatnonzero(part == index) for index in range(len(shares))]
+    if not all(len(rows) for rows in parts):
+        count = f"{len(strata)} samples" if groups is None else f"{units.max() + 1} groups"
+        raise InputError(f"{count} in {(spread > 0).sum()} classes are too few to split into {len(shares)} parts.")
+    return parts
+
+
+def _checked(fractions: Sequence[float]) -> np.ndarray:
+    shares = np.asarray(fractions, float)
+    if shares.ndim != 1 or len(shares) < 2 or not (shares > 0).all() or not np.isclose(shares.sum(), 1):
+        raise InputError(f"Expected positive fractions that sum to 1, such as (0.6, 0.2, 0.2), not {fractions}.")
+    return shares
+
+
+def _deal_rows(strata: np.ndarray, rare: np.ndarray, shares: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    part = np.zeros(len(strata), int)
+    order = random.permutation(len(strata))
+    by_stratum = np.split(order[np.argsort(strata[order], kind="stable")], np.bincount(strata).cumsum()[:-1])
+    owed = np.zeros(len(shares))  # Rounding is carried from class to class, so the totals are right as well.
+    for rows in by_stratum:
+        if not len(rows) or rare[strata[rows[0]]]:
+            continue
+        wanted = shares * len(rows)
+        counts = np.floor(wanted + 1e-9).astype(int)
+        counts[0] = max(counts[0], 1)
+        counts[np.argsort(counts - wanted - owed, kind="stable")[: len(rows) - counts.sum()]] += 1
+        owed += wanted - counts
+        part[rows] = np.repeat(np.arange(len(shares)), counts)
+    return part
+
+
+def _deal_groups(
+    strata: np.ndarray, units: np.ndarray, rare: np.ndarray, shares: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """Each group in turn goes to the part that is furthest from its share of that group's classes."""
+    counts = np.zeros((units.max() + 1, len(rare)))
+    np.add.at(counts, (units, strata), 1)
+    counts /= np.maximum(counts.sum(axis=0), 1)
+    pinned = counts[:, rare].any(axis=1)
+    filled = np.zeros((len(shares), len(rare)))
+    filled[0] = counts[pinned].sum(axis=0)
+    part = np.zeros(len(counts), int)
+    order = random.permutation(np.flatnonzero(~pinned))
+    # Only groups large enough to upset the shares go first; the rest stay in random order.
+    bulk = np.floor(counts[order].max(axis=1) / shares.min())
+    for unit in order[np.argsort(-bulk, kind="stable")]:
+        if filled[0, counts[unit] > 0].all():
+            part[unit] = np.argmin(((filled + counts[unit] / 4) / shares[:, None]) @ counts[unit])
+        filled[part[unit]] += counts[unit]
+    return part[units]

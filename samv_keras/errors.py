@@ -1,0 +1,28 @@
+"""The one error type for a user's mistake, and helpers that word it."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The data, an option or a path cannot be used. The message names the cause and the way out."""
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """The first few items, quoted, and a count of the rest."""
+    names = [str(item) for item in items]
+    shown = ", ".join(repr(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
+    """The error for a name that is not among the known ones, with the nearest of them."""
+    names = [str(item) for item in known]
+    nearest = difflib.get_close_matches(str(name), names, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return InputError(f"Unknown {kind} {str(name)!r}.{hint} Expected one of {listed(names, 24)}.")
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, UserWarning, stacklevel=3)

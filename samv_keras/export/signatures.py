@@ -1,0 +1,81 @@
+"""The functions that an export holds. docs/deployment.md lists their inputs and outputs."""
+
+import json
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from samv_keras.errors import InputError
+from samv_keras.model.model import SAMVModel, check_model
+
+FORMAT_VERSION = 1
+
+Outputs = dict[str, tf.Tensor]
+Signature = tuple[Callable[..., Outputs], list[tf.TensorSpec]]
+
+
+class Signatures:
+    """Every signature of one model. Each tensor has the batch as its first axis, as a server's batching demands."""
+
+    def __init__(self, model: SAMVModel, labels: bool) -> None:
+        if keras.backend.backend() != "tensorflow":
+            raise InputError("Exports need Keras's TensorFlow backend. Save the model, and export it under that one.")
+        self.model, self.labels = _in_float32(check_model(model)), labels
+        self.schema, network = self.model.schema, self.model.network
+        self.specs = [tf.TensorSpec((None, view.width), tf.float32, view.input) for view in self.schema.views]
+        outputs = {"probabilities": network.output}
+        if network.attention is not None:
+            outputs["attention"] = network.attention
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "When providing `inputs` as a dict")
+            self.network = keras.Model(network.inputs, outputs)  # The same weights, and no optimizer.
+        self.description = {"format_version": FORMAT_VERSION, **self.schema.to_dict(), "outputs": sorted(outputs)}
+
+    def numeric(self) -> dict[str, Signature]:
+        present = tf.TensorSpec((None, len(self.specs)), tf.float32, "present")
+        return {"serving_default": (self.answer, self.specs), "masked": (self.answer_masked, [*self.specs, present])}
+
+    def with_text(self) -> dict[str, Signature]:
+        return self.numeric() | {
+            "examples": (self.answer_examples, [tf.TensorSpec((None,), tf.string, "examples")]),
+            "metadata": (self.describe, [tf.TensorSpec((None,), tf.float32, "request")]),
+        }
+
+    def answer(self, *views: tf.Tensor) -> Outputs:
+        outputs = dict(self.network(dict(zip(self.schema.names, views, strict=True)), training=False))
+        outputs["class_id"] = tf.argmax(outputs["probabilities"], axis=1, output_type=tf.int32)
+        if self.labels:
+            outputs["label"] = tf.gather([str(label) for label in self.schema.classes], outputs["class_id"])
+        return outputs
+
+    def answer_masked(self, *inputs: tf.Tensor) -> Outputs:
+        *views, present = inputs
+        kept = tf.split(present > 0.5, len(views), axis=1)
+        return self.answer(*(tf.where(keep, view, np.nan) for keep, view in zip(kept, views, strict=True)))
+
+    def answer_examples(self, examples: tf.Tensor) -> Outputs:
+        features = {
+            view.input: tf.io.FixedLenFeature((view.width,), tf.float32, np.full(view.width, np.nan, "float32"))
+            for view in self.schema.views
+        }
+        parsed = tf.io.parse_example(examples, features)
+        return self.answer(*(parsed[view.input] for view in self.schema.views))
+
+    def describe(self, request: tf.Tensor) -> Outputs:
+        return {"schema": tf.fill(tf.shape(request), json.dumps(self.description))}
+
+
+def _in_float32(model: SAMVModel) -> Any:
+    """Servers and devices compute in float32 on one device, however the model was trained."""
+    config = model.get_config()
+    if config["dtype"] == "float32" and model.distribute_strategy.num_replicas_in_sync == 1:
+        return model
+    for stored in (config, *(layer["config"] for layer in config["own_layers"].values())):
+        stored["dtype"] = "float32"
+    twin = SAMVModel.from_config(config)
+    twin.set_weights(model.get_weights())
+    return twin

@@ -1,0 +1,60 @@
+"""A TFLite file for LiteRT."""
+
+import contextlib
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
+
+from samv_keras import checks
+from samv_keras.errors import InputError, unknown
+from samv_keras.export.flatbuffer import finish
+from samv_keras.export.parity import Export, compare, rows_to_check
+from samv_keras.export.signatures import Signatures
+from samv_keras.files import new_file
+from samv_keras.model.model import SAMVModel
+
+QUANTIZATIONS = ("float16", "dynamic")
+
+
+def write_tflite(
+    model: SAMVModel, path: Path, data: Any, quantize: str | None, tolerance: float, overwrite: bool
+) -> Export:
+    if quantize == "int8":
+        raise InputError("Full int8 cannot carry the NaN of an absent view. For 8-bit weights, use 'dynamic'.")
+    if quantize is not None and quantize not in QUANTIZATIONS:
+        raise unknown("quantization", quantize, QUANTIZATIONS)
+    tolerance = checks.number("tolerance", tolerance)
+    signatures = Signatures(model, labels=False)
+    rows = rows_to_check(model, data)
+    with new_file(path, overwrite) as aside:
+        converted = _convert(signatures, aside.parent / "saved_model.partial", dynamic=quantize == "dynamic")
+        aside.write_bytes(finish(converted, json.dumps(signatures.description), float16=quantize == "float16"))
+        interpreter = Interpreter(model_content=aside.read_bytes())
+        runners = {name: interpreter.get_signature_runner(name) for name in signatures.numeric()}
+        size, allowed = aside.stat().st_size, tolerance if quantize else None
+        return compare(signatures, lambda name, inputs: runners[name](**inputs), rows, path, size, allowed)
+
+
+def _convert(signatures: Signatures, scratch: Path, dynamic: bool) -> bytes:
+    archive = keras.export.ExportArchive()
+    with keras.StatelessScope():  # Keeps writes to variables out of the graph.
+        for name, (function, specs) in signatures.numeric().items():
+            archive.add_endpoint(name, function, specs)
+        archive.write_out(str(scratch), verbose=False)
+    converter = tf.lite.TFLiteConverter.from_saved_model(str(scratch), signature_keys=list(signatures.numeric()))
+    if dynamic:
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            return converter.convert()
+    except Exception as error:  # The converter's error type is not public.
+        reasons = [line for line in str(error).splitlines() if "error:" in line or line.startswith("TF Select ops")]
+        raise InputError(
+            "The model cannot be made of TFLite's builtin ops. Export a SavedModel, or change the layer that needs"
+            f" another op. {(reasons[-1] if reasons else str(error))[-300:]}"
+        ) from error

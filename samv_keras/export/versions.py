@@ -1,0 +1,53 @@
+"""Numbered versions under a base path, and whether a new one can stand in for the last."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from samv_keras.errors import InputError, listed
+
+SCHEMA = Path("assets.extra", "schema.json")
+
+
+def last_version(base: Path) -> Path | None:
+    numbered = [entry for entry in base.iterdir() if entry.name.isascii() and entry.name.isdigit()]
+    return max(numbered, key=lambda entry: int(entry.name), default=None)
+
+
+def check_successor(last: Path, new: Mapping[str, Any]) -> None:
+    try:
+        changes = list(_changes(json.loads((last / SCHEMA).read_bytes()), new))
+    except (OSError, ValueError, KeyError):
+        changes = [f"it has no readable {SCHEMA} to compare with"]
+    if changes:
+        raise InputError(
+            f"Clients of {last} could break in silence: {'; '.join(changes)}. Export under another base path, or"
+            " pass --allow-changes (allow_changes=True) once the clients are ready."
+        )
+
+
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    before, after = ({view["name"]: view for view in side["views"]} for side in (old, new))
+    yield from _difference("the views", list(before), list(after))
+    yield from _difference("the classes", old["classes"], new["classes"])
+    yield from _difference("the outputs", old["outputs"], [name for name in new["outputs"] if name in old["outputs"]])
+    for name in [name for name in before if name in after]:
+        was, now = before[name], after[name]
+        for key in ("input", "width"):
+            if was[key] != now[key]:
+                yield f"the {key} of view {name!r} was {was[key]!r} and is {now[key]!r}"
+        yield from _difference(f"the columns of view {name!r}", was["columns"] or [], now["columns"] or [])
+        for column in {**was["categories"], **now["categories"]}:
+            found = (side["categories"].get(column, []) for side in (was, now))
+            yield from _difference(f"the categories of {column!r} in view {name!r}", *found)
+
+
+def _difference(what: str, old: list[Any], new: list[Any]) -> Iterator[str]:
+    lost, gained = sorted(set(old) - set(new), key=str), sorted(set(new) - set(old), key=str)
+    if lost:
+        yield f"{what} lost {listed(lost)}"
+    if gained:
+        yield f"{what} gained {listed(gained)}"
+    if old != new and not lost and not gained:
+        yield f"{what} are in another order"

@@ -1,0 +1,1 @@
+"""Keras layers, written on public `keras.ops` alone."""

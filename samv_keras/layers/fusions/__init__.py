@@ -1,0 +1,14 @@
+"""The fusions by name. A new one is a file here and an entry in the table."""
+
+from samv_keras.layers.fusions.attention import StructuredSelfAttention
+from samv_keras.layers.fusions.concat import ConcatFusion
+from samv_keras.layers.fusions.maximum import MaxFusion
+from samv_keras.layers.fusions.weighted import MeanFusion, WeightedSumFusion
+
+FUSIONS: dict[str, type] = {
+    "attention": StructuredSelfAttention,
+    "max": MaxFusion,
+    "mean": MeanFusion,
+    "weighted_sum": WeightedSumFusion,
+    "concat": ConcatFusion,
+}

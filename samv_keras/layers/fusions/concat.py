@@ -1,0 +1,13 @@
+"""No fusion at all: the head sees every view."""
+
+from samv_keras.layers.fusions.base import Fusion
+from samv_keras.layers.masking import Tensor, view_mask, zero_masked
+from samv_keras.layers.saving import saveable
+
+
+@saveable
+class ConcatFusion(Fusion):
+    """One row a view, with zeros for an absent one. It is what a very strong penalty makes of attention."""
+
+    def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
+        return zero_masked(inputs, view_mask(inputs, mask))

@@ -1,0 +1,1 @@
+"""The config, the network, the model class and its `fit`."""

@@ -1,0 +1,114 @@
+"""Every option, declared once."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from samv_keras import checks
+from samv_keras.errors import InputError, unknown
+from samv_keras.layers.fusions import FUSIONS
+from samv_keras.layers.scaling import SCALINGS
+from samv_keras.model.plugins import check_layer
+from samv_keras.model.presets import PRESETS
+from samv_keras.model.schedules import SCHEDULES
+
+PER_VIEW = ("encoder_units", "scaling")
+
+
+@dataclass(frozen=True)
+class Config:
+    """The options of a network and of its training. docs/model.md describes each."""
+
+    encoder_units: Any = (256, 128)
+    scaling: Any = "auto"
+    fusion: Any = "attention"
+    attention_units: int = 64
+    hops: int | None = None
+    penalty: float = 1e-4
+    head: Any = "diversity"
+    head_units: int = 256
+    dropout: float = 0.3
+
+    learning_rate: float = 1e-3
+    schedule: str = "constant"
+    decay_epochs: int = 100
+    decay_rate: float = 0.1
+    warmup_epochs: int = 5
+    plateau_epochs: int = 10
+    batch_size: int = 32
+    seed: int | None = None
+
+    pretrain_epochs: int = 0
+    epochs: int = 200
+    patience: int = 20
+
+    def __post_init__(self) -> None:
+        for name, check in _CHECKS.items():
+            value = getattr(self, name)
+            if name in PER_VIEW and isinstance(value, Mapping):
+                value = {str(view): check(f"{name} of view {view!r}", item) for view, item in value.items()}
+            elif value is not None or name not in ("hops", "seed"):
+                value = check(name, value)
+            object.__setattr__(self, name, value)
+
+    @classmethod
+    def of(cls, preset: str | None = None, **options: Any) -> "Config":
+        """The defaults, then the preset, then the options. A per-view option may name only some views."""
+        if preset is not None and preset not in PRESETS:
+            raise unknown("preset", preset, PRESETS)
+        base = cls(**PRESETS[preset]) if preset else cls()
+        for name, value in options.items():
+            if name not in _CHECKS:
+                raise unknown("option", name, _CHECKS)
+            if name in PER_VIEW and isinstance(value, Mapping):
+                options[name] = {"*": getattr(base, name), **value}
+        return replace(base, **options)
+
+    def per_view(self, option: str, views: list[str]) -> dict[str, Any]:
+        """A per-view option's value for each view. The key "*" stands for the views that are not named."""
+        value = getattr(self, option)
+        if not isinstance(value, Mapping):
+            return dict.fromkeys(views, value)
+        for name in value.keys() - {"*", *views}:
+            raise unknown(f"view in {option}", name, views)
+        return {name: value.get(name, value.get("*")) for name in views}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def _one_of(known: Any, or_layer: bool = False) -> Callable[[str, Any], Any]:
+    def check(name: str, value: Any) -> Any:
+        if or_layer and not isinstance(value, str):
+            return check_layer(name, value)
+        if not isinstance(value, str) or value not in known:
+            raise unknown(name, value, known)
+        return value
+
+    return check
+
+
+def _decay_rate(name: str, value: Any) -> float:
+    if checks.number(name, value, zero=False) > 1:
+        raise InputError(f"Expected a number above 0 and at most 1 for {name}, but received {value!r}.")
+    return float(value)
+
+
+def _count(name: str, value: Any) -> int:
+    return checks.whole(name, value, least=0)
+
+
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {field.name: checks.whole for field in fields(Config)} | {
+    "encoder_units": checks.widths,
+    "scaling": _one_of(("auto", *SCALINGS)),
+    "fusion": _one_of(FUSIONS, or_layer=True),
+    "penalty": checks.number,
+    "head": _one_of(("diversity",), or_layer=True),
+    "dropout": lambda name, value: checks.number(name, value, below=1),
+    "learning_rate": lambda name, value: checks.number(name, value, zero=False),
+    "schedule": _one_of(SCHEDULES),
+    "decay_rate": _decay_rate,
+    "warmup_epochs": _count,
+    "seed": _count,
+    "pretrain_epochs": _count,
+}

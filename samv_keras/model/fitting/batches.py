@@ -1,0 +1,54 @@
+"""Rows in batches, in the order that every loop uses."""
+
+from typing import Any
+
+import keras
+import numpy as np
+
+from samv_keras import checks
+from samv_keras.model.rows import Rows
+
+ROOMY_ROWS = 1024
+ROOMY_CELLS = 2**22
+
+
+class Batches(keras.utils.PyDataset):
+    """One dense batch at a time, so a sparse view is never dense whole.
+
+    With a seed, an epoch's order follows from it and from `steps_done`. Training in several calls of `fit`, or on
+    several machines, therefore sees the same batches as training in one.
+    """
+
+    def __init__(self, rows: Rows, batch_size: int, seed: int | None = None) -> None:
+        super().__init__()
+        self.rows, self.batch_size, self.seed = rows, checks.whole("batch_size", batch_size), seed
+        self.steps_done = 0
+        self._order = np.arange(len(rows))
+
+    def __len__(self) -> int:
+        return -(-len(self.rows) // self.batch_size)
+
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
+        if index == 0:  # With steps_per_epoch, one pass spans several epochs and must keep its order.
+            self._order = self.order()
+        return self.rows.batch(self._order[index * self.batch_size : (index + 1) * self.batch_size])
+
+    def order(self) -> np.ndarray:
+        if self.seed is None:
+            return np.arange(len(self.rows))
+        return np.random.default_rng([self.seed, self.steps_done]).permutation(len(self.rows))
+
+
+class Reshuffle(keras.callbacks.Callback):
+    def __init__(self, batches: Batches, steps_done: int, initial_epoch: int) -> None:
+        super().__init__()
+        self.batches, self.steps_done, self.initial_epoch = batches, steps_done, initial_epoch
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self.batches.steps_done = self.steps_done + abs(epoch - self.initial_epoch) * len(self.batches)
+
+
+def roomy_batch_size(rows: Rows) -> int:
+    """For rows that are only scored, where the batch size changes no result."""
+    width = sum(view.width for view in rows.views.values())
+    return min(len(rows), int(np.clip(ROOMY_CELLS // width, 32, ROOMY_ROWS)))

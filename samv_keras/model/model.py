@@ -1,0 +1,234 @@
+"""The model class: a functional Keras model that knows its views, columns and classes."""
+
+import json
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import pandas as pd
+from keras import ops
+
+from samv_keras.data.dataset import MultiViewData, labelled, split_positions
+from samv_keras.data.schema import Schema
+from samv_keras.errors import InputError
+from samv_keras.layers.masking import Tensor
+from samv_keras.layers.saving import saveable
+from samv_keras.model.config import Config
+from samv_keras.model.fitting import fit_model
+from samv_keras.model.fitting.batches import Batches, roomy_batch_size
+from samv_keras.model.fitting.replicas import with_replica_share
+from samv_keras.model.network import assemble, seeded
+from samv_keras.model.plugins import restore_layer, store_layer
+from samv_keras.model.rows import Rows, in_memory, input_rows, labelled_rows
+from samv_keras.model.schedules import schedule_callbacks
+from samv_keras.model.streams import checked_stream
+from samv_keras.model.task import Classification
+
+FORMAT_VERSION = 1
+PLUGINS = ("fusion", "head")
+
+
+@saveable
+class SAMVModel(keras.Model):
+    """What `build_model` returns. Its methods are Keras's, and also take a MultiViewData, DataFrames or sparse views.
+
+    Attributes:
+        schema: The views, their columns and categories, and the classes.
+        config: Every option, as resolved.
+    """
+
+    def __init__(self, schema: Schema, config: Config, name: str = "samvdpc", trainable: bool = True) -> None:
+        with seeded(config.seed), warnings.catch_warnings():
+            # The keys are the user's names, which Keras cannot always carry as names of tensors.
+            warnings.filterwarnings("ignore", "When providing `inputs` as a dict")
+            network = assemble(schema, config)
+            super().__init__(inputs=network.inputs, outputs=network.output, name=name, trainable=trainable)
+        self.schema, self.config, self.network = schema, config, network
+        self.task = Classification(schema.classes)
+        self.penalty = keras.metrics.Mean(name="penalty")
+
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        tables = inputs.values() if isinstance(inputs, Mapping) else inputs if isinstance(inputs, list) else [inputs]
+        if any(isinstance(table, pd.DataFrame | MultiViewData) for table in tables):
+            (inputs,) = input_rows(self.schema, inputs).batch()
+        elif isinstance(inputs, list | tuple) and len(inputs) == len(self.schema.views):
+            inputs = dict(zip(self.schema.names, inputs, strict=True))
+        return super().__call__(inputs, *args, **kwargs)
+
+    def compute_loss(
+        self, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, training: bool = True
+    ) -> Tensor:
+        loss = super().compute_loss(x, y, y_pred, sample_weight, training)
+        rows = ops.shape(y_pred)[0]
+        added = sum(ops.sum(ops.cast(term, "float32")) for term in self.losses)
+        self.penalty.update_state(added, sample_weight=rows)
+        return with_replica_share(self, loss, added, rows)
+
+    def compile(self, *args: Any, jit_compile: Any = "auto", **kwargs: Any) -> None:
+        """Keras's `compile`. Only an explicit `jit_compile=False` keeps `fit` from using XLA."""
+        super().compile(*args, jit_compile=jit_compile, **kwargs)
+        self._asked_jit_compile = jit_compile
+
+    def get_compile_config(self) -> dict[str, Any]:
+        config = super().get_compile_config()
+        return config and {**config, "jit_compile": self._asked_jit_compile}
+
+    def compile_from_config(self, config: Mapping[str, Any]) -> None:
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if self.optimizer is not None:
+            self.optimizer.build(self.trainable_variables)
+
+    def fit(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int = 1,
+        verbose: Any = "auto",
+        callbacks: Any = None,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        shuffle: bool = True,
+        class_weight: Mapping[Any, float] | None = None,
+        sample_weight: Any = None,
+        initial_epoch: int = 0,
+        steps_per_epoch: int | None = None,
+        validation_steps: int | None = None,
+        validation_batch_size: int | None = None,
+        validation_freq: Any = 1,
+    ) -> keras.callbacks.History:
+        """Keras's `fit`. On a MultiViewData, `validation_split` is stratified and keeps groups whole."""
+        if not self.compiled:
+            raise InputError("This model was loaded with compile=False. Call model.compile before fit.")
+        if validation_split and validation_data is None:
+            train, validation = self._hold_out(x, y, sample_weight, validation_split)
+        else:
+            train = self._labelled(x, y, sample_weight)
+            parts = validation_data if isinstance(validation_data, tuple | list) else (validation_data,)
+            validation = None if validation_data is None else self._labelled(*parts)
+        if class_weight and isinstance(train, Rows) and train.y is not None:
+            train, class_weight = train.weighted(self.task.class_weights(class_weight, train.y)), None
+        if isinstance(callbacks, keras.callbacks.CallbackList):
+            callbacks = callbacks.callbacks
+        return fit_model(
+            self,
+            train,
+            validation,
+            batch_size=self.config.batch_size if batch_size is None else batch_size,
+            validation_batch_size=validation_batch_size,
+            seed=self.config.seed if shuffle else None,
+            callbacks=schedule_callbacks(self.optimizer, validation is not None) + keras.tree.flatten(callbacks or []),
+            xla=self._asked_jit_compile is not False,
+            epochs=epochs,
+            verbose=verbose,
+            class_weight=class_weight,
+            initial_epoch=initial_epoch,
+            steps_per_epoch=steps_per_epoch,
+            validation_steps=validation_steps,
+            validation_freq=validation_freq,
+        )
+
+    def evaluate(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        verbose: Any = "auto",
+        sample_weight: Any = None,
+        steps: int | None = None,
+        callbacks: Any = None,
+        return_dict: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Keras's `evaluate`. The list is `loss, accuracy`, as usual; `return_dict=True` adds the penalty."""
+        x = self._batched(self._labelled(x, y, sample_weight), batch_size or 32)
+        logs = super().evaluate(x, verbose=verbose, steps=steps, callbacks=callbacks, return_dict=True, **kwargs)
+        return logs if return_dict else _as_list(logs)
+
+    def predict(
+        self, x: Any, batch_size: int | None = None, verbose: Any = "auto", steps: Any = None, callbacks: Any = None
+    ) -> Any:
+        """Probabilities (samples, classes), in the order of `schema.classes`."""
+        x = input_rows(self.schema, x) if in_memory(x) else checked_stream(self.schema, x)
+        return super().predict(self._batched(x, batch_size), verbose=verbose, steps=steps, callbacks=callbacks)
+
+    def train_on_batch(
+        self, x: Any, y: Any = None, sample_weight: Any = None, class_weight: Any = None, return_dict: bool = False
+    ) -> Any:
+        batch = self._labelled(x, y, sample_weight).batch()
+        logs = super().train_on_batch(*batch, class_weight=class_weight, return_dict=True)
+        return logs if return_dict else _as_list(logs)
+
+    def test_on_batch(self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False) -> Any:
+        logs = super().test_on_batch(*self._labelled(x, y, sample_weight).batch(), return_dict=True)
+        return logs if return_dict else _as_list(logs)
+
+    def predict_on_batch(self, x: Any) -> Any:
+        return super().predict_on_batch(*input_rows(self.schema, x).batch())
+
+    def _labelled(self, x: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        if in_memory(x):
+            return labelled_rows(self.schema, self.loss, x, y, sample_weight)
+        if y is not None or sample_weight is not None:
+            raise InputError("A stream yields its own labels and weights: (views, y) or (views, y, weights).")
+        return checked_stream(self.schema, x)
+
+    def _batched(self, x: Any, batch_size: int | None) -> Any:
+        return Batches(x, batch_size or roomy_batch_size(x)) if isinstance(x, Rows) else x
+
+    def _hold_out(self, x: Any, y: Any, sample_weight: Any, share: float) -> tuple[Rows, Rows]:
+        if not in_memory(x) or not 0 < share < 1:
+            raise InputError("validation_split is a share between 0 and 1 of data in memory. Or pass validation_data.")
+        rows = self._labelled(x, y, sample_weight)
+        if isinstance(x, MultiViewData):
+            first, second = split_positions(labelled(x), (1 - share, share), self.config.seed)
+            return rows.take(first), rows.take(second)
+        cut = int(len(rows) * (1 - share))  # The last rows, as in Keras.
+        if not 0 < cut < len(rows):
+            raise InputError(f"validation_split={share} leaves one side of {len(rows)} rows empty.")
+        return rows.take(slice(cut)), rows.take(slice(cut, None))
+
+    def get_config(self) -> dict[str, Any]:
+        options = self.config.to_dict()
+        own = {name: store_layer(self.get_layer(name)) for name in PLUGINS if not isinstance(options[name], str)}
+        return {
+            "format_version": FORMAT_VERSION,
+            "name": self.name,
+            # As text, so that Keras never takes a view or a column called "class_name" for one of its objects.
+            "schema": json.dumps(self.schema.to_dict()),
+            "options": json.dumps({name: value for name, value in options.items() if name not in own}),
+            "own_layers": own,
+            "dtype": self.get_layer("view_stack").dtype_policy.name,
+            "frozen": [layer.name for layer in self.layers if layer.weights and not layer.trainable],
+        }
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any], custom_objects: Any = None) -> "SAMVModel":
+        if config["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"This model has format version {config['format_version']}, and this samv-keras reads up to"
+                f" {FORMAT_VERSION}. Upgrade samv-keras."
+            )
+        own = {name: restore_layer(stored) for name, stored in config["own_layers"].items()}
+        schema, options = Schema.from_dict(json.loads(config["schema"])), Config(**json.loads(config["options"]), **own)
+        policy = keras.config.dtype_policy()
+        keras.config.set_dtype_policy(config["dtype"])
+        try:
+            model = cls(schema, options, config["name"])
+        finally:
+            keras.config.set_dtype_policy(policy)
+        for name in config["frozen"]:
+            model.get_layer(name).trainable = False
+        return model
+
+
+def check_model(model: Any) -> SAMVModel:
+    if not isinstance(model, SAMVModel):
+        raise InputError(f"Expected a model from samv.build_model, but received a {type(model).__name__}.")
+    return model
+
+
+def _as_list(logs: Mapping[str, Any]) -> Any:
+    values = [logs["loss"], *(value for name, value in logs.items() if name not in ("loss", "penalty"))]
+    return values if len(values) > 1 else values[0]

@@ -1,0 +1,80 @@
+"""The graph of SAMVDPC: scaling and an encoder for each view, a fusion, a head."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import keras
+
+from samv_keras.data.schema import Schema, ViewSchema
+from samv_keras.errors import InputError
+from samv_keras.layers.encoder import ViewEncoder
+from samv_keras.layers.fusions import FUSIONS
+from samv_keras.layers.head import DiversityHead
+from samv_keras.layers.masking import Tensor
+from samv_keras.layers.scaling import ViewScaling
+from samv_keras.layers.stack import ViewStack
+from samv_keras.model.config import Config
+from samv_keras.model.plugins import fuse, head_scores, make_layer
+from samv_keras.model.task import Classification
+
+SHARED_LAYERS = ("view_stack", "fusion", "head", "scores", "probabilities")
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """The ends of the graph. `inputs` has the user's view names as keys."""
+
+    inputs: dict[str, Tensor]
+    output: Tensor
+    attention: Tensor | None
+
+
+@contextmanager
+def seeded(seed: int | None) -> Iterator[None]:
+    """Layers made in this block, a user's too, start alike for one seed: Keras seeds them from Python's `random`."""
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)
+
+
+def assemble(schema: Schema, config: Config) -> Network:
+    """Stored weights are matched to this graph, so a change to it needs a new format version."""
+    units = config.per_view("encoder_units", schema.names)
+    if len({widths[-1] for widths in units.values()}) > 1:
+        raise InputError(f"Every encoder must end in the same width, but encoder_units is {units}.")
+    scalings = config.per_view("scaling", schema.names)
+    task = Classification(schema.classes)
+    inputs, codes, present = view_inputs(schema), [], []
+    for view in schema.views:
+        scaling = ViewScaling(scalings[view.name], _category_counts(view), name=f"{view.input}_scaling")
+        scaled, found = scaling(inputs[view.name])
+        codes.append(ViewEncoder(units[view.name], config.dropout, name=f"{view.input}_encoder")(scaled))
+        present.append(found)
+    z, mask = ViewStack(name="view_stack")(codes, present)
+
+    offered = {name: getattr(config, name) for name in ("attention_units", "hops", "penalty", "dropout")}
+    fusion = FUSIONS[config.fusion] if isinstance(config.fusion, str) else config.fusion
+    fused, attention = fuse(make_layer(fusion, "fusion", offered), z, mask)
+
+    offered = {"units": config.head_units, "dropout": config.dropout, "activation": None}
+    head = make_layer(DiversityHead if isinstance(config.head, str) else config.head, "head", offered, task.outputs)
+    return Network(inputs, task.output_layer()(head_scores(head, fused, task.outputs)), attention)
+
+
+def view_inputs(schema: Schema) -> dict[str, Tensor]:
+    taken = {*SHARED_LAYERS, *(f"{view.input}_{part}" for view in schema.views for part in ("scaling", "encoder"))}
+    return {
+        # No view's input has a hyphen, so a view called "head" cannot collide again.
+        view.name: keras.Input((view.width,), dtype="float32", name=view.input + "-input" * (view.input in taken))
+        for view in schema.views
+    }
+
+
+def _category_counts(view: ViewSchema) -> list[list[int]]:
+    columns = view.columns or ()
+    return sorted([columns.index(column), len(found)] for column, found in view.categories.items())

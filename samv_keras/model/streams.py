@@ -1,0 +1,90 @@
+"""Data that is never in memory whole: a tf.data.Dataset of batches (dict of views, class codes)."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from samv_keras.data.joining import name_views
+from samv_keras.data.schema import Schema
+from samv_keras.data.statistics import ColumnStatistics
+from samv_keras.data.view import as_view
+from samv_keras.errors import InputError, listed, unknown
+
+MOST_CLASSES = 1_000_000
+EXPECTED = "a batched tf.data.Dataset of (dict of views, class codes)"
+
+
+def is_dataset(x: Any) -> bool:
+    return "tensorflow" in sys.modules and isinstance(x, sys.modules["tensorflow"].data.Dataset)
+
+
+def survey_stream(dataset: Any) -> tuple[Schema, dict[str, ColumnStatistics], np.ndarray]:
+    """The schema, each view's statistics and the rows in each class, from one pass."""
+    if not is_dataset(dataset):
+        raise InputError(f"Expected samv.MultiViewData or {EXPECTED}, but received a {type(dataset).__name__}.")
+    import tensorflow as tf
+
+    spec = dataset.element_spec
+    if not isinstance(spec, tuple) or len(spec) < 2 or not isinstance(spec[0], Mapping):
+        raise InputError(f"Expected {EXPECTED}, but its elements are {spec}.")
+    _check_batched(spec[0])
+    if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
+        raise InputError("The data set repeats for ever. Build the model from it before .repeat(), or from .take(n).")
+    statistics: dict[str, ColumnStatistics] = {}
+    counts = np.zeros(0, int)
+    for x, y, *_ in _dense(dataset).as_numpy_iterator():
+        views = {name: as_view(name, table) for name, table in name_views(x).items()}
+        for name, view in views.items():
+            statistics.setdefault(name, ColumnStatistics(view.width)).update(view)
+        if y.dtype.kind not in "biuf" or y.size != len(y) or ((y < 0) | (y >= MOST_CLASSES) | (y % 1 != 0)).any():
+            raise InputError(f"Expected class codes 0, 1, 2, ... in the data set, but found {listed(y[:3])}.")
+        found = np.bincount(y.ravel().astype(int), minlength=len(counts))
+        counts = found + np.pad(counts, (0, len(found) - len(counts)))
+    if not statistics:
+        raise InputError("The data set is empty.")
+    return Schema.of({name: views[name] for name in map(str, spec[0])}, np.arange(len(counts))), statistics, counts
+
+
+def checked_stream(schema: Schema, stream: Any) -> Any:
+    """A data set whose views and widths are the model's. Other streams go to Keras as they are."""
+    if not is_dataset(stream):
+        return stream
+    spec = stream.element_spec
+    views = spec[0] if isinstance(spec, tuple) else spec
+    if not isinstance(views, Mapping):
+        raise InputError(f"Expected {EXPECTED}, but its elements are {spec}.")
+    _check_batched(views)
+    for name in views.keys() - set(schema.names):
+        raise unknown("view", name, schema.names)
+    for view in schema.views:
+        if view.name not in views:
+            raise InputError(f"The data set lacks the view {view.name!r}. Give rows of NaN where it is absent.")
+        if (shape := views[view.name].shape) and shape[-1] not in (None, view.width):
+            raise InputError(f"View {view.name!r} must have {view.width} columns, as in training, but has {shape[-1]}.")
+    return _dense(stream)
+
+
+def _check_batched(views: Mapping[str, Any]) -> None:
+    for name, spec in views.items():
+        if spec.shape.rank not in (None, 2):
+            raise InputError(
+                f"View {name!r} has shape {spec.shape}, not (batch, columns). Call .batch() on the data set."
+            )
+
+
+def _dense(dataset: Any) -> Any:
+    """The data set with each sparse batch made dense."""
+    import tensorflow as tf
+
+    if not any(isinstance(spec, tf.SparseTensorSpec) for spec in tf.nest.flatten(dataset.element_spec)):
+        return dataset
+
+    def densify(*element: Any) -> Any:
+        def one(x: Any) -> Any:
+            return tf.sparse.to_dense(tf.sparse.reorder(x)) if isinstance(x, tf.SparseTensor) else x
+
+        return tf.nest.map_structure(one, element if len(element) > 1 else element[0])
+
+    return dataset.map(densify)

@@ -1,0 +1,1 @@
+"""The run folder: `train` writes one, and `load_run` reads it."""

@@ -1,0 +1,1 @@
+"""What happens around `fit`: pre-training, early stopping and scores."""

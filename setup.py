@@ -1,0 +1,46 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+# Lower bounds only. The versions that are tested are in constraints.txt.
+setup(
+    name="samv-keras",
+    version="0.1.0",
+    description="Learn from several feature tables about the same samples, with self-attention across views.",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=find_packages(include=["samv_keras*", "samv_cli*"]),
+    package_data={"samv_keras": ["py.typed", "data/catalogue.json"]},
+    entry_points={"console_scripts": ["samv = samv_cli.app:main"]},
+    install_requires=[
+        "ai-edge-litert>=2.4",
+        "beautifulsoup4>=4.13",
+        "clevercsv>=0.8",
+        "filelock>=3.25",
+        "flatbuffers>=24.3",
+        "h5py>=3.11",
+        "importlib_resources>=6",  # tensorflow-datasets imports it, and does not declare it.
+        "keras>=3.16",
+        "keras-tuner>=1.4.8",
+        "numpy>=2.0",
+        "pandas>=3.0",
+        "polars>=2.0",
+        "pooch>=1.8",
+        "pyarrow>=17",
+        "pymatreader>=1.3",
+        "python-calamine>=0.4",
+        "rich>=13",
+        "scikit-learn>=1.6",
+        "scipy>=1.15",
+        "tensorboard>=2.22",  # Likewise for keras-tuner.
+        "tensorflow>=2.22",
+        "tensorflow-datasets>=4.9.10",
+        "tensorflow-serving-api>=2.21",
+        "typer>=0.20",
+    ],
+    extras_require={
+        "dev": ["build", "import-linter", "jax", "mypy", "pytest", "pytest-xdist", "ruff", "xlsxwriter"],
+    },
+)

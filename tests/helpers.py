@@ -1,0 +1,65 @@
+"""Small data and small models that many tests share."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+
+import samv_keras as samv
+
+ROOT = Path(__file__).parents[1]
+TINY = {"encoder_units": (8,), "attention_units": 4, "head_units": 8, "seed": 0}
+FUSIONS = ["attention", "max", "mean", "weighted_sum", "concat"]
+
+
+def make_views(rows=60, names="zam", width=4, absent=0.0, seed=0):
+    """Views of one width, in no alphabetical order, whose means depend on the class. Every sample keeps a view."""
+    random = np.random.default_rng(seed)
+    y = random.permutation(np.arange(rows) % 3)
+    kept = random.integers(len(names), size=rows)
+    views = {}
+    for index, name in enumerate(names):
+        centres = 3 * np.random.default_rng(index).normal(size=(3, width))
+        views[name] = ((centres[y] + random.normal(size=(rows, width))) * (index + 1) + 10 * index).astype("float32")
+        views[name][(random.random(rows) < absent) & (kept != index)] = np.nan
+    return views, y
+
+
+def make_data(**options):
+    views, y = make_views(**options)
+    return samv.MultiViewData(views, np.array(["cat", "dog", "eel"])[y])
+
+
+def tiny_model(data, **options):
+    return samv.build_model(data, **{**TINY, **options})
+
+
+def answers(model, x):
+    """Probabilities without the cost of tracing `predict`."""
+    return keras.ops.convert_to_numpy(model(x))
+
+
+def assert_same_weights(first, second, tolerance=0.0):
+    for ours, theirs in zip(first.get_weights(), second.get_weights(), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance)
+
+
+def run_python(code, *arguments, cwd=ROOT, env=None):
+    result = subprocess.run(
+        [sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, cwd=cwd, env=env
+    )
+    assert result.returncode == 0, result.stderr[-3000:]
+    return result.stdout
+
+
+class EveryBatch(keras.callbacks.Callback):
+    """Sends `fit` to Keras's own loop."""
+
+    def __init__(self):
+        super().__init__()
+        self.batches = 0
+
+    def on_train_batch_end(self, batch, logs=None):
+        self.batches += 1

@@ -41,6 +41,6 @@ setup(
         "typer>=0.20",
     ],
     extras_require={
-        "dev": ["build", "import-linter", "jax", "mypy", "pytest", "pytest-xdist", "ruff", "xlsxwriter"],
+        "dev": ["build", "import-linter", "jax", "mypy", "pytest", "pytest-xdist", "ruff", "setuptools", "xlsxwriter"],
     },
 )

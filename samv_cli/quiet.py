@@ -26,6 +26,5 @@ def load_library() -> ModuleType:
 def _mute_native_output() -> None:
     """Some of the C++ logging obeys no setting. Python keeps the real stderr, and C++ gets none."""
     if sys.stderr is sys.__stderr__:
-        sys.stderr.flush()
         sys.stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

@@ -1,5 +1,6 @@
 """Small data and small models that many tests share."""
 
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -52,6 +53,11 @@ def run_python(code, *arguments, cwd=ROOT, env=None):
     )
     assert result.returncode == 0, result.stderr[-3000:]
     return result.stdout
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 class EveryBatch(keras.callbacks.Callback):

@@ -45,6 +45,7 @@ class MultiViewData:
     def __init__(self, views: Any, y: Any = None, *, ids: Any = None, groups: Any = None, parts: Any = None) -> None:
         self._views, vectors, found_ids = join(name_views(views), {"y": y, "groups": groups, "parts": parts}, ids)
         self.ids: np.ndarray = np.arange(len(self)) if found_ids is None else found_ids
+        self.y: np.ndarray | None
         self.y, self.classes = (None, class_array([])) if y is None else encode_labels(vectors["y"])
         warn_of_lookalikes(self.classes)
         self.groups = vectors.get("groups")

@@ -61,6 +61,7 @@ class ViewSchema:
         for column, known in self.categories.items():
             cells = values[:, (self.columns or ()).index(column)]
             filled = ~np.isnan(cells)
+            given: Iterable[Any]
             if column in view.categories:
                 given, codes = view.categories[column], cells[filled].astype(int)
             else:  # Categories that look like numbers, such as a stage 1, 2 or 3.

@@ -30,8 +30,8 @@ def read_tfds(name: str, views: Any, label: str | None, id_: str | None, group: 
     features = dict(_leaves(builder.info.features))
     stored = builder.info.metadata or {}
     label = label or _default_label(builder.info, features)
-    roles = {"y": label, "ids": id_ or stored.get("id"), "groups": group or stored.get("group")}
-    roles = {role: key for role, key in roles.items() if key not in (None, "none")}
+    asked = {"y": label, "ids": id_ or stored.get("id"), "groups": group or stored.get("group")}
+    roles = {role: key for role, key in asked.items() if key and key != "none"}
     for key in set(roles.values()) - features.keys():
         raise unknown("feature", key, features)
     chosen = _choose(views or stored.get("views"), [key for key in features if key not in roles.values()])
@@ -105,7 +105,7 @@ def _table(columns: Mapping[str, np.ndarray]) -> Any:
     return pd.concat(frames, axis=1)
 
 
-class MultiView(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class MultiView(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """A MultiViewData as a TFDS data set: {"views": {name: values}, "label", "id", "group"}."""
 
     VERSION = tfds.core.Version("1.0.0")

@@ -83,7 +83,7 @@ def as_view(name: str, table: Any) -> View:
     """Check and convert an array, a DataFrame or a sparse matrix. The input is never changed."""
     if isinstance(table, View):
         return table
-    columns, categories = None, {}
+    columns, categories = None, dict[str, tuple[str, ...]]()
     if isinstance(table, pd.Series):
         table = table.to_frame()
     with np.errstate(over="ignore", invalid="ignore"):

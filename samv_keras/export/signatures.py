@@ -54,7 +54,7 @@ class Signatures:
 
     def answer_masked(self, *inputs: tf.Tensor) -> Outputs:
         *views, present = inputs
-        kept = tf.split(present > 0.5, len(views), axis=1)
+        kept = [present[:, at : at + 1] > 0.5 for at in range(len(views))]
         return self.answer(*(tf.where(keep, view, np.nan) for keep, view in zip(kept, views, strict=True)))
 
     def answer_examples(self, examples: tf.Tensor) -> Outputs:

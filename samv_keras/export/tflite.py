@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +54,8 @@ def _convert(signatures: Signatures, scratch: Path, dynamic: bool) -> bytes:
         with contextlib.redirect_stdout(io.StringIO()):
             return converter.convert()
     except Exception as error:  # The converter's error type is not public.
-        reasons = [line for line in str(error).splitlines() if "error:" in line or line.startswith("TF Select ops")]
+        missing = re.search(r"TF Select ops: (.*)", str(error))
         raise InputError(
-            "The model cannot be made of TFLite's builtin ops. Export a SavedModel, or change the layer that needs"
-            f" another op. {(reasons[-1] if reasons else str(error))[-300:]}"
-        ) from error
+            f"TFLite's builtin ops cannot express part of the model: {missing[1] if missing else str(error)[:300]}."
+            " Export a SavedModel, or change the layer of your own that uses it."
+        ) from None

@@ -1,5 +1,6 @@
 """The model class: a functional Keras model that knows its views, columns and classes."""
 
+import inspect
 import json
 import warnings
 from collections.abc import Mapping
@@ -15,9 +16,9 @@ from samv_keras.errors import InputError
 from samv_keras.layers.masking import Tensor
 from samv_keras.layers.saving import saveable
 from samv_keras.model.config import Config
-from samv_keras.model.fitting import fit_model
+from samv_keras.model.fitting import evaluate_on_replicas, fit_model
 from samv_keras.model.fitting.batches import Batches, roomy_batch_size
-from samv_keras.model.fitting.replicas import with_replica_share
+from samv_keras.model.fitting.replicas import replica_count, with_replica_share
 from samv_keras.model.network import assemble, seeded
 from samv_keras.model.plugins import restore_layer, store_layer
 from samv_keras.model.rows import Rows, in_memory, input_rows, labelled_rows
@@ -63,7 +64,7 @@ class SAMVModel(keras.Model):
         rows = ops.shape(y_pred)[0]
         added = sum(ops.sum(ops.cast(term, "float32")) for term in self.losses)
         self.penalty.update_state(added, sample_weight=rows)
-        return with_replica_share(self, loss, added, rows)
+        return with_replica_share(self, loss, rows)
 
     def compile(self, *args: Any, jit_compile: Any = "auto", **kwargs: Any) -> None:
         """Keras's `compile`. Only an explicit `jit_compile=False` keeps `fit` from using XLA."""
@@ -101,6 +102,7 @@ class SAMVModel(keras.Model):
         """Keras's `fit`. On a MultiViewData, `validation_split` is stratified and keeps groups whole."""
         if not self.compiled:
             raise InputError("This model was loaded with compile=False. Call model.compile before fit.")
+        validation: Any
         if validation_split and validation_data is None:
             train, validation = self._hold_out(x, y, sample_weight, validation_split)
         else:
@@ -143,7 +145,10 @@ class SAMVModel(keras.Model):
     ) -> Any:
         """Keras's `evaluate`. The list is `loss, accuracy`, as usual; `return_dict=True` adds the penalty."""
         x = self._batched(self._labelled(x, y, sample_weight), batch_size or 32)
-        logs = super().evaluate(x, verbose=verbose, steps=steps, callbacks=callbacks, return_dict=True, **kwargs)
+        if replica_count(self) > 1 and not kwargs and not inspect.isgenerator(x):
+            logs = evaluate_on_replicas(self, x, steps, callbacks, verbose)
+        else:
+            logs = super().evaluate(x, verbose=verbose, steps=steps, callbacks=callbacks, return_dict=True, **kwargs)
         return logs if return_dict else _as_list(logs)
 
     def predict(

@@ -7,12 +7,11 @@ from typing import Any
 import keras
 import numpy as np
 from keras import ops
+from keras.layers import Layer
 
 from samv_keras.errors import InputError
 from samv_keras.layers.masking import Tensor
 from samv_keras.layers.saving import saveable
-
-Layer = keras.layers.Layer
 
 
 def check_layer(option: str, value: Any) -> Any:
@@ -92,7 +91,7 @@ def restore_layer(stored: Mapping[str, Any]) -> Layer:
     return found.from_config(dict(stored["config"]))
 
 
-def _subclasses(cls: type) -> Iterator[type]:
+def _subclasses(cls: Any) -> Iterator[Any]:
     for subclass in cls.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

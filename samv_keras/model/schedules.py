@@ -17,6 +17,8 @@ class ScheduledAdam(keras.optimizers.Adam):
     The rate stays a plain variable that is multiplied after each epoch, so a user's own callback can change it too.
     """
 
+    learning_rate: Any
+
     def __init__(
         self, schedule: str, decay_epochs: int, decay_rate: float, warmup_epochs: int, plateau_epochs: int, **adam: Any
     ) -> None:

@@ -8,7 +8,7 @@ from keras import ops
 from samv_keras import checks
 from samv_keras.layers.masking import Tensor, batch_mean
 from samv_keras.model.fitting import fit_model
-from samv_keras.model.fitting.replicas import strategy_scope
+from samv_keras.model.fitting.replicas import strategy_scope, with_replica_share
 from samv_keras.model.model import SAMVModel, check_model
 from samv_keras.model.network import seeded
 from samv_keras.model.rows import in_memory, input_rows
@@ -44,6 +44,13 @@ class Autoencoders(keras.Model):
             errors += ops.sum(ops.square(ops.cast(x, "float32") - scaled), axis=1) * ops.cast(present, "float32")
         self.add_loss(batch_mean(errors))
         return errors
+
+    def compute_loss(
+        self, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, training: bool = True
+    ) -> Tensor:
+        return with_replica_share(
+            self, super().compute_loss(x, y, y_pred, sample_weight, training), ops.shape(y_pred)[0]
+        )
 
 
 def _decoder(encoder: keras.layers.Layer, policy: keras.DTypePolicy) -> list[keras.layers.Layer]:

@@ -109,5 +109,5 @@ def test_validation_split_keeps_groups_whole(model, monkeypatch):
 def test_one_hot_targets_serve_a_users_own_loss():
     model = tiny_model(samv.MultiViewData(ARRAYS, Y))
     expected = model.test_on_batch(ARRAYS, Y)[0]
-    model.compile("sgd", keras.losses.CategoricalCrossentropy())
-    assert model.test_on_batch(ARRAYS, np.eye(3)[Y]) == pytest.approx(expected)
+    model.compile("sgd", keras.losses.CategoricalCrossentropy(), metrics=["accuracy"])
+    assert model.test_on_batch(ARRAYS, np.eye(3)[Y])[0] == pytest.approx(expected)

@@ -1,10 +1,9 @@
 import json
 import os
-import socket
 import subprocess
 import sys
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, free_port
 
 
 def run_together(tmp_path, environments):
@@ -20,11 +19,6 @@ def run_together(tmp_path, environments):
     finally:
         for process in processes:
             process.kill()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def test_two_devices_equal_one(tmp_path):

@@ -1,7 +1,7 @@
 """Which of a file's arrays are views, and which way round each is."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -108,22 +108,7 @@ def choose_views(items: list[Item], samples: int, reading: Reading) -> dict[str,
             if name in (i.name, i.cell, i.title, names[i], i.name.split("/")[0])
         ]
     else:
-        cells = defaultdict(list)
-        for item in items:
-            cells[item.cell].append(item)
-        cells = {
-            cell: members
-            for cell, members in cells.items()
-            if cell and any(_fits(i, samples) and not i.is_vector for i in members)
-        }
-        if len(cells) > 1:
-            raise InputError(
-                f"Any of {listed(cells)} could hold the views. Name one, such as --views {next(iter(cells))}."
-            )
-        fitting = [item for item in items if _fits(item, samples)]
-        # One of x1, x2, ... that does not fit is a mistake to report, not something else to pass over.
-        families = {family(item) for item in fitting}
-        chosen = next(iter(cells.values()), None) or [i for i in items if i.own_file or family(i) in families]
+        chosen = _likely_views(items, samples)
         if left := [item.name for item in items if item not in chosen]:
             reading.note(f"The array {listed(left)} is not taken as a view. --views names the views.")
     if misfits := [item for item in chosen if not _fits(item, samples)]:
@@ -133,6 +118,18 @@ def choose_views(items: list[Item], samples: int, reading: Reading) -> dict[str,
             " a sample lacks a view, or name the right arrays with --views and --label."
         )
     return dict(zip(view_names(chosen), chosen, strict=True))
+
+
+def _likely_views(items: list[Item], samples: int) -> list[Item]:
+    """An array that nearly fits is kept too: it is a mistake to report, not something else to pass over."""
+    near = [item for item in items if any(samples / 2 < size < samples * 2 for size in item.values.shape)] or items
+    cells = list(dict.fromkeys(item.cell for item in near if item.cell and not item.is_vector))
+    if len(cells) > 1:
+        raise InputError(f"Any of {listed(cells)} could hold the views. Name one, such as --views {cells[0]}.")
+    if cells:
+        return [item for item in items if item.cell == cells[0]]
+    families = {family(item) for item in near if _fits(item, samples) or not item.is_vector}
+    return [item for item in items if item.own_file or family(item) in families]
 
 
 def _fits(item: Item, samples: int) -> bool:

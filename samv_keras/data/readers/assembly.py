@@ -27,6 +27,9 @@ from samv_keras.errors import InputError, listed, unknown
 
 def assemble(found: list[Item | Table], reading: Reading) -> MultiViewData:
     order = [entry.name for entry in found]
+    columns = [name for entry in found if isinstance(entry, Table) for name in entry.names]
+    if reading.id not in (None, NONE, *order, *columns):
+        raise unknown("id column or variable", reading.id, dict.fromkeys([*columns[:1000], *order]))
     as_lists = {entry: lists.as_list(entry, reading) for entry in found}
     names = [entry for entry in as_lists.values() if entry]
     items = [entry for entry in found if isinstance(entry, Item) and not as_lists[entry]]
@@ -34,10 +37,10 @@ def assemble(found: list[Item | Table], reading: Reading) -> MultiViewData:
     tables = [entry for entry in found if isinstance(entry, Table) and not as_lists[entry]]
     tables = orient(tables, [len(item.values) for item in items if item.is_vector], reading)
     tables = settle_rows(with_ids(tables, reading), items)
-    own_ids = {
+    found_ids = {
         item: lists.own_ids(item.name, item.values.shape, names, reading) for item in items if not item.is_vector
     }
-    own_ids = {item: ids for item, ids in own_ids.items() if ids}
+    own_ids = {item: ids for item, ids in found_ids.items() if ids}
 
     roles = assign_roles(
         [*item_vectors(items, tables, names, reading), *table_vectors(tables, reading)], tables, reading
@@ -68,10 +71,6 @@ def assemble(found: list[Item | Table], reading: Reading) -> MultiViewData:
     ids = lists.shared_ids(names, samples, reading)
     if names:
         reading.note(f"The list {listed(entry.name for entry in names)} is not used.")
-    if reading.id not in (None, NONE, reading.settled.get("id")) and not indexes:
-        raise unknown(
-            "id column or variable", reading.id, [*(name for table in tables for name in table.names[:20]), *order]
-        )
     views = dict(sorted(views.items(), key=lambda pair: order.index(pair[0]) if pair[0] in order else len(order)))
     reading.widths |= {name: view.width for name, view in views.items()}
     return _joined(views, indexes, roles, ids)

@@ -25,9 +25,10 @@ def item_vectors(items: list[Item], tables: list[Table], lists: list[Item], read
         if item.is_vector:
             if named & set(names) or (len(item.values) in likely and (marked or family(item) not in families)):
                 vectors.append(Vector(names, item.values, item))
-        elif marked or (families[family(item)] == 1 and not item.own_file and len(matrices) > 1):
-            if (labels := matrix_labels(item, likely)) is not None:
-                vectors.append(Vector(names, labels, item, alone=marked or not any(i.is_vector for i in items)))
+            continue
+        unlike_others = families[family(item)] == 1 and not item.own_file and len(matrices) > 1
+        if (marked or unlike_others) and (labels := matrix_labels(item, likely)) is not None:
+            vectors.append(Vector(names, labels, item, alone=marked or not any(i.is_vector for i in items)))
     if not vectors and not tables:  # Labels of the wrong length are a mistake to report.
         vectors = [
             Vector([i.cell or i.name], i.values, i)

@@ -39,10 +39,11 @@ def read_bytes(path: Path) -> bytes:
     check(path.name, size, MOST_BYTES, "bytes")
     if path.suffix.lower() != ".gz":
         return path.read_bytes()
-    limit, blocks, total = min(MOST_BYTES, max(2**28, MOST_EXPANSION * size)), [], 0
-    with gzip.open(path) as stream:
+    blocks, total = [], 0
+    with path.open("rb") as packed, gzip.open(packed) as stream:
         while block := stream.read(2**24):
             blocks.append(block)
             total += len(block)
+            limit = min(MOST_BYTES, max(2**28, MOST_EXPANSION * packed.tell()))
             check(f"{path.name}, unpacked,", total, limit, "bytes or more")
     return b"".join(blocks)

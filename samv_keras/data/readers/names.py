@@ -4,11 +4,11 @@ import re
 
 _WORDS = {
     "label": r"(true|class)? ?(y|labels?|class(es)?|targets?|gt|gnd|truth|ground ?truth|outcomes?|response)",
-    "id": r"((samples?|examples?|rows?|obs|records?|cells?|specimen) ?(ids?|names?)?|(.* )?ids?|index|barcodes?|unnamed)",
+    "id": r"(samples?|examples?|rows?|obs|records?|specimen) ?(ids?|names?)?|(.* )?ids?|index|barcodes?|unnamed",
     "group": r"(groups?|patients?|subjects?|donors?|participants?) ?(ids?)?",
     "split": r"splits?|partition|sets?|subset|parts?|folds?",
     "mask": r"(.* )?(masks?|present|presence|observed|available|missing|absent|miss|ind|indicators?)( .*)?",
-    "feature": r"(.* )?(feat(ure)?s?|genes?|probes?|proteins?|metabolites?|var(iable)?s?|columns?|terms?) ?(names?|ids?)?",
+    "feature": r"(.* )?(feat(ure)?|gene|probe|protein|metabolite|var(iable)?|column|term)s? ?(names?|ids?)?",
     "annotation": r"(sample )?(meta ?(data)?|annotations?|info|samples|sheet)",
 }
 

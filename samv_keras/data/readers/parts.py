@@ -60,7 +60,7 @@ def _by_part(found: list[Item | Table]) -> dict[str, list[Item | Table]]:
         plain = "data" if plain.lower() in PARTS else plain
         # "state" ends in "te". A mark that no other part repeats counts only as a word of its own.
         if part in present and (plain in split or MARKS[0].search(entry.name)):
-            cell = {"cell": _unmarked(entry.cell)[0]} if isinstance(entry, Item) and entry.cell else {}
+            cell: dict[str, Any] = {"cell": _unmarked(entry.cell)[0]} if isinstance(entry, Item) and entry.cell else {}
             by_part[part].append(replace(entry, name=plain, **cell))
         else:
             for entries in by_part.values():
@@ -80,7 +80,7 @@ def _stacked(parts: dict[str, MultiViewData], keep_split: bool) -> MultiViewData
         name: _stacked_view(name, [stored_views(data)[name] for data in parts.values()]) for name in stored_views(first)
     }
     labels = [
-        np.full(len(data), None) if data.y is None else np.append(data.classes.astype(object), None)[data.y]
+        np.full(len(data), None) if data.y is None else np.array([*data.classes, None], object)[data.y]
         for data in parts.values()
     ]
     ids = np.concatenate([data.ids.astype(object) for data in parts.values()])

@@ -91,7 +91,7 @@ def _guess_label(free: list[Vector], tables: list[Table], reading: Reading) -> l
 
 
 def _is_feature(vector: Vector, reading: Reading) -> bool:
-    return bool(reading.schema) and any(vector.names[0] in (view.columns or ()) for view in reading.schema.views)
+    return reading.schema is not None and any(vector.names[0] in (view.columns or ()) for view in reading.schema.views)
 
 
 def _label_tiers(free: list[Vector], tables: list[Table]) -> Iterator[list[Vector]]:

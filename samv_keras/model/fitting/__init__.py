@@ -1,16 +1,17 @@
 """`fit`: picks the fastest loop that can serve the call. docs/performance.md lists the cases."""
 
+import inspect
 import weakref
 from typing import Any
 
 import keras
 
-from samv_keras.errors import InputError, warn
-from samv_keras.model.fitting.batches import Batches, Reshuffle, roomy_batch_size
-from samv_keras.model.fitting.epochs import Steps, run_epochs
+from samv_keras.errors import warn
+from samv_keras.model.fitting.batches import Batches, Reshuffle, first_batch, roomy_batch_size
+from samv_keras.model.fitting.epochs import Logs, Steps, run_epochs
 from samv_keras.model.fitting.fingerprint import all_layers, fingerprint
 from samv_keras.model.fitting.hooks import needs_every_batch
-from samv_keras.model.fitting.replicas import WorkerSteps, replica_count, seed_replicas_apart, spans_machines
+from samv_keras.model.fitting.replicas import ReplicaSteps, replica_count, seed_replicas_apart
 from samv_keras.model.rows import Rows
 
 _built: "weakref.WeakSet[keras.metrics.Metric]" = weakref.WeakSet()
@@ -39,11 +40,12 @@ def fit_model(
         callbacks = [Reshuffle(train, int(model.optimizer.iterations.numpy()), initial_epoch), *callbacks]
     if isinstance(validation, Rows):
         validation = Batches(validation, validation_batch_size or batch_size)
+    steps = None
     if replica_count(model) > 1:
         seed_replicas_apart(model)
-    steps = None
-    if spans_machines(model):
-        steps = _worker_steps(model, train, validation, callbacks, **stream_options)
+        restores = any(isinstance(callback, keras.callbacks.BackupAndRestore) for callback in callbacks)
+        if not (restores or stream_options.get("class_weight") or inspect.isgenerator(train)):
+            steps = _replica_steps(model, train, validation, **stream_options)
     elif xla and not any(stream_options.values()) and _can_compile(model, train, validation, callbacks):
         steps = _compiled_steps(model, train, validation, may_rebatch=validation_batch_size is None)
     if steps:
@@ -62,8 +64,11 @@ def build_state(model: keras.Model, source: Any) -> None:
         if not model.optimizer.built:
             model.optimizer.build(model.trainable_variables)
         if model.metrics[0] not in _built:  # The loss's metric is new after each `compile`.
-            batch = source.rows.batch(slice(1)) if isinstance(source, Batches) else next(iter(source))
-            model.test_step(keras.tree.map_structure(tf.convert_to_tensor, batch))
+            batch = keras.tree.map_structure(tf.convert_to_tensor, first_batch(source))
+            if replica_count(model) > 1:
+                model.distribute_strategy.run(model.test_step, (batch,))
+            else:
+                model.test_step(batch)
             _built.add(model.metrics[0])
 
 
@@ -100,26 +105,27 @@ def _compiled_steps(
     if validation and may_rebatch and known and getattr(model.loss, "reduction", None) in (None, "sum_over_batch_size"):
         validation = Batches(validation.rows, max(validation.batch_size, roomy_batch_size(validation.rows)))
     try:
-        return CompiledSteps(model, known, train, True), validation and CompiledSteps(model, known, validation, False)
+        training = CompiledSteps(model, known, train, training=True)
+        return training, None if validation is None else CompiledSteps(model, known, validation, training=False)
     except Exception as error:  # A fault that is not XLA's will be raised again, by Keras's loop.
         warn(f"XLA cannot compile this model, so fit takes Keras's slower loop. {str(error).strip()[:300]}")
         return None
 
 
-def _worker_steps(
-    model: keras.Model,
-    train: Any,
-    validation: Any,
-    callbacks: list[keras.callbacks.Callback],
-    steps_per_epoch: int | None = None,
-    validation_steps: int | None = None,
-    class_weight: Any = None,
+def _replica_steps(
+    model: keras.Model, train: Any, validation: Any, steps_per_epoch: Any = None, validation_steps: Any = None, **_: Any
 ) -> tuple[Steps, Steps | None]:
-    if class_weight or any(isinstance(callback, keras.callbacks.BackupAndRestore) for callback in callbacks):
-        raise InputError(
-            "On several machines, fit takes neither BackupAndRestore nor class_weight for a stream. Use"
-            " ModelCheckpoint with initial_epoch, and let the stream yield sample weights."
-        )
     build_state(model, train)
-    scoring = None if validation is None else WorkerSteps(model, validation, validation_steps, training=False)
-    return WorkerSteps(model, train, steps_per_epoch, training=True), scoring
+    scoring = None if validation is None else ReplicaSteps(model, validation, validation_steps, training=False)
+    return ReplicaSteps(model, train, steps_per_epoch, training=True), scoring
+
+
+def evaluate_on_replicas(model: keras.Model, source: Any, steps: int | None, callbacks: Any, verbose: Any) -> Logs:
+    build_state(model, source)
+    scoring = ReplicaSteps(model, source, steps, training=False)
+    settings = {"verbose": verbose, "epochs": 1, "steps": scoring.count}
+    hooks = keras.callbacks.CallbackList(callbacks, add_progbar=verbose != 0, model=model, **settings)
+    hooks.on_test_begin()
+    logs = scoring.run(hooks.on_test_batch_begin, hooks.on_test_batch_end)
+    hooks.on_test_end(logs)
+    return logs

@@ -48,6 +48,11 @@ class Reshuffle(keras.callbacks.Callback):
         self.batches.steps_done = self.steps_done + abs(epoch - self.initial_epoch) * len(self.batches)
 
 
+def first_batch(source: Any) -> Any:
+    """An example of what a source that can be read again yields."""
+    return source.rows.batch(slice(1)) if isinstance(source, Batches) else next(iter(source))
+
+
 def roomy_batch_size(rows: Rows) -> int:
     """For rows that are only scored, where the batch size changes no result."""
     width = sum(view.width for view in rows.views.values())

@@ -96,7 +96,9 @@ def _program(model: keras.Model, fingerprint: str | None, packing: Packing, trai
     else:
         programs, identity = _shared_programs, fingerprint
     key = (identity, training, tuple(packing.rows.views), tuple(packing.entries), tuple(packing.specs()))
-    programs[key] = programs.pop(key, None) or Program(model, packing, training)
+    if key not in programs:
+        programs[key] = Program(model, packing, training)
+    programs.move_to_end(key)
     while len(programs) > (MOST_PROGRAMS if fingerprint else 2):
         programs.popitem(last=False)
     return programs[key]

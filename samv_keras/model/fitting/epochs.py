@@ -11,7 +11,9 @@ Logs = dict[str, Any]
 class Steps(Protocol):
     """One pass over training or validation batches."""
 
-    count: int | None
+    @property
+    def count(self) -> int | None:
+        """The number of batches, if it is known."""
 
     def run(self, begin: Callable[[int], None], end: Callable[[int, Logs], None]) -> Logs:
         """Calls `begin` and `end` with a batch's number around each piece of work, and returns the metrics."""

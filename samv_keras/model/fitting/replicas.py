@@ -9,7 +9,7 @@ import keras
 from keras import ops
 
 from samv_keras.layers.masking import Tensor
-from samv_keras.model.fitting.batches import Batches
+from samv_keras.model.fitting.batches import Batches, first_batch
 from samv_keras.model.fitting.epochs import Logs, plain_logs
 from samv_keras.model.fitting.fingerprint import all_layers
 
@@ -23,15 +23,10 @@ def strategy_scope(model: keras.Model) -> AbstractContextManager[Any]:
     return model.distribute_strategy.scope() if keras.backend.backend() == "tensorflow" else nullcontext()
 
 
-def spans_machines(model: keras.Model) -> bool:
-    return replica_count(model) > 1 and replica_count(model) > len(model.distribute_strategy.extended.worker_devices)
-
-
-def with_replica_share(model: keras.Model, loss: Tensor, added: Tensor, rows: Tensor) -> Tensor:
+def with_replica_share(model: keras.Model, loss: Tensor, rows: Tensor) -> Tensor:
     """This replica's loss, such that the summed gradients are those of the whole batch on one device.
 
-    Keras divides a replica's loss by the number of replicas, but not the `added` terms in it, and it weighs the
-    replicas alike however the batch fell among them.
+    Keras weighs the replicas alike, however the batch fell among them.
     """
     count = replica_count(model)
     if count == 1:
@@ -41,7 +36,6 @@ def with_replica_share(model: keras.Model, loss: Tensor, added: Tensor, rows: Te
     context = tf.distribute.get_replica_context()
     if context is None or not tf.distribute.has_strategy() or isinstance(loss, keras.KerasTensor):
         return loss
-    loss = loss - added * (1 - 1 / count)
     rows = ops.cast(rows, loss.dtype)
     weighted = loss * (count * rows / context.all_reduce("SUM", rows))
     return weighted + ops.stop_gradient(loss - weighted)  # Keras's loss metric already weighs by rows.
@@ -61,8 +55,11 @@ def seed_replicas_apart(model: keras.Model) -> None:
                 copy.assign([seed ^ int(replica), calls])
 
 
-class WorkerSteps:
-    """A pass over batches on several machines, where Keras's own loop fails. Every worker holds the same data."""
+class ReplicaSteps:
+    """A pass in which each replica takes its part of every batch. Every worker holds the same data.
+
+    Keras's own loop fails on several machines, and on several devices if a first batch falls unevenly among them.
+    """
 
     def __init__(self, model: keras.Model, source: Any, limit: int | None, training: bool) -> None:
         import tensorflow as tf
@@ -76,7 +73,7 @@ class WorkerSteps:
             replica = tf.distribute.get_replica_context().replica_id_in_sync_group
             take_step(tf.nest.map_structure(lambda x: x[replica :: strategy.num_replicas_in_sync], batch))
 
-        specs = tf.nest.map_structure(lambda x: tf.TensorSpec((None, *x.shape[1:]), x.dtype), next(iter(source)))
+        specs = tf.nest.map_structure(lambda x: tf.TensorSpec((None, *x.shape[1:]), x.dtype), first_batch(source))
         self.step = tf.function(lambda batch: strategy.run(own_part, (batch,)), [specs], autograph=False)
 
     def run(self, begin: Callable[[int], None], end: Callable[[int, Logs], None]) -> Logs:

@@ -94,23 +94,26 @@ def parse_text(content: bytes, separator: str, name: str, origin: str, reading: 
     blank = _blank_rows(content, separator, layout, origin) if must_check else None
     cells = _parse(content, separator, layout, set(), ragged=True) if cells is None else cells
     blank = np.zeros(len(cells), bool) if blank is None else np.resize(blank, len(cells))
-    filled = [
-        at for at in range(layout.width) if at in layout.used or cells[:, at].str.strip_chars().str.len_bytes().any()
-    ]
+    filled = [at for at in range(layout.width) if at in layout.used or cells[:, at].str.contains(r"\S").any()]
     named = layout.names and [names[at] for at in filled]
     return make_table(name, origin, named, cells[:, filled], blank, DOUBTFUL_MARKS[separator], reading)
 
 
 def _parse(content: bytes, separator: str, layout: Layout, typed: set[int], ragged: bool) -> pl.DataFrame:
-    return pl.read_csv(
+    skipped = layout.skipped_lines
+    if ragged:  # Polars takes the width from the first row, so it gets one that is right.
+        body = content.split(b"\n", skipped)[-1]
+        content, skipped = separator.encode() * (layout.width - 1) + b"x\n" + body, 0
+    cells = pl.read_csv(
         content,
         has_header=False,
         separator=separator,
-        skip_lines=layout.skipped_lines,
+        skip_lines=skipped,
         schema={str(at): pl.Float32 if at in typed else pl.String for at in range(layout.width)},
         null_values=list(MISSING),
         truncate_ragged_lines=ragged,
     )
+    return cells[1:] if ragged else cells
 
 
 def _blank_rows(content: bytes, separator: str, layout: Layout, origin: str) -> np.ndarray:

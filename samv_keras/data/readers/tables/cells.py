@@ -78,7 +78,7 @@ def parse_numbers(
         lead[lead == 0] = shown.pop()
     elif doubtful:
         marked = text.str.contains(f"[{doubtful}]").to_numpy().reshape(shape)
-        for position in np.flatnonzero(marked & (numeric & (lead == 0))[:, None])[:1]:
+        for position in np.flatnonzero(marked & ~missing & (numeric & (lead == 0))[:, None])[:1]:
             raise InputError(
                 f"In {origin}, the mark in {text[int(position)]!r} may set off decimals or thousands, and no other"
                 " number shows which. Pass --decimal , or --decimal . to name the decimal mark."

@@ -53,18 +53,16 @@ def _would_leak(table: Table, at: int, reading: Reading) -> bool:
     named_as_id = suggests("id", name) and name.lower().endswith("id") and not (table.numbers[:, at] % 1 > 0).any()
     all_different = len(cells) >= FEWEST_TO_JUDGE and cells.nunique() >= NEARLY_ALL * len(cells)
     text = not table.numeric[at] and not _mostly_numbers(table, at)
-    if leaks := named_as_id or (
-        text and (all_different or (reading.known(table.name) is not None and table.has_header))
-    ):
-        why = (
-            "is named as an id"
-            if named_as_id
-            else "holds text that is nearly all different"
-            if all_different
-            else "is not in the model"
-        )
-        reading.note(f"Column {name!r} of {table.origin} {why}, and is left out. --categorical would keep it.")
-    return leaks
+    if named_as_id:
+        why = "is named as an id"
+    elif text and all_different:
+        why = "holds text that is nearly all different"
+    elif text and table.has_header and reading.known(table.name):
+        why = "is not in the model"
+    else:
+        return False
+    reading.note(f"Column {name!r} of {table.origin} {why}, and is left out. --categorical would keep it.")
+    return True
 
 
 def _odd_cells(table: Table, at: int) -> pd.Series:
@@ -74,7 +72,7 @@ def _odd_cells(table: Table, at: int) -> pd.Series:
 def _mostly_numbers(table: Table, at: int) -> bool:
     odd = _odd_cells(table, at)
     marked = sum(bool(NUMBER_WITH_MARK.fullmatch(cell)) for cell in odd)
-    return np.count_nonzero(~np.isnan(table.numbers[:, at])) + marked >= len(odd) - marked
+    return int((~np.isnan(table.numbers[:, at])).sum()) + marked >= len(odd) - marked
 
 
 def _refuse_odd_cells(table: Table, at: int) -> None:

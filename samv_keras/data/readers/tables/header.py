@@ -1,5 +1,6 @@
 """Where a table starts, and whether its first row names the columns."""
 
+import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from samv_keras.data.readers.tables.cells import MISSING, is_missing, looks_nume
 from samv_keras.errors import InputError
 
 EXAMINED_COLUMNS = 100  # At each end of a wide table.
+MOST_TITLES = 10
 POINT = re.compile(r"\d*\.(\d{1,2}|\d{4,})(e.*)?$|0\.\d", re.IGNORECASE)
 
 Row = list[str]
@@ -30,7 +32,7 @@ def find_layout(head: list[tuple[int, Row]], origin: str, header: int | None, re
     rows = [(line, row) for line, row in head if any(row) and line >= (header or 0)]
     if not rows:
         raise InputError(f"{origin} is empty{f' from line {header} on' if header else ''}.")
-    start = 0 if header else _count_titles([row for _, row in rows])
+    start = 0 if header else _titles_above_gap(rows) or _count_titles([row for _, row in rows])
     if start:
         reading.note(
             f"The first {start} lines with text in {origin} are taken as a title. --header names the header's line."
@@ -39,7 +41,14 @@ def find_layout(head: list[tuple[int, Row]], origin: str, header: int | None, re
     named = _is_header(first, body, origin, reading) if header is None else header > 0
     if named and not body:
         raise InputError(f"{origin} has a header, but no rows.")
-    if named and header is None and len(body) > 2 and _names_numbers(body[0], body[1:], every=True):
+    labels_below = body and (suggests_role(body[0][0]) or body[0][0] == reading.label)  # In a turned table.
+    if (
+        named
+        and header is None
+        and len(body) > 2
+        and not labels_below
+        and _names_numbers(body[0], body[1:], every=True)
+    ):
         raise InputError(
             f"{origin} seems to have two header rows. Delete one, or name the last one's line with --header."
         )
@@ -65,6 +74,19 @@ def _extent(row: Row) -> int:
     return next((at + 1 for at in reversed(range(len(row))) if row[at]), 0)
 
 
+def _titles_above_gap(rows: list[tuple[int, Row]]) -> int:
+    """However many cells they fill, a few lines are a title if an empty line and then a plain header follow them."""
+    for index in range(1, min(len(rows) - 1, MOST_TITLES)):
+        first, body = rows[index][1], [row for _, row in rows[index + 1 :]]
+        named = any(
+            suggests_role(cell) and not re.search(r"\d", cell) and cell not in below
+            for cell, below in _examined(first, body)
+        )
+        if rows[index][0] > rows[index - 1][0] + 1 and (named or _names_numbers(first, body)):
+            return index
+    return 0
+
+
 def _count_titles(rows: list[Row]) -> int:
     """A title fills few of the table's columns, or stands above a row that is plainly the header."""
     later = rows[len(rows) // 2 :][:25]
@@ -76,6 +98,8 @@ def _count_titles(rows: list[Row]) -> int:
             is_title = above_header or (suggests_role("".join(rows[index + 1])) and rows[index + 1] not in later)
         elif row[0].startswith("#") and len(filled) < len(used) - 1:
             is_title = True
+        elif filled == used[1:] and len(used) > 2:
+            is_title = False  # A header with an empty corner.
         elif above_header:
             is_title = len(filled) < len(used) and len(filled) < sum(map(bool, rows[index + 1])) + (len(filled) == 1)
         else:
@@ -154,7 +178,7 @@ def _are_numbered_columns(tops: Row, columns: list[Row]) -> bool:
         return measured or (len(counted) >= 4 and values not in rows)
     if len(set(values)) < len(values):
         return False
-    steps = {round(b - a, 6) for a, b in zip(values[:EXAMINED_COLUMNS], values[1:EXAMINED_COLUMNS], strict=False)}
+    steps = {round(b - a, 6) for a, b in itertools.pairwise(values[:EXAMINED_COLUMNS])}
     ordered = values in (sorted(values), sorted(values, reverse=True))
     alone_in_order = ordered and not any(row in (sorted(row), sorted(row, reverse=True)) for row in rows)
     return (len(values) >= 5 and whole and measured) or (len(values) >= 10 and (alone_in_order or len(steps) == 1))

@@ -49,14 +49,14 @@ def _seems_transposed(
     down, across = keys[table], set(table.names) if table.has_header else set()
     known = reading.known(table.name)
     views = [known] if known else reading.schema.views if reading.schema else []
-    if columns := {column for view in views for column in view.columns or ()}:
-        if down & columns or across & columns:
-            return len(down & columns) > len(across & columns)
+    columns = {column for view in views for column in view.columns or ()}
+    if down & columns or across & columns:
+        return len(down & columns) > len(across & columns)
     if table in anchors:
         return False
-    if ids := set().union(*(keys[anchor] for anchor in anchors)):
-        if down & ids or across & ids:
-            return len(across & ids) > len(down & ids)
+    ids = set().union(*(keys[anchor] for anchor in anchors))
+    if down & ids or across & ids:
+        return len(across & ids) > len(down & ids)
     shape = int((~table.blank).sum()), len(table.names) - (not table.numeric[0])
     if table.name in reading.widths and reading.widths[table.name] in shape:
         return shape[1] != reading.widths[table.name] and not (down and shape[1] - 1 == reading.widths[table.name])

@@ -8,15 +8,19 @@ from samv_keras.data.readers.tables.table import Table
 
 def settle_rows(tables: list[Table], items: list[Item]) -> list[Table]:
     """An empty row is a gap to skip, or a sample that lacks this view. The other tables' lengths show which."""
-    if not tables:
-        return tables
     bare = [table for table in tables if table.ids is None]
-    filled = {int((~table.blank).sum()) for table in bare}
-    whole = [len(table) for table in tables if not table.blank.any()] + [len(i.values) for i in items if i.is_vector]
-    in_step = len({len(table) for table in bare}) == 1 and len({table.blank.tobytes() for table in bare}) > 1
-    wide = [len(table) for table in tables if len(table.names) > 1 and not table.blank.any()]
-    samples = next(iter(wide + whole), len(bare[0]) if in_step else max(filled, default=0))
-    return [table if table.ids is not None else table.rows(_kept(table, samples)) for table in tables]
+    if not bare:
+        return tables
+    fixed = [{len(table)} for table in tables if table not in bare] + [set(item.values.shape) for item in items]
+
+    def support(samples: int) -> tuple[int, int]:
+        fits = sum(samples in sizes for sizes in fixed) + sum(_kept(table, samples).sum() == samples for table in bare)
+        # Where both readings fit, empty rows in different places are absent views, and in the same places, gaps.
+        scattered = len({table.blank[:samples].tobytes() for table in bare}) > 1
+        return fits, samples if scattered else -samples
+
+    samples = max({size for table in bare for size in (len(table), int((~table.blank).sum()))}, key=support)
+    return [table.rows(_kept(table, samples)) if table in bare else table for table in tables]
 
 
 def _kept(table: Table, samples: int) -> np.ndarray:

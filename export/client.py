@@ -1,0 +1,104 @@
+"""What the three clients share: tables in, by the export's schema, and one line of JSON a sample out.
+
+It needs NumPy and pandas alone, so that it can be copied to wherever the requests are made.
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+Schema = Mapping[str, Any]
+Inputs = dict[str, np.ndarray]
+UNSEEN = -1
+
+
+def parser_for(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("tables", nargs="*", type=Path, help="CSV files named after the views, or one with all columns")
+    parser.add_argument("--id", help="the column with the samples' ids, by which the tables are joined")
+    parser.add_argument(
+        "--batch-size", type=int, default=32, help="rows a request; at most the server's max_batch_size"
+    )
+    return parser
+
+
+def read_inputs(schema: Schema, paths: list[Path], id_column: str | None) -> tuple[list[str], Inputs]:
+    """The samples' ids, and the inputs of the signature `masked`. A view that a sample lacks is absent."""
+    tables = _read_tables(schema, paths, id_column)
+    if id_column is None and len({len(table) for table in tables.values()}) > 1:
+        raise ValueError("The tables differ in length. Name their id column with --id.")
+    ids = list(dict.fromkeys(sample for table in tables.values() for sample in table.index))
+    inputs, present = {}, []
+    for view in schema["views"]:
+        table = tables.get(view["name"])
+        values = np.full((len(ids), view["width"]), np.nan) if table is None else _values(view, table.reindex(ids))
+        present.append(~np.isnan(values).all(axis=1))
+        # Zeros in an absent view, since strict JSON has no NaN. Only a lone missing value still needs one.
+        inputs[view["input"]] = np.where(present[-1][:, None], values, 0).astype("float32")
+    return [str(sample) for sample in ids], {**inputs, "present": np.stack(present, axis=1).astype("float32")}
+
+
+def _read_tables(schema: Schema, paths: list[Path], id_column: str | None) -> dict[str, pd.DataFrame]:
+    views, tables = {view["name"]: view for view in schema["views"]}, {}
+    for path in paths:
+        has_header = id_column is not None or path.stem not in views or views[path.stem]["columns"]
+        table = pd.read_csv(path, dtype=str, header=0 if has_header else None, keep_default_na=False)
+        if id_column is not None:
+            if id_column not in table or table[id_column].duplicated().any():
+                raise ValueError(f"{path} needs a column {id_column!r} with one id a sample.")
+            table = table.set_index(id_column)
+        held = [name for name, view in views.items() if view["columns"] and set(view["columns"]) <= set(table)]
+        if path.stem not in views and (len(paths) > 1 or not held):
+            raise ValueError(f"{path} is not named after one of the views {list(views)}, and does not hold them all.")
+        tables |= dict.fromkeys([path.stem] if path.stem in views else held, table)
+    if not tables:
+        raise ValueError("Name at least one table.")
+    if id_column is None and len(paths) > 1 and (unused := _shared_unused_columns(views, tables)):
+        raise ValueError(f"Every table has the column {unused[0]!r}. Pass --id {unused[0]}, or delete the column.")
+    return tables
+
+
+def _shared_unused_columns(views: Mapping[str, Any], tables: dict[str, pd.DataFrame]) -> list[str]:
+    """Most likely ids, in which case joining by row order would be a silent mistake."""
+    unused = [set(table) - set(views[name]["columns"] or table) for name, table in tables.items()]
+    return sorted(set.intersection(*unused))
+
+
+def _values(view: Schema, table: pd.DataFrame) -> np.ndarray:
+    columns = view["columns"] or list(table)
+    if missing := [column for column in columns if column not in table]:
+        raise ValueError(f"The view {view['name']!r} lacks the columns {missing[:5]}.")
+    if len(columns) != view["width"]:
+        raise ValueError(f"The view {view['name']!r} must have {view['width']} columns, but has {len(columns)}.")
+    cells = table[columns].apply(lambda column: column.str.strip()).astype(object)
+    cells = cells.mask(cells.isin(["", "NA", "N/A", "NaN", "nan", "null", "NULL"]))
+    for column, categories in view["categories"].items():
+        codes = pd.Index(categories).get_indexer(cells[column])
+        cells[column] = np.where(cells[column].isna(), np.nan, np.where(codes < 0, UNSEEN, codes))
+    return cells.to_numpy("float32")
+
+
+def answer(arguments: argparse.Namespace, schema: Schema, predict: Callable[[Inputs], Any]) -> None:
+    """`predict` gives the probabilities for one batch of the inputs of `masked`."""
+    ids, inputs = read_inputs(schema, arguments.tables, arguments.id)
+    classes = [str(label) for label in schema["classes"]]
+    for start in range(0, len(ids), arguments.batch_size):
+        rows = slice(start, start + arguments.batch_size)
+        found = np.asarray(predict({name: values[rows] for name, values in inputs.items()}))
+        for sample, row in zip(ids[rows], found, strict=True):
+            probabilities = dict(zip(classes, row.tolist(), strict=True))
+            print(json.dumps({"id": sample, "prediction": classes[row.argmax()], "probabilities": probabilities}))
+
+
+def run(main: Callable[[], None], *errors: type[Exception]) -> None:
+    try:
+        main()
+    except (ValueError, OSError, *errors) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

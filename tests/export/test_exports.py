@@ -1,0 +1,262 @@
+import importlib.util
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from ai_edge_litert import schema_py_generated as tflite
+from ai_edge_litert.interpreter import Interpreter
+from tensorflow_serving.apis import prediction_log_pb2
+
+import samv_keras as samv
+from samv_keras.export import saved_model
+from samv_keras.export.versions import check_successor
+from samv_keras.model.rows import input_rows
+from tests.export.cpp_loader import run_in_cpp
+from tests.helpers import answers, make_data, run_python, tiny_model
+from tests.own_layers import GatedSum, SoftmaxHead
+
+DATA = make_data(absent=0.3)
+
+
+def requests(model, data):
+    """The inputs of both signatures. Those of `masked` hold junk where a view is absent."""
+    (views,) = input_rows(model.schema, data).batch()
+    plain = {view.input: views[view.name] for view in model.schema.views}
+    junk = {
+        name: np.where(kept[:, None], x, np.float32(7))
+        for (name, x), kept in zip(plain.items(), data.present.T, strict=True)
+    }
+    return {"serving_default": plain, "masked": {**junk, "present": data.present.astype("float32")}}
+
+
+def assert_all_agree(model, data, version, file):
+    interpreter = Interpreter(str(file.path))
+    for signature, inputs in requests(model, data).items():
+        np.testing.assert_allclose(
+            run_in_cpp(version, signature, inputs)["probabilities"], answers(model, data), atol=1e-5
+        )
+        for rows in (slice(None), slice(1)):
+            found = interpreter.get_signature_runner(signature)(**{name: x[rows] for name, x in inputs.items()})
+            np.testing.assert_allclose(found["probabilities"], answers(model, data)[rows], atol=1e-5)
+    return set(found)
+
+
+@pytest.mark.parametrize(
+    ("options", "weighs"),
+    [
+        ({"fusion": "attention"}, True),
+        ({"fusion": "max"}, False),
+        ({"fusion": "mean"}, True),
+        ({"fusion": "weighted_sum"}, True),
+        ({"fusion": "concat"}, False),
+        ({"fusion": GatedSum, "head": SoftmaxHead}, False),
+    ],
+)
+def test_keras_the_cpp_loader_and_litert_agree(options, weighs, tmp_path):
+    model = tiny_model(DATA, **options)
+    version, file = samv.export_saved_model(model, tmp_path, DATA), samv.export_tflite(model, tmp_path / "m.tflite")
+    outputs = assert_all_agree(model, DATA, version, file)
+    assert outputs == {"probabilities", "class_id", *["attention"] * weighs}
+
+
+def test_awkward_names_agree_too(awkward):
+    model = awkward[0]
+    assert [view.input for view in model.schema.views] == [
+        "gene_expression_log2",
+        "view2",
+        "view_present",
+        "head",
+        "Head_5",
+    ]
+    assert_all_agree(*awkward)
+
+
+def test_the_independent_loader_agrees(awkward, real_data):
+    spec = importlib.util.spec_from_file_location("serving", real_data.parent / "yardstick" / "serving.py")
+    if not (real_data.parent / "yardstick").is_dir():
+        pytest.skip("The independent checks are not beside the data.")
+    spec.loader.exec_module(serving := importlib.util.module_from_spec(spec))
+    model, data, version, _ = awkward
+    found = serving.predict(version, requests(model, data)["serving_default"])
+    np.testing.assert_allclose(found["probabilities"], answers(model, data), atol=1e-5)
+
+
+def test_warmup_requests_replay_under_the_cpp_loader_in_any_batch(awkward):
+    model, data, version, _ = awkward
+    records = tf.data.TFRecordDataset(str(version / "assets.extra" / "tf_serving_warmup_requests"))
+    logs = [prediction_log_pb2.PredictionLog.FromString(record.numpy()).predict_log for record in records]
+    assert [log.request.model_spec.signature_name for log in logs] == [
+        "serving_default",
+        "masked",
+        "examples",
+        "metadata",
+    ]
+    for log in logs:
+        # The server's batching joins requests along the first axis, and cuts every output along it.
+        inputs = {name: np.repeat(tf.make_ndarray(tensor), 3, axis=0) for name, tensor in log.request.inputs.items()}
+        found = run_in_cpp(version, log.request.model_spec.signature_name, inputs)
+        assert set(found) == set(log.response.outputs)
+        for name, value in found.items():
+            expected = np.repeat(tf.make_ndarray(log.response.outputs[name]), 3, axis=0)
+            assert value.tolist() == expected.tolist() or np.allclose(value, expected, atol=1e-5)
+    assert json.loads(found["schema"][0])["views"] == model.schema.to_dict()["views"]
+    assert not np.isin(tf.make_ndarray(logs[0].request.inputs["view2"]), data.views["基因"]).any()
+
+
+def test_labels_examples_and_infinity(awkward):
+    model, data, version, _ = awkward
+    inputs = {
+        name: x[:1].copy() for name, x in requests(model, data[data.present.all(axis=1)])["serving_default"].items()
+    }
+    example = tf.train.Example()
+    example.features.feature["view2"].float_list.value.extend(inputs["view2"][0].tolist())
+    found = run_in_cpp(version, "examples", {"examples": np.array([example.SerializeToString()], object)})
+    with pytest.warns(UserWarning, match="not given"):
+        expected = model.predict_on_batch({"基因": inputs["view2"]})
+    np.testing.assert_allclose(found["probabilities"], expected, atol=1e-5)
+    assert (found["class_id"][0], found["label"][0].decode()) == (
+        expected.argmax(),
+        model.schema.classes[expected.argmax()],
+    )
+    answers_for = []
+    for odd in (np.inf, np.nan):
+        inputs["view2"][0, 1] = odd
+        answers_for.append(run_in_cpp(version, "serving_default", inputs)["probabilities"])
+    np.testing.assert_array_equal(*answers_for)
+
+
+def test_a_saved_model_needs_tensorflow_alone_and_holds_the_weights_once(tmp_path):
+    model = tiny_model(DATA, encoder_units=(256, 256))
+    model.optimizer.build(model.trainable_variables)
+    version = samv.export_saved_model(model, tmp_path)
+    assert sum(file.stat().st_size for file in (version / "variables").iterdir()) < 1.05 * 4 * model.count_params()
+    code = (
+        "import sys; sys.modules['samv_keras'] = None; import tensorflow as tf\n"
+        "x = tf.ones((1, 4)); print(tf.saved_model.load(sys.argv[1]).signatures['serving_default'](z=x, a=x, m=x)"
+        "['probabilities'].numpy().tolist())"
+    )
+    expected = answers(model, {name: np.ones((1, 4)) for name in "zam"})
+    np.testing.assert_allclose(json.loads(run_python(code, version)), expected, atol=1e-5)
+
+
+def test_versions_count_up_and_a_changed_schema_needs_consent(tmp_path):
+    model, other = tiny_model(DATA), tiny_model(make_data(names="az"))
+    (tmp_path / ".export.partial" / "variables").mkdir(parents=True)  # As a killed export leaves it.
+    assert samv.export_saved_model(model, tmp_path) == tmp_path / "1"
+    (tmp_path / "1").rename(tmp_path / "9")
+    with pytest.raises(samv.InputError, match=r"the views lost 'm'.*--allow-changes"):
+        samv.export_saved_model(other, tmp_path)
+    assert samv.export_saved_model(other, tmp_path, allow_changes=True) == tmp_path / "10"
+    assert sorted(entry.name for entry in tmp_path.iterdir()) == ["10", "9"]
+    with pytest.raises(samv.InputError, match="itself a SavedModel"):
+        samv.export_saved_model(model, tmp_path / "9")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda new: new["views"].reverse(), "the views are in another order"),
+        (lambda new: new["classes"].append("new"), "the classes gained 'new'"),
+        (lambda new: new["views"][0]["columns"].reverse(), "columns of view 'Gene.*another order"),
+        (lambda new: new["views"][1].update(width=5), "width of view '基因' was 4 and is 5"),
+        (lambda new: new["views"][3]["categories"]["site"].pop(), "categories of 'site'.*lost 'south'"),
+        (lambda new: new["outputs"].remove("attention"), "outputs lost 'attention'"),
+    ],
+)
+def test_each_change_that_would_break_a_client_is_named(awkward, change, message):
+    new = json.loads((awkward[2] / "assets.extra" / "schema.json").read_text())
+    check_successor(awkward[2], new)
+    change(new)
+    with pytest.raises(samv.InputError, match=message):
+        check_successor(awkward[2], new)
+
+
+def test_two_exports_at_once_get_two_whole_versions(tmp_path, monkeypatch):
+    models, seen, save = [tiny_model(DATA, seed=seed) for seed in (1, 2)], [], saved_model._save
+    together = threading.Barrier(2)
+
+    def watched_save(*arguments):
+        save(*arguments)
+        seen.append(sum(entry.name.isdigit() for entry in tmp_path.iterdir()))
+
+    def export(model):
+        together.wait()
+        return samv.export_saved_model(model, tmp_path)
+
+    monkeypatch.setattr(saved_model, "_save", watched_save)
+    with ThreadPoolExecutor(2) as pool:
+        versions = list(pool.map(export, models))
+    assert seen == [0, 1]
+    for model, version in zip(models, versions, strict=True):
+        found = run_in_cpp(version, "serving_default", DATA.views)["probabilities"]
+        np.testing.assert_allclose(found, answers(model, DATA), atol=1e-5)
+
+
+class OtherWhenTraced(keras.layers.Layer):
+    def call(self, z, mask=None):
+        return z if tf.executing_eagerly() else 1.1 * z
+
+
+class NoBuiltin(keras.layers.Layer):
+    def call(self, z, mask=None):
+        return tf.math.lgamma(tf.math.bessel_i0e(z))
+
+
+def test_an_export_that_differs_or_cannot_be_made_leaves_nothing(tmp_path):
+    model = tiny_model(DATA, fusion=OtherWhenTraced)
+    with pytest.raises(samv.InputError, match="differ from the model's"):
+        samv.export_saved_model(model, tmp_path)
+    with pytest.raises(samv.InputError, match="differ from the model's"):
+        samv.export_tflite(model, tmp_path / "m.tflite")
+    with pytest.raises(samv.InputError, match=r"builtin ops.*Lgamma"):
+        samv.export_tflite(tiny_model(DATA, fusion=NoBuiltin), tmp_path / "m.tflite")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("quantize", "bytes_a_weight", "difference"), [("float16", 2, 1e-3), ("dynamic", 1, 0.03)])
+def test_quantized_files_are_small_and_keep_scaling_and_absence(
+    awkward, quantize, bytes_a_weight, difference, tmp_path
+):
+    model, data, _, full = awkward
+    export = samv.export_tflite(model, tmp_path / "m.tflite", data, quantize)
+    assert export.size == export.path.stat().st_size < full.size - 0.9 * (4 - bytes_a_weight) * 200 * 64
+    for signature, inputs in requests(model, data).items():
+        found = Interpreter(str(export.path)).get_signature_runner(signature)(**inputs)["probabilities"]
+        np.testing.assert_allclose(found, answers(model, data), atol=difference)
+    before, after = (np.mean(side.argmax(axis=1) == data.y) for side in (answers(model, data), found))
+    assert export.accuracy_change == pytest.approx(after - before)
+    assert 0 < export.mean_difference <= export.largest_difference < difference
+
+
+def test_a_tflite_file_has_builtin_ops_and_the_weights_once(awkward):
+    model, _, _, export = awkward
+    content = tflite.ModelT.InitFromPackedBuf(export.path.read_bytes(), 0)
+    assert all(code.customCode is None for code in content.operatorCodes)
+    assert (
+        sum(len(buffer.data) for buffer in content.buffers if buffer.data is not None) < 1.2 * 4 * model.count_params()
+    )
+
+
+def test_tflite_refusals(awkward, tmp_path):
+    model, data, _, existing = awkward
+    with pytest.raises(samv.InputError, match="past the tolerance of 1e-09"):
+        samv.export_tflite(model, tmp_path / "m.tflite", data, "dynamic", tolerance=1e-9)
+    with pytest.raises(samv.InputError, match="cannot carry the NaN"):
+        samv.export_tflite(model, tmp_path / "m.tflite", quantize="int8")
+    with pytest.raises(samv.InputError, match="already exists"):
+        samv.export_tflite(model, existing)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_mixed_precision_model_is_exported_in_float32(tmp_path):
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        file = samv.export_tflite(tiny_model(DATA), tmp_path / "m.tflite")
+    finally:
+        keras.config.set_dtype_policy("float32")
+    found = Interpreter(str(file.path)).get_signature_runner("serving_default")(**DATA.views)
+    np.testing.assert_allclose(found["probabilities"], answers(tiny_model(DATA), DATA), atol=1e-5)

@@ -1,0 +1,91 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import samv_keras as samv
+from samv_keras.files import new_folder
+from samv_keras.runs.tables import write_csv
+from tests.helpers import TINY, assert_same_weights, make_data, make_views
+
+QUICK = {**TINY, "epochs": 3, "batch_size": 36}
+DATA = make_data()
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def test_changing_the_test_rows_changes_no_trained_weight(tmp_path):
+    first = samv.train(DATA, tmp_path / "first", pretrain_epochs=1, **QUICK)
+    is_test = (pd.read_csv(first.path / "split.csv")["part"] == "test").to_numpy()
+    changed = {name: np.where(is_test[:, None], -50 * view, view) for name, view in DATA.views.items()}
+    second = samv.train(
+        samv.MultiViewData(changed, DATA.classes[DATA.y]), tmp_path / "second", pretrain_epochs=1, **QUICK
+    )
+    assert DATA.ids[is_test].tolist() == DATA.split(seed=0)[2].ids.tolist()
+    assert_same_weights(samv.load_run(first.path).model, samv.load_run(second.path).model)
+    assert first.metrics["test"]["log_loss"] != second.metrics["test"]["log_loss"]
+
+
+def test_a_given_split_is_kept_and_unlabelled_rows_are_counted(tmp_path):
+    views, y = make_views(rows=62)
+    data = samv.MultiViewData(views, [None, None, *y[2:]], parts=["train"] * 50 + ["test"] * 12)
+    with pytest.warns(UserWarning, match="2 of 62 samples have no label"):
+        samv.train(data, tmp_path, **QUICK)
+    parts = pd.read_csv(tmp_path / "split.csv")["part"]
+    assert parts.value_counts().to_dict() == {"train": 36, "validation": 12, "test": 12, "unlabelled": 2}
+    assert set(parts[50:]) == {"test"}
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (DATA[DATA.y == 0], {}, "only one class"),
+        (DATA, {"hop": 2}, "Did you mean 'hops'"),
+        ("none.mat", {}, "does not exist"),
+    ],
+)
+def test_a_failed_run_leaves_nothing(data, options, message, tmp_path):
+    with pytest.raises(samv.InputError, match=message):
+        samv.train(data, tmp_path / "run", **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_in_use_is_refused_and_kept(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    for out in (tmp_path, tmp_path / "notes.txt", tmp_path / "notes.txt" / "run"):
+        with pytest.raises(samv.InputError, match=r"in use|Cannot write"):
+            samv.train(DATA, out)
+    with new_folder(tmp_path / "run"), pytest.raises(samv.InputError, match="another process"):
+        samv.train(DATA, tmp_path / "run")
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_only_what_would_be_a_formula_is_escaped(tmp_path):
+    cells = ["=1+1", "@x", "+a", "-2+3", " =1", "-1", "+2.5", "-", "007", "a=b", "x\ry"]
+    write_csv(pd.DataFrame({"=head": cells, "n": -1.5}), tmp_path / "t.csv")
+    back = pd.read_csv(tmp_path / "t.csv", dtype=str)
+    assert back["'=head"].tolist() == [f"'{cell}" for cell in cells[:5]] + cells[5:]
+    assert set(back["n"]) == {"-1.5"}
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("run-v*")), ids=lambda folder: folder.name)
+def test_every_stored_format_opens_predicts_and_trains_on(folder):
+    run = samv.load_run(folder)
+    data = run.read(STORED / "samples.csv")
+    expected = pd.read_csv(folder / "expected.csv", dtype={"id": str})
+    pd.testing.assert_frame_equal(run.predict(data), expected, check_dtype=False, atol=1e-5)
+    assert run.metrics["test"]["samples"] == 6
+    steps = int(run.model.optimizer.iterations.numpy())
+    run.model.fit(data, verbose=0)
+    assert int(run.model.optimizer.iterations.numpy()) == steps + 1 > 1
+
+
+def test_what_is_no_run_or_a_newer_one_is_refused(tmp_path):
+    with pytest.raises(samv.InputError, match="is not a run"):
+        samv.load_run(tmp_path)
+    for version, message in ((99, "Upgrade"), (1, "Cannot load")):
+        for name in ("run.json", "metrics.json", "model.keras"):
+            (tmp_path / name).write_text(json.dumps({"format_version": version}))
+        with pytest.raises(samv.InputError, match=message):
+            samv.load_run(tmp_path).evaluate(DATA)

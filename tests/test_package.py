@@ -1,0 +1,41 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import samv_keras as samv
+from tests.helpers import ROOT, run_python
+
+
+def test_the_readmes_script_runs(tmp_path):
+    script = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)[1]
+    assert float(run_python(script, cwd=tmp_path).split()[-1]) > 0.9
+
+
+def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "samv-demo*", "results", "build"))
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source], check=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
+    assert sorted(path.name for path in site.iterdir() if path.suffix != ".dist-info") == ["samv_cli", "samv_keras"]
+    code = "import samv_cli.app as app; assert 'site' in app.__file__.split('/'); app.main()"
+    printed = run_python(code, "demo", cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)})
+    assert float(re.search(r"test +114 +([\d.]+)%", printed)[1]) > 90
+    assert (tmp_path / "samv-demo" / "serving" / "1" / "saved_model.pb").exists()
+
+
+def test_the_public_names():
+    """Each is a promise. A name may join this list, and may never leave it."""
+    layers = ["DiversityHead", "StructuredSelfAttention", "ViewEncoder"]
+    functions = [
+        "build_model",
+        "export_saved_model",
+        "export_tflite",
+        "load_run",
+        "load_views",
+        "pretrain_encoders",
+        "train",
+    ]
+    assert sorted(samv.__all__) == sorted([*layers, *functions, "InputError", "MultiViewData"])

@@ -1,5 +1,6 @@
 """The commands."""
 
+import io
 import itertools
 import json
 import sys
@@ -168,6 +169,8 @@ def export(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal cannot show is no reason to fail.
     try:
         app(prog_name="samv")
     except Exception as error:

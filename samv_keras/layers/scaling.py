@@ -64,7 +64,7 @@ class ViewScaling(keras.layers.Layer):
     def call(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         filled = ops.isfinite(inputs)
         present = ops.any(filled, axis=-1)
-        scaled = self._scale(ops.where(filled, inputs, self.mean))
+        scaled = self._scale(ops.where(filled, inputs, ops.convert_to_tensor(self.mean)))
         if self.categories:
             scaled = ops.concatenate([scaled, self._indicators(inputs)], axis=-1)
         return zero_masked(scaled, present), present

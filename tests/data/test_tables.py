@@ -111,6 +111,17 @@ def test_a_wide_table_takes_a_map(read):
     assert {name: list(view) for name, view in data.views.items()} == {"genes": ["g1", "g2"], "body": ["weight", "age"]}
 
 
+def test_a_feature_does_not_stand_in_for_missing_labels(read):
+    features = {"a_site": LABELS, "a_x": NUMBERS, "b_x": NUMBERS, "b_y": NUMBERS}
+    for labels in ({}, {"label": [None] * N}):
+        data = read({"base.csv": table(**features, **labels), "labels.csv": None})
+        assert (len(data.classes), list(data.views["a"]), len(data.views)) == (0, ["a_site", "a_x"], 2)
+
+
+def test_a_row_of_totals_is_no_sample(read):
+    assert read({"x.csv": table(c=NUMBERS) + "Total,69\n"}).ids.tolist() == IDS
+
+
 def test_a_turned_table_may_hold_a_row_of_labels(read):
     turned = pd.DataFrame({"label": LABELS, "a_1": NUMBERS, "a_2": NUMBERS, "b_1": NUMBERS, "b_2": NUMBERS}, IDS).T
     data = read({"base.csv": turned.to_csv(), "labels.csv": None})

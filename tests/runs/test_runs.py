@@ -7,6 +7,7 @@ import pytest
 
 import samv_keras as samv
 from samv_keras.files import new_folder
+from samv_keras.runs.run import FORMAT_VERSION
 from samv_keras.runs.tables import write_csv
 from tests.helpers import TINY, assert_same_weights, make_data, make_views
 
@@ -69,8 +70,9 @@ def test_only_what_would_be_a_formula_is_escaped(tmp_path):
     assert set(back["n"]) == {"-1.5"}
 
 
-@pytest.mark.parametrize("folder", sorted(STORED.glob("run-v*")), ids=lambda folder: folder.name)
-def test_every_stored_format_opens_predicts_and_trains_on(folder):
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_every_stored_format_opens_predicts_and_trains_on(version):
+    folder = STORED / f"run-v{version}"
     run = samv.load_run(folder)
     data = run.read(STORED / "samples.csv")
     expected = pd.read_csv(folder / "expected.csv", dtype={"id": str})

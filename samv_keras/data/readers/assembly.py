@@ -10,7 +10,7 @@ import pandas as pd
 from samv_keras.data.dataset import MultiViewData
 from samv_keras.data.joining import Indexed
 from samv_keras.data.readers import arrays, limits, lists, masks
-from samv_keras.data.readers.candidates import item_vectors, table_vectors
+from samv_keras.data.readers.candidates import describes_samples, item_vectors, table_vectors
 from samv_keras.data.readers.item import Item
 from samv_keras.data.readers.names import suggests, suggests_role
 from samv_keras.data.readers.reading import NONE, Reading
@@ -42,10 +42,10 @@ def assemble(found: list[Item | Table], reading: Reading) -> MultiViewData:
     }
     own_ids = {item: ids for item, ids in found_ids.items() if ids}
 
-    roles = assign_roles(
-        [*item_vectors(items, tables, names, reading), *table_vectors(tables, reading)], tables, reading
-    )
-    tables = list(_feature_tables(tables, roles, reading))
+    company = len(tables) + len(items) > 1
+    vectors = [*item_vectors(items, tables, names, reading), *table_vectors(tables, company, reading)]
+    roles = assign_roles(vectors, tables, reading)
+    tables = list(_feature_tables(tables, roles, company, reading))
     items = _feature_items(items, roles, reading)
     if len(tables) == 1 and not items:
         tables = split_wide(tables[0], reading)
@@ -76,15 +76,14 @@ def assemble(found: list[Item | Table], reading: Reading) -> MultiViewData:
     return _joined(views, indexes, roles, ids)
 
 
-def _feature_tables(tables: list[Table], roles: Roles, reading: Reading) -> Iterator[Table]:
+def _feature_tables(tables: list[Table], roles: Roles, company: bool, reading: Reading) -> Iterator[Table]:
     """The tables less their labels, groups and split. One that only describes the samples is no view."""
     taken = [vector for held in roles.values() for vector in held]
     plainly_labelled = any(suggests("label", name) for vector in roles["label"] for name in vector.names)
-    candidates = table_vectors(tables, reading)
     for table in tables:
         own = {vector.position for vector in taken if vector.owner is table}
         rest = table.without({at for at in own if at is not None})
-        titled = any(vector.alone for vector in candidates if vector.owner is table)
+        titled = company and describes_samples(table, reading)
         if len(table.names) == 1:  # A lone column of classes is a view only beside labels that are named as such.
             describes = titled and (not plainly_labelled or suggests_role(table.name) or suggests_role(table.names[0]))
         else:

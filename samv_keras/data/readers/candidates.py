@@ -38,14 +38,22 @@ def item_vectors(items: list[Item], tables: list[Table], lists: list[Item], read
     return vectors
 
 
-def table_vectors(tables: list[Table], reading: Reading) -> list[Vector]:
+def describes_samples(table: Table, reading: Reading) -> bool:
+    """By its name, as labels.csv does, or by being one column of classes."""
+    titled = any(suggests(kind, table.name) for kind in ("label", "split", "annotation"))
+    if len(table.names) == 1:
+        named = table.name in {reading.named(role) for role in ROLES}
+        return titled or named or suggests_role(table.name) or is_classlike(table.values(0))
+    return titled and len(table.names) <= 4 * NARROW
+
+
+def table_vectors(tables: list[Table], company: bool, reading: Reading) -> list[Vector]:
+    """A table with no `company` of other tables or arrays holds the features, whatever its name."""
     named = {reading.named(role) for role in ROLES}
     vectors = []
     for table in tables:
         width = len(table.names)
-        titled = suggests_role(table.name) or suggests("annotation", table.name) or table.name in named
-        alone = (titled and width <= 4 * NARROW) or (width == 1 and is_classlike(table.values(0)))
-        alone = alone and (len(tables) > 1 or (width <= NARROW and suggests_role(table.name)) or width == 1)
+        alone = describes_samples(table, reading) and (company or width == 1)
         wanted = {
             at for at, name in enumerate(table.names) if name in named or (name.isalpha() and suggests_role(name))
         }

@@ -9,8 +9,11 @@ import pandas as pd
 from samv_keras.data.readers.names import PARTS, suggests
 from samv_keras.data.readers.reading import NONE, Reading
 from samv_keras.data.readers.tables.table import Table
+from samv_keras.data.readers.tables.wide import REST, by_prefix
 from samv_keras.data.readers.vectors import Vector
 from samv_keras.errors import InputError, listed, unknown
+
+FEWEST_GROUPS = 5
 
 Roles = dict[str, list[Vector]]  # A role may be held by several copies, such as a label column in every table.
 
@@ -67,21 +70,21 @@ def _guess_split(free: list[Vector], tables: list[Table], reading: Reading) -> l
 
 
 def _guess_group(free: list[Vector], tables: list[Table], reading: Reading) -> list[Vector]:
+    return _only([vector for vector in free if _is_grouping(vector)], "group", reading)
+
+
+def _is_grouping(vector: Vector) -> bool:
     """By name alone. A "group" of two or three values is an arm of a study, not a patient."""
-    named = [vector for vector in free if _suggest("group", vector) and not pd.isna(vector.values).any()]
-    return _only(
-        [
-            vector
-            for vector in named
-            if 5 <= len(pd.unique(vector.values)) < len(vector.values) and not _is_fractional(vector)
-        ],
-        "group",
-        reading,
-    )
+    if not _suggest("group", vector) or pd.isna(vector.values).any():
+        return False
+    whole = vector.values.dtype.kind != "f" or not (vector.values % 1).any()
+    return whole and FEWEST_GROUPS <= len(pd.unique(vector.values)) < len(vector.values)
 
 
-def _is_fractional(vector: Vector) -> bool:
-    return vector.values.dtype.kind == "f" and bool((vector.values % 1 > 0).any())
+def _is_measured(vector: Vector) -> bool:
+    """Numbers that are not classes, such as the y of x, y and z."""
+    numbers = vector.values.dtype != object and len(pd.unique(vector.values)) > 1
+    return numbers and not vector.classlike
 
 
 def _guess_label(free: list[Vector], tables: list[Table], reading: Reading) -> list[Vector]:
@@ -96,21 +99,23 @@ def _is_feature(vector: Vector, reading: Reading) -> bool:
 
 def _label_tiers(free: list[Vector], tables: list[Table]) -> Iterator[list[Vector]]:
     """The candidates, from the surest kind to the least sure."""
-    yield [v for v in free if v.alone and suggests("label", v.names[0]) and (v.classlike or v.position is None)]
-    yield [v for v in free if suggests("label", v.names[0]) and (v.classlike or v.alone or v.values.dtype == object)]
-    classlike = [vector for vector in free if vector.classlike]
-    alone = [vector for vector in classlike if vector.alone]
-    patients = [v for v in alone if _suggest("id", v) or (_suggest("group", v) and len(pd.unique(v.values)) >= 5)]
-    yield [v for v in alone if v not in patients and _suggest("label", v)]
-    yield [v for v in alone if v not in patients] or alone
-    columns = [vector for vector in classlike if vector.position is not None]
-    if len(tables) > 1:
+    named = [vector for vector in free if suggests("label", vector.names[0])]
+    yield [vector for vector in named if vector.alone and (vector.classlike or vector.position is None)]
+    yield [vector for vector in named if vector.alone or not _is_measured(vector)]
+
+    alone = [vector for vector in free if vector.classlike and vector.alone]
+    plausible = [vector for vector in alone if not _suggest("id", vector) and not _is_grouping(vector)]
+    yield [vector for vector in plausible if _suggest("label", vector)]
+    yield plausible or alone
+
+    columns = [v for v in free if v.classlike and v.position is not None and not _suggest("id", v)]
+    text = [vector for vector in columns if vector.values.dtype == object]
+    if len(tables) == 1:  # A wide table's column of text that shares no prefix with the features.
+        grouped = {at for prefix, group in by_prefix(tables[0]).items() if prefix != REST for at in group}
+        yield [vector for vector in text if vector.position not in grouped]
+    else:  # A column that every table repeats, or one in a table with no numbers.
         yield [v for v in columns if len({other.owner for other in columns if other.same_as(v)}) == len(tables)]
-    yield [
-        v
-        for v in columns
-        if v.values.dtype == object and not _suggest("id", v) and (len(tables) == 1 or not v.owner.numeric.any())
-    ]
+        yield [vector for vector in text if not vector.owner.numeric.any()]
 
 
 def _only(found: list[Vector], role: str, reading: Reading) -> list[Vector]:

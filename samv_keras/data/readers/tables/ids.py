@@ -1,5 +1,6 @@
 """Which column of each table holds the samples' ids."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,8 @@ from samv_keras.data.readers.names import suggests
 from samv_keras.data.readers.reading import NONE, Reading
 from samv_keras.data.readers.tables.table import Table, has_keys
 from samv_keras.errors import InputError
+
+SUMMARY = r"(?i)(grand )?(totals?|sum|mean|average):?"
 
 
 def with_ids(tables: list[Table], reading: Reading) -> list[Table]:
@@ -72,6 +75,9 @@ def _indexed(table: Table, at: int, reading: Reading) -> Table:
             f"In {table.origin}, row {nameless.argmax() + 1} has values but no id. Give it one, or delete it."
         )
     table = table.rows(~pd.isna(cells))
+    if len(table) > 1 and re.fullmatch(SUMMARY, last := table.written(at)[-1]):
+        reading.note(f"The last row of {table.origin}, {last!r}, is taken as a summary and left out.")
+        table = table.rows(np.arange(len(table)) < len(table) - 1)
     name = table.names[at]
     if not reading.id:
         column = f"column {name!r}" if table.has_header and name else "first column"

@@ -1,0 +1,1 @@
+"""What produces the figures in docs/. `make bench` runs it all."""

@@ -38,14 +38,15 @@ def read_inputs(schema: Schema, paths: list[Path], id_column: str | None) -> tup
     for view in schema["views"]:
         table = tables.get(view["name"])
         values = np.full((len(ids), view["width"]), np.nan) if table is None else _values(view, table.reindex(ids))
-        present.append(~np.isnan(values).all(axis=1))
+        present.append(np.asarray(~np.isnan(values).all(axis=1)))
         # Zeros in an absent view, since strict JSON has no NaN. Only a lone missing value still needs one.
         inputs[view["input"]] = np.where(present[-1][:, None], values, 0).astype("float32")
     return [str(sample) for sample in ids], {**inputs, "present": np.stack(present, axis=1).astype("float32")}
 
 
 def _read_tables(schema: Schema, paths: list[Path], id_column: str | None) -> dict[str, pd.DataFrame]:
-    views, tables = {view["name"]: view for view in schema["views"]}, {}
+    views = {view["name"]: view for view in schema["views"]}
+    tables: dict[str, pd.DataFrame] = {}
     for path in paths:
         has_header = id_column is not None or path.stem not in views or views[path.stem]["columns"]
         table = pd.read_csv(path, dtype=str, header=0 if has_header else None, keep_default_na=False)
@@ -96,9 +97,9 @@ def answer(arguments: argparse.Namespace, schema: Schema, predict: Callable[[Inp
             print(json.dumps({"id": sample, "prediction": classes[row.argmax()], "probabilities": probabilities}))
 
 
-def run(main: Callable[[], None], *errors: type[Exception]) -> None:
+def run(main: Callable[[], None], also: type[Exception] = ValueError) -> None:
     try:
         main()
-    except (ValueError, OSError, *errors) as error:
+    except (ValueError, OSError, also) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

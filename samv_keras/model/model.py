@@ -17,7 +17,7 @@ from samv_keras.layers.masking import Tensor
 from samv_keras.layers.saving import saveable
 from samv_keras.model.config import Config
 from samv_keras.model.fitting import evaluate_on_replicas, fit_model
-from samv_keras.model.fitting.batches import Batches, roomy_batch_size
+from samv_keras.model.fitting.batches import Batches, for_keras
 from samv_keras.model.fitting.replicas import replica_count, with_replica_share
 from samv_keras.model.network import assemble, seeded
 from samv_keras.model.plugins import restore_layer, store_layer
@@ -144,11 +144,13 @@ class SAMVModel(keras.Model):
         **kwargs: Any,
     ) -> Any:
         """Keras's `evaluate`. The list is `loss, accuracy`, as usual; `return_dict=True` adds the penalty."""
-        x = self._batched(self._labelled(x, y, sample_weight), batch_size or 32)
+        x = self._labelled(x, y, sample_weight)
         if replica_count(self) > 1 and not kwargs and not inspect.isgenerator(x):
-            logs = evaluate_on_replicas(self, x, steps, callbacks, verbose)
+            source = Batches(x, batch_size or 32) if isinstance(x, Rows) else x
+            logs = evaluate_on_replicas(self, source, steps, callbacks, verbose)
         else:
-            logs = super().evaluate(x, verbose=verbose, steps=steps, callbacks=callbacks, return_dict=True, **kwargs)
+            arguments = {"verbose": verbose, "steps": steps, "callbacks": callbacks, **kwargs}
+            logs = super().evaluate(**for_keras(x, batch_size or 32), **arguments, return_dict=True)
         return logs if return_dict else _as_list(logs)
 
     def predict(
@@ -156,7 +158,7 @@ class SAMVModel(keras.Model):
     ) -> Any:
         """Probabilities (samples, classes), in the order of `schema.classes`."""
         x = input_rows(self.schema, x) if in_memory(x) else checked_stream(self.schema, x)
-        return super().predict(self._batched(x, batch_size), verbose=verbose, steps=steps, callbacks=callbacks)
+        return super().predict(**for_keras(x, batch_size), verbose=verbose, steps=steps, callbacks=callbacks)
 
     def train_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, class_weight: Any = None, return_dict: bool = False
@@ -178,9 +180,6 @@ class SAMVModel(keras.Model):
         if y is not None or sample_weight is not None:
             raise InputError("A stream yields its own labels and weights: (views, y) or (views, y, weights).")
         return checked_stream(self.schema, x)
-
-    def _batched(self, x: Any, batch_size: int | None) -> Any:
-        return Batches(x, batch_size or roomy_batch_size(x)) if isinstance(x, Rows) else x
 
     def _hold_out(self, x: Any, y: Any, sample_weight: Any, share: float) -> tuple[Rows, Rows]:
         if not in_memory(x) or not 0 < share < 1:

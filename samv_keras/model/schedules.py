@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import keras
+import numpy as np
 
 from samv_keras.layers.saving import saveable
 
@@ -40,13 +41,13 @@ class ScheduledAdam(keras.optimizers.Adam):
         return self.decay_rate + (1 - self.decay_rate) * (1 + math.cos(math.pi * progress)) / 2
 
     def end_epoch(self, loss: float | None) -> None:
-        done, best, waited = self.place.numpy().tolist()
+        done, best, waited = np.asarray(self.place.value).tolist()
         change = self.share(int(done) + 1) / max(self.share(int(done)), 1e-300)
         if self.schedule == "plateau" and loss is not None:
             best, waited = (loss, 0) if loss < best or not best else (best, waited + 1)
             if waited >= self.plateau_epochs:
                 change, waited = self.decay_rate, 0
-        self.place.assign([done + 1, best, float(waited)])
+        self.place.assign(np.array([done + 1, best, waited], "float32"))
         if change != 1:
             self.learning_rate = float(self.learning_rate.numpy()) * change
 
@@ -71,7 +72,7 @@ class FollowSchedule(keras.callbacks.Callback):
         self.optimizer, self.monitor = optimizer, monitor
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        logs["learning_rate"] = float(self.optimizer.learning_rate.numpy())
+        logs["learning_rate"] = float(self.optimizer.learning_rate.value)
         self.optimizer.end_epoch(logs.get(self.monitor))
 
 

@@ -17,7 +17,8 @@ EXPECTED = "a batched tf.data.Dataset of (dict of views, class codes)"
 
 
 def is_dataset(x: Any) -> bool:
-    return "tensorflow" in sys.modules and isinstance(x, sys.modules["tensorflow"].data.Dataset)
+    tensorflow = sys.modules.get("tensorflow")
+    return tensorflow is not None and isinstance(x, tensorflow.data.Dataset)
 
 
 def survey_stream(dataset: Any) -> tuple[Schema, dict[str, ColumnStatistics], np.ndarray]:

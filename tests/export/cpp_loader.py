@@ -1,4 +1,4 @@
-"""A SavedModel in a session from TensorFlow's C++ loader, which TF Serving is built on, with text as well as numbers."""
+"""A SavedModel under TensorFlow's C++ loader, which TF Serving is built on, with text as well as numbers."""
 
 import ctypes
 import functools

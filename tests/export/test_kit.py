@@ -37,7 +37,8 @@ def tables(awkward, tmp_path):
 
 
 def client(name, *arguments, without="samv_keras", status=0):
-    hide = f"import sys, runpy; sys.modules.update(dict.fromkeys({without.split()})); runpy.run_module('{name}', None, '__main__')"
+    hide = f"import sys, runpy; sys.modules.update(dict.fromkeys({without.split()}))"
+    hide += f"; runpy.run_module('{name}', None, '__main__')"
     result = subprocess.run([sys.executable, "-c", hide, *map(str, arguments)], cwd=KIT, capture_output=True, text=True)
     assert result.returncode == status, result.stderr
     return result.stderr if status else result.stdout

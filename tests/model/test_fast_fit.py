@@ -12,6 +12,7 @@ import tensorflow as tf
 
 import samv_keras as samv
 from samv_keras.model.fitting import chunks, compiled
+from samv_keras.model.fitting.fingerprint import fingerprint
 from samv_keras.model.fitting.hooks import needs_every_batch
 from tests.helpers import EveryBatch, answers, assert_same_weights, make_views, tiny_model
 from tests.own_layers import GatedSum
@@ -103,6 +104,18 @@ def test_another_seed_fold_or_rate_shares_the_program_but_not_the_weights(monkey
     np.testing.assert_array_equal(answers(first, X), before)
 
 
+def test_a_shared_program_outlives_its_first_model_without_keeping_its_weights():
+    first = tiny_model(DATA, head_units=9)
+    fit_fast(first, DATA[:32])
+    expected, storage = answers(first, X), first.get_layer("head").hidden.kernel.value.handle
+    del first
+    gc.collect()
+    second = tiny_model(DATA, head_units=9)
+    fit_fast(second, DATA[:32])
+    np.testing.assert_array_equal(answers(second, X), expected)
+    assert tf.raw_ops.ReadVariableOp(resource=storage, dtype=tf.float32).shape == (0,)
+
+
 def regularise(model):
     model.get_layer("head").hidden.kernel.regularizer = keras.regularizers.L2(1.0)
 
@@ -119,8 +132,6 @@ def regularise(model):
     ],
 )
 def test_a_changed_model_does_not_share_a_program(change):
-    from samv_keras.model.fitting.fingerprint import fingerprint
-
     same, changed = tiny_model(DATA), tiny_model(DATA, seed=5)
     assert fingerprint(same) == fingerprint(changed) is not None
     change(changed)

@@ -39,7 +39,7 @@ def test_early_stopping_restores_the_best_epoch():
 
 
 def test_divergence_is_an_error_that_names_the_rate():
-    with pytest.raises(samv.InputError, match="diverged.*learning_rate"):
+    with pytest.raises(samv.InputError, match=r"diverged.*learning_rate"):
         run_recipe(tiny_model(TRAIN, learning_rate=1e30), TRAIN, VALIDATION)
 
 

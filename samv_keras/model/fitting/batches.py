@@ -8,6 +8,7 @@ import numpy as np
 from samv_keras import checks
 from samv_keras.model.rows import Rows
 
+MOST_CELLS_AS_ARRAYS = 2**25
 ROOMY_ROWS = 1024
 ROOMY_CELLS = 2**22
 
@@ -46,6 +47,20 @@ class Reshuffle(keras.callbacks.Callback):
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self.batches.steps_done = self.steps_done + abs(epoch - self.initial_epoch) * len(self.batches)
+
+
+def for_keras(source: Any, batch_size: int | None) -> dict[str, Any]:
+    """The data arguments of Keras's `evaluate` or `predict`.
+
+    Small data goes as arrays: TensorFlow's first use of a generator changes how the whole process allocates memory,
+    and makes later training slower.
+    """
+    if not isinstance(source, Rows):
+        return {"x": source}
+    batch_size = batch_size or roomy_batch_size(source)
+    if len(source) * sum(view.width for view in source.views.values()) > MOST_CELLS_AS_ARRAYS:
+        return {"x": Batches(source, batch_size)}
+    return dict(zip(("x", "y", "sample_weight"), source.batch(), strict=False), batch_size=batch_size)
 
 
 def first_batch(source: Any) -> Any:

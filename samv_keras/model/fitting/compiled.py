@@ -18,6 +18,7 @@ MOST_PROGRAMS = 32
 
 _shared_programs: "OrderedDict[Any, Program]" = OrderedDict()
 _own_programs: "weakref.WeakKeyDictionary[keras.Model, OrderedDict[Any, Program]]" = weakref.WeakKeyDictionary()
+_orphans: list[tuple[tf.Tensor, tf.DType]] = []
 
 
 class Program:
@@ -41,6 +42,10 @@ class Program:
         self.captures = [position.get(id(tensor), tensor) for tensor in traced.captured_inputs]
         self.function = traced.inference_fn
         self.capacities: dict[Any, int] = {}
+        for variable in state_variables(model):
+            weakref.finalize(
+                variable.value, _orphans.append, (variable.value.handle, variable.value.dtype)
+            ).atexit = False
 
     def bind(self, model: keras.Model) -> Callable[[bool, int, list[np.ndarray]], Logs]:
         variables = state_variables(model)
@@ -48,7 +53,8 @@ class Program:
 
         def call(fresh: bool, steps: int, arrays: list[np.ndarray]) -> Logs:
             arguments = [tf.constant(value) for value in (fresh, steps, *arrays)]
-            return self.function.call_with_captures(arguments, {}, captures)
+            # `call_with_captures` would check every variable again, which costs a small model a fifth of its epoch.
+            return self.function.call_preflattened(arguments + captures)
 
         return call
 
@@ -88,7 +94,15 @@ class CompiledSteps:
         return dict(logs)
 
 
+def _empty_orphans() -> None:
+    """A trace keeps the storage of the variables it was made on. Once their model is gone, that can be emptied."""
+    while _orphans:
+        handle, dtype = _orphans.pop()
+        tf.raw_ops.AssignVariableOp(resource=handle, value=tf.zeros(0, dtype))
+
+
 def _program(model: keras.Model, fingerprint: str | None, packing: Packing, training: bool) -> Program:
+    _empty_orphans()
     if fingerprint is None:
         # `compile` makes new metric variables, so it also ends the use of an earlier program.
         programs = _own_programs.setdefault(model, OrderedDict())

@@ -8,6 +8,10 @@ from keras import callbacks as stock
 BATCH_HOOKS = [f"on_{kind}batch_{edge}" for kind in ("", "train_", "test_") for edge in ("begin", "end")]
 
 
+def has_batch_hooks(callback: Any) -> bool:
+    return not all(_inherits(callback, hook, [stock.Callback]) for hook in BATCH_HOOKS)
+
+
 def needs_every_batch(callback: Any) -> bool:
     harmless = [stock.Callback, *_working_by_epoch(callback)]
     return not all(_inherits(callback, hook, harmless) for hook in BATCH_HOOKS)

@@ -14,7 +14,7 @@ import samv_keras as samv
 from benchmarks.common import SETS, dense, epoch_seconds, load, report
 
 EPOCHS = {"leaves": 16, "handwritten": 6, "cornell": 10, "bbc": 4}
-ROUNDS = 3  # The three take turns, since a shared machine's speed drifts.
+ROUNDS = 2  # The three take turns, since a shared machine's speed drifts.
 TORCH = Path(__file__).parents[1] / ".venv-torch" / "bin" / "python"
 
 

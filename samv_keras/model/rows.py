@@ -53,7 +53,7 @@ def in_memory(x: Any) -> bool:
 def input_rows(schema: Schema, x: Any) -> Rows:
     """Rows to predict. Labels are not looked at."""
     if isinstance(x, Rows):
-        return x
+        return Rows(x.views)
     views = stored_views(x) if isinstance(x, MultiViewData) else join(_named(schema, x), {})[0]
     return _warn_of_empty(Rows(schema.align(views)))
 

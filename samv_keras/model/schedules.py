@@ -41,7 +41,7 @@ class ScheduledAdam(keras.optimizers.Adam):
         return self.decay_rate + (1 - self.decay_rate) * (1 + math.cos(math.pi * progress)) / 2
 
     def end_epoch(self, loss: float | None) -> None:
-        done, best, waited = np.asarray(self.place.value).tolist()
+        done, best, waited = self.place.numpy().tolist()
         change = self.share(int(done) + 1) / max(self.share(int(done)), 1e-300)
         if self.schedule == "plateau" and loss is not None:
             best, waited = (loss, 0) if loss < best or not best else (best, waited + 1)
@@ -72,7 +72,7 @@ class FollowSchedule(keras.callbacks.Callback):
         self.optimizer, self.monitor = optimizer, monitor
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        logs["learning_rate"] = float(self.optimizer.learning_rate.value)
+        logs["learning_rate"] = float(self.optimizer.learning_rate.numpy())
         self.optimizer.end_epoch(logs.get(self.monitor))
 
 

@@ -33,9 +33,14 @@ def main(kind: str, size: int, folder: Path) -> None:
     else:
         write_csv(path, *((size * 210, 500) if kind == "tall" else (200, size)))
     before = memory("VmRSS")
-    figures = {"file_mb": path.stat().st_size / 1e6, "ours_s": median_seconds(lambda: samv.load_views(path), 3)}
+    figures = {
+        "file_mb": path.stat().st_size / 1e6,
+        "ours_s": median_seconds(lambda: samv.load_views(path), 1 if size > 10**5 else 3),
+    }
     figures["extra_peak_mib"] = memory() - before
-    with contextlib.suppress(pd.errors.ParserError):  # pyarrow refuses lines longer than its block.
+    with contextlib.suppress(
+        pd.errors.ParserError, pd.errors.EmptyDataError
+    ):  # pyarrow refuses lines longer than its block.
         if kind != "mat":
             figures["pandas_s"] = median_seconds(lambda: pd.read_csv(path, engine="pyarrow"), 3)
     report(**figures)

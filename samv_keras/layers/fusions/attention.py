@@ -56,7 +56,9 @@ class StructuredSelfAttention(Fusion):
 
     def call(self, inputs: Tensor, mask: Tensor | None = None, return_attention_scores: bool = False) -> Any:
         z, mask = zero_masked(inputs, mask), view_mask(inputs, mask)
-        scores = ops.matmul(ops.tanh(ops.matmul(z, self.w_s1)), self.w_s2)
+        # As one matrix of rows, since TFLite quantizes the weights of a plain product but not of a batched one.
+        hidden = ops.tanh(ops.matmul(ops.reshape(z, (-1, z.shape[-1])), self.w_s1))
+        scores = ops.reshape(ops.matmul(hidden, self.w_s2), (-1, ops.shape(z)[1], self.hops))
         weights = masked_softmax(ops.swapaxes(scores, 1, 2), ops.expand_dims(mask, 1))
         if self.penalty:
             self.add_loss(self.penalty * self._overlap(weights, mask))

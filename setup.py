@@ -24,6 +24,7 @@ setup(
         "importlib_resources>=6",  # tensorflow-datasets imports it, and does not declare it.
         "keras>=3.16",
         "keras-tuner>=1.4.8",
+        "matplotlib>=3.9",
         "numpy>=2.0",
         "pandas>=3.0",
         "polars>=2.0",
@@ -41,6 +42,7 @@ setup(
         "typer>=0.20",
     ],
     extras_require={
+        "gpu": ["tensorflow[and-cuda]>=2.22"],
         "dev": ["build", "import-linter", "jax", "mypy", "pytest", "pytest-xdist", "ruff", "setuptools", "xlsxwriter"],
     },
 )

@@ -39,6 +39,17 @@ def workspace(target: Path, wait: bool = False) -> Iterator[Path]:
         lock.release()
 
 
+def write_whole(path: Path, content: str) -> None:
+    """Replaces a small file of our own, in a folder that this process holds. A kill leaves the old or the new."""
+    aside = path.with_name(f".{path.name}.partial")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with aside.open("w", encoding="utf-8") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    aside.replace(path)
+
+
 @contextmanager
 def new_folder(path: PathLike) -> Iterator[Path]:
     """A folder to fill, which is renamed to `path` if the block ends without an error."""

@@ -1,9 +1,11 @@
-"""Stratified splits that keep every group on one side."""
+"""Stratified splits and folds that keep every group on one side."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from samv_keras.errors import InputError, listed, warn
 
@@ -15,7 +17,7 @@ def split_rows(
     shares = _checked(fractions)
     random = np.random.default_rng(seed)
     units = np.arange(len(strata)) if groups is None else pd.factorize(groups)[0]
-    spread = np.bincount(np.unique(units * len(names) + strata) % len(names), minlength=len(names))
+    spread = _spread(strata, units, len(names))
     rare = (spread > 0) & (spread < len(shares))
     if rare.any():
         warn(
@@ -31,6 +33,28 @@ def split_rows(
         count = f"{len(strata)} samples" if groups is None else f"{units.max() + 1} groups"
         raise InputError(f"{count} in {(spread > 0).sum()} classes are too few to split into {len(shares)} parts.")
     return parts
+
+
+def fold_rows(
+    strata: np.ndarray, groups: np.ndarray | None, folds: int, seed: int | None
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The training and held-out row numbers of each stratified fold. A class of one sample or group is never held out."""
+    units = np.arange(len(strata)) if groups is None else pd.factorize(groups)[0]
+    spread = _spread(strata, units, strata.max() + 1)
+    free = np.flatnonzero(~np.isin(units, units[spread[strata] < 2]))
+    if not len(free) or _spread(strata[free], units[free], len(spread)).max() < folds:
+        kind = "samples" if groups is None else "groups"
+        raise InputError(f"No class has the {folds} {kind} that {folds} folds need. Ask for fewer folds.")
+    splitter = (StratifiedKFold if groups is None else StratifiedGroupKFold)(folds, shuffle=True, random_state=seed)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")  # It is missing from some folds, which is fine.
+        held = [free[rows] for _, rows in splitter.split(free, strata[free], None if groups is None else units[free])]
+    return [(np.setdiff1d(np.arange(len(strata)), rows), rows) for rows in held if len(rows)]
+
+
+def _spread(strata: np.ndarray, units: np.ndarray, count: int) -> np.ndarray:
+    """How many samples or groups hold each stratum."""
+    return np.bincount(np.unique(units * count + strata) % count, minlength=count)
 
 
 def _checked(fractions: Sequence[float]) -> np.ndarray:

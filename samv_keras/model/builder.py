@@ -13,6 +13,7 @@ from samv_keras.errors import InputError, listed
 from samv_keras.layers.scaling import scaling_for
 from samv_keras.model.config import Config
 from samv_keras.model.model import SAMVModel
+from samv_keras.model.network import dtype_policy
 from samv_keras.model.rows import in_memory
 from samv_keras.model.schedules import make_optimizer
 from samv_keras.model.streams import survey_stream
@@ -34,7 +35,8 @@ def build_model(train: Any, preset: str | None = None, **options: Any) -> SAMVMo
     if never := [name for name, found in statistics.items() if not found.count.any()]:
         raise InputError(f"The view {listed(never)} is absent from every training row. Leave it out.")
     config = _resolve(config, schema, statistics)
-    model = SAMVModel(schema, config)
+    with dtype_policy(config.precision):
+        model = SAMVModel(schema, config)
     for view in schema.views:
         model.get_layer(f"{view.input}_scaling").adapt(statistics[view.name])
     shape = {name: getattr(config, name) for name in ("decay_epochs", "decay_rate", "warmup_epochs", "plateau_epochs")}

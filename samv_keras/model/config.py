@@ -13,6 +13,7 @@ from samv_keras.model.presets import PRESETS
 from samv_keras.model.schedules import SCHEDULES
 
 PER_VIEW = ("encoder_units", "scaling")
+PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,12 @@ class Config:
     warmup_epochs: int = 5
     plateau_epochs: int = 10
     batch_size: int = 32
+    precision: str | None = None
     seed: int | None = None
 
     pretrain_epochs: int = 0
+    pretrain_learning_rate: float | None = None
+    pretrain_batch_size: int | None = None
     epochs: int = 200
     patience: int = 20
 
@@ -47,7 +51,7 @@ class Config:
             value = getattr(self, name)
             if name in PER_VIEW and isinstance(value, Mapping):
                 value = {str(view): check(f"{name} of view {view!r}", item) for view, item in value.items()}
-            elif value is not None or name not in ("hops", "seed"):
+            elif value is not None or getattr(Config, name) is not None:
                 value = check(name, value)
             object.__setattr__(self, name, value)
 
@@ -88,8 +92,12 @@ def _one_of(known: Any, or_layer: bool = False) -> Callable[[str, Any], Any]:
     return check
 
 
+def _positive(name: str, value: Any) -> float:
+    return checks.number(name, value, zero=False)
+
+
 def _decay_rate(name: str, value: Any) -> float:
-    if checks.number(name, value, zero=False) > 1:
+    if _positive(name, value) > 1:
         raise InputError(f"Expected a number above 0 and at most 1 for {name}, but received {value!r}.")
     return float(value)
 
@@ -105,7 +113,9 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {field.name: checks.whole for fi
     "penalty": checks.number,
     "head": _one_of(("diversity",), or_layer=True),
     "dropout": lambda name, value: checks.number(name, value, below=1),
-    "learning_rate": lambda name, value: checks.number(name, value, zero=False),
+    "learning_rate": _positive,
+    "precision": _one_of(PRECISIONS),
+    "pretrain_learning_rate": _positive,
     "schedule": _one_of(SCHEDULES),
     "decay_rate": _decay_rate,
     "warmup_epochs": _count,

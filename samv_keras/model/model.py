@@ -19,7 +19,7 @@ from samv_keras.model.config import Config
 from samv_keras.model.fitting import evaluate_on_replicas, fit_model
 from samv_keras.model.fitting.batches import Batches, for_keras
 from samv_keras.model.fitting.replicas import replica_count, with_replica_share
-from samv_keras.model.network import assemble, seeded
+from samv_keras.model.network import assemble, dtype_policy, seeded
 from samv_keras.model.plugins import restore_layer, store_layer
 from samv_keras.model.rows import Rows, in_memory, input_rows, labelled_rows
 from samv_keras.model.schedules import schedule_callbacks
@@ -216,12 +216,8 @@ class SAMVModel(keras.Model):
             )
         own = {name: restore_layer(stored) for name, stored in config["own_layers"].items()}
         schema, options = Schema.from_dict(json.loads(config["schema"])), Config(**json.loads(config["options"]), **own)
-        policy = keras.config.dtype_policy()
-        keras.config.set_dtype_policy(config["dtype"])
-        try:
+        with dtype_policy(config["dtype"]):
             model = cls(schema, options, config["name"])
-        finally:
-            keras.config.set_dtype_policy(policy)
         for name in config["frozen"]:
             model.get_layer(name).trainable = False
         return model

@@ -42,6 +42,17 @@ def seeded(seed: int | None) -> Iterator[None]:
         random.setstate(state)
 
 
+@contextmanager
+def dtype_policy(name: str | None) -> Iterator[None]:
+    """Layers made in this block compute under this policy, or with None under Keras's global one."""
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(name or before)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
+
+
 def assemble(schema: Schema, config: Config) -> Network:
     """Stored weights are matched to this graph, so a change to it needs a new format version."""
     units = config.per_view("encoder_units", schema.names)

@@ -57,8 +57,7 @@ class ScheduledAdam(keras.optimizers.Adam):
 
 
 def make_optimizer(schedule: str, learning_rate: float, **shape: Any) -> keras.optimizers.Optimizer:
-    if schedule == "constant":
-        return keras.optimizers.Adam(learning_rate)
+    """Of one class for every schedule, so that all of them share a compiled step."""
     optimizer = ScheduledAdam(schedule, **shape)
     optimizer.learning_rate = learning_rate * optimizer.share(0)
     return optimizer
@@ -79,4 +78,12 @@ class FollowSchedule(keras.callbacks.Callback):
 def schedule_callbacks(optimizer: Any, validated: bool) -> list[keras.callbacks.Callback]:
     """What drives the model's own schedule. Nothing for a user's optimizer, which is never altered."""
     inner = getattr(optimizer, "inner_optimizer", optimizer)  # Mixed float16 wraps it.
-    return [FollowSchedule(inner, "val_loss" if validated else "loss")] if isinstance(inner, ScheduledAdam) else []
+    moves = isinstance(inner, ScheduledAdam) and inner.schedule != "constant"
+    return [FollowSchedule(inner, "val_loss" if validated else "loss")] if moves else []
+
+
+def advance_schedule(optimizer: Any, epoch: int) -> None:
+    """Moves the model's own schedule on to this epoch, if it stands at an earlier one."""
+    for callback in schedule_callbacks(optimizer, validated=False):
+        for _ in range(int(callback.optimizer.place.numpy()[0]), epoch):
+            callback.optimizer.end_epoch(None)

@@ -43,7 +43,7 @@ def train(
     seed = Config.of(preset, **options).seed
     with new_folder(out) as folder:
         data = data if isinstance(data, MultiViewData) else load_views(data)
-        part = _assign_parts(data, seed)
+        part = assign_parts(data, seed)
         parts = {name: data[part == name] for name in PARTS if (part == name).any()}
         model = build_model(parts["train"], preset, **options)
         history, ending = run_recipe(model, parts["train"], parts["validation"], progress)
@@ -68,7 +68,7 @@ def train(
     return run
 
 
-def _assign_parts(data: MultiViewData, seed: int | None) -> np.ndarray:
+def assign_parts(data: MultiViewData, seed: int | None) -> np.ndarray:
     """Each row's part. What a given split lacks is drawn from its training rows."""
     known = labelled(data)
     assert data.y is not None and known.y is not None

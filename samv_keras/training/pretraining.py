@@ -85,6 +85,28 @@ def pretrain_encoders(
     rows = input_rows(model.schema, train) if in_memory(train) else checked_stream(model.schema, train)
     with seeded((config.seed or 0) + 1), strategy_scope(model):
         autoencoders = Autoencoders(model)
-        autoencoders.compile(keras.optimizers.Adam(config.learning_rate))
-    settings = {"batch_size": config.batch_size, "seed": config.seed, "epochs": epochs, "verbose": verbose}
+        autoencoders.compile(keras.optimizers.Adam(config.pretrain_learning_rate or config.learning_rate))
+    batch_size = config.pretrain_batch_size or config.batch_size
+    settings = {"batch_size": batch_size, "seed": config.seed, "epochs": epochs, "verbose": verbose}
     return fit_model(autoencoders, rows, callbacks=list(callbacks or []), **settings)
+
+
+def pretrain_or_recall(model: SAMVModel, train: Any, memory: dict[str, Any], callbacks: Any = None) -> None:
+    """`pretrain_encoders`, unless `memory`, which belongs to these rows, holds the result already.
+
+    Only the latest result is kept, so that a long search does not grow.
+    """
+    config = model.config
+    encoders = [model.get_layer(f"{view.input}_encoder") for view in model.schema.views]
+    key = (
+        (config.encoder_units, config.scaling, config.dropout, config.precision, config.pretrain_epochs),
+        (config.pretrain_learning_rate or config.learning_rate, config.pretrain_batch_size or config.batch_size),
+    )
+    variables = [variable for encoder in encoders for variable in encoder.variables]  # With dropout's random state.
+    known, values = memory.get("encoders", (None, None))
+    if known == key:
+        for variable, value in zip(variables, values, strict=True):
+            variable.assign(value)
+    else:
+        pretrain_encoders(model, train, callbacks=callbacks)
+        memory["encoders"] = key, [variable.numpy() for variable in variables]

@@ -9,7 +9,7 @@ import keras
 from samv_keras.data.dataset import MultiViewData
 from samv_keras.errors import InputError
 from samv_keras.model.model import SAMVModel
-from samv_keras.training.pretraining import pretrain_encoders
+from samv_keras.training.pretraining import pretrain_or_recall
 
 # Called as (stage, epochs done, most epochs, logs), first with 0 and then after each epoch.
 Progress = Callable[[str, int, int, Mapping[str, float]], None]
@@ -41,12 +41,19 @@ class KeepBest(keras.callbacks.Callback):
 
 
 def run_recipe(
-    model: SAMVModel, train: MultiViewData, validation: MultiViewData, progress: Progress | None = None
+    model: SAMVModel,
+    train: MultiViewData,
+    validation: MultiViewData,
+    progress: Progress | None = None,
+    memory: dict[str, Any] | None = None,
 ) -> tuple[list[dict[str, float]], dict[str, Any]]:
-    """Leaves the model at its best epoch, after Ctrl-C too. Returns each epoch's logs, and how training ended."""
-    config = model.config
+    """Leaves the model at its best epoch, after Ctrl-C too. Returns each epoch's logs, and how training ended.
+
+    `memory` keeps work that a later call on the same rows, with the same seed, can use again.
+    """
+    config, memory = model.config, {} if memory is None else memory
     if config.pretrain_epochs:
-        pretrain_encoders(model, train, callbacks=_report(progress, "Pre-training", config.pretrain_epochs))
+        pretrain_or_recall(model, train, memory, _report(progress, "Pre-training", config.pretrain_epochs))
     keeper, interrupted = KeepBest(config.patience), False
     callbacks = [keeper, *_report(progress, "Training", config.epochs)]
     try:

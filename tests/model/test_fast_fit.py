@@ -253,3 +253,24 @@ def test_mixed_precision_trains_and_reloads_as_it_was(tmp_path):
     loaded = keras.models.load_model(tmp_path / "mixed.keras")
     assert loaded.get_layer("z_encoder").compute_dtype == "float16"
     np.testing.assert_array_equal(answers(loaded, big), answers(model, big))
+
+
+def test_a_filled_up_batch_gives_the_penalty_and_reconstruction_of_keras_loop():
+    fast, slow = tiny_model(DATA, penalty=0.5), tiny_model(DATA, penalty=0.5)
+    rebuilt = [
+        samv.pretrain_encoders(model, DATA, 2, callbacks=own) for model, own in ((fast, []), (slow, [EveryBatch()]))
+    ]
+    np.testing.assert_allclose(rebuilt[0].history["loss"], rebuilt[1].history["loss"], rtol=1e-5)
+    found = fit_fast(fast, validation_data=VALIDATION).history
+    for name, values in slow.fit(DATA, validation_data=VALIDATION, callbacks=[EveryBatch()], **QUIET).history.items():
+        np.testing.assert_allclose(found[name], values, atol=1e-5)
+
+
+def test_a_regulariser_counts_once_in_the_last_short_batch():
+    fast, slow = tiny_model(DATA), tiny_model(DATA)
+    for model in (fast, slow):
+        regularise(model)
+        model.compile(keras.optimizers.SGD(0.1), model.loss, metrics=["accuracy"])
+    fit_fast(fast, epochs=1)
+    slow.fit(DATA, callbacks=[EveryBatch()], **{**QUIET, "epochs": 1})
+    assert_same_weights(fast, slow, 2e-6)

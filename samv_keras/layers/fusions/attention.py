@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import keras
 from keras import ops
 
 from samv_keras import checks
@@ -31,7 +32,6 @@ class StructuredSelfAttention(Fusion):
         penalty: The paper's lambda.
 
     Example:
-        >>> import keras
         >>> m, a = StructuredSelfAttention(300, hops=2)(keras.Input((4, 16)), return_attention_scores=True)
         >>> m.shape, a.shape
         ((None, 2, 16), (None, 2, 4))
@@ -51,8 +51,9 @@ class StructuredSelfAttention(Fusion):
         if self.hops is None:
             raise InputError(f"Pass hops: the number of views is not fixed in the input shape {input_shape}.")
         # Not zeros: uniform attention is a stationary point of the penalty.
-        self.w_s1 = self.add_weight(name="w_s1", shape=(width, self.attention_units), initializer="glorot_uniform")
-        self.w_s2 = self.add_weight(name="w_s2", shape=(self.attention_units, self.hops), initializer="glorot_uniform")
+        self._starts = first, second = keras.initializers.GlorotUniform(), keras.initializers.GlorotUniform()
+        self.w_s1 = self.add_weight(name="w_s1", shape=(width, self.attention_units), initializer=first)
+        self.w_s2 = self.add_weight(name="w_s2", shape=(self.attention_units, self.hops), initializer=second)
 
     def call(self, inputs: Tensor, mask: Tensor | None = None, return_attention_scores: bool = False) -> Any:
         z, mask = zero_masked(inputs, mask), view_mask(inputs, mask)
@@ -73,3 +74,10 @@ class StructuredSelfAttention(Fusion):
     def get_config(self) -> dict[str, Any]:
         own = {"attention_units": self.attention_units, "hops": self.hops, "penalty": self.penalty}
         return {**super().get_config(), **own}
+
+
+def narrow(layer: StructuredSelfAttention, attention_units: int) -> None:
+    """Starts the layer as a narrower one would start. It then trains as that one: a unit of zeros has no gradient."""
+    (first, second), spare = layer._starts, layer.attention_units - attention_units
+    layer.w_s1.assign(ops.pad(first((layer.w_s1.shape[0], attention_units)), ((0, 0), (0, spare))))
+    layer.w_s2.assign(ops.pad(second((attention_units, layer.hops)), ((0, spare), (0, 0))))

@@ -9,6 +9,7 @@ from samv_keras import checks
 from samv_keras.model.rows import Rows
 
 MOST_CELLS_AS_ARRAYS = 2**25
+ROW_MULTIPLE = 32
 ROOMY_ROWS = 1024
 ROOMY_CELLS = 2**22
 
@@ -71,4 +72,10 @@ def first_batch(source: Any) -> Any:
 def roomy_batch_size(rows: Rows) -> int:
     """For rows that are only scored, where the batch size changes no result."""
     width = sum(view.width for view in rows.views.values())
-    return min(len(rows), int(np.clip(ROOMY_CELLS // width, 32, ROOMY_ROWS)))
+    most = int(np.clip(ROOMY_CELLS // width, ROW_MULTIPLE, ROOMY_ROWS))
+    return rounded_up(-(-len(rows) // -(-len(rows) // most)))
+
+
+def rounded_up(rows: int) -> int:
+    """A batch size for these rows on which folds of one data set agree, and so share a compiled program."""
+    return -(-rows // ROW_MULTIPLE) * ROW_MULTIPLE

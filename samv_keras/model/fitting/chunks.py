@@ -61,8 +61,9 @@ class Packing:
 
 
 def _most_entries(view: View, batch_size: int) -> int:
-    """Room for the fullest possible batch, rounded up so that folds of the same data agree."""
-    fullest = np.sort(np.diff(view.values.indptr))[-batch_size:].sum()
+    """Room for the fullest possible batch, even one filled up with row 0. Rounded up, so that folds agree."""
+    entries = np.diff(view.values.indptr)
+    fullest = np.maximum(np.sort(entries)[-batch_size:], entries[0]).sum() + entries[0] * max(batch_size - len(view), 0)
     return 1 << int(fullest).bit_length()
 
 

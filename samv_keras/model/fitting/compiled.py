@@ -9,10 +9,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from samv_keras.model.fitting.batches import Batches
+from samv_keras.model.fitting.batches import Batches, rounded_up
 from samv_keras.model.fitting.chunks import Packing
 from samv_keras.model.fitting.epochs import Logs, plain_logs
 from samv_keras.model.fitting.fingerprint import state_variables
+from samv_keras.model.fitting.padding import can_pad, padded_step
 
 MOST_PROGRAMS = 32
 
@@ -24,16 +25,22 @@ _orphans: list[tuple[tf.Tensor, tf.DType]] = []
 class Program:
     """A traced loop that is not tied to the model it was traced on: each call names the variables to work on."""
 
-    def __init__(self, model: keras.Model, packing: Packing, training: bool) -> None:
+    def __init__(self, model: keras.Model, packing: Packing, training: bool, padded: bool) -> None:
         take_step = model.train_step if training else model.test_step
 
-        def loop(fresh: tf.Tensor, steps: tf.Tensor, *arrays: tf.Tensor) -> Logs:
+        def loop(fresh: tf.Tensor, rows: tf.Tensor, *arrays: tf.Tensor) -> Logs:
+            size = tf.shape(arrays[-1])[1]
+
             def body(step: tf.Tensor) -> tuple[tf.Tensor]:
-                take_step(packing.unpack(list(arrays), step))
+                batch = packing.unpack(list(arrays), step)
+                if padded:
+                    padded_step(model, batch, rows - step * size, training)
+                else:
+                    take_step(batch)
                 return (step + 1,)
 
             tf.cond(fresh, model.reset_metrics, lambda: None)
-            tf.while_loop(lambda step: step < steps, body, (tf.constant(0),))
+            tf.while_loop(lambda step: step * size < rows, body, (tf.constant(0),))
             return model.get_metrics_result()
 
         flags = tf.TensorSpec((), tf.bool), tf.TensorSpec((), tf.int32)
@@ -41,6 +48,7 @@ class Program:
         position = {id(variable.value.handle): index for index, variable in enumerate(state_variables(model))}
         self.captures = [position.get(id(tensor), tensor) for tensor in traced.captured_inputs]
         self.function = traced.inference_fn
+        self.padded = padded
         self.capacities: dict[Any, int] = {}
         for variable in state_variables(model):
             weakref.finalize(
@@ -51,8 +59,8 @@ class Program:
         variables = state_variables(model)
         captures = [variables[item].value.handle if isinstance(item, int) else item for item in self.captures]
 
-        def call(fresh: bool, steps: int, arrays: list[np.ndarray]) -> Logs:
-            arguments = [tf.constant(value) for value in (fresh, steps, *arrays)]
+        def call(fresh: bool, rows: int, arrays: list[np.ndarray]) -> Logs:
+            arguments = [tf.constant(value) for value in (fresh, rows, *arrays)]
             # `call_with_captures` would check every variable again, which costs a small model a fifth of its epoch.
             return self.function.call_preflattened(arguments + captures)
 
@@ -67,9 +75,12 @@ class CompiledSteps:
         self.packing = Packing(batches.rows, batches.batch_size)
         program = _program(model, fingerprint, self.packing, training)
         self.call = program.bind(model)
-        full, rest = divmod(len(batches.rows), batches.batch_size)
-        # The last, short batch has a shape of its own: padding it would change means over the batch.
-        shapes = {size: steps for size, steps in ((batches.batch_size, full), (rest, 1)) if size and steps}
+        self.padded = program.padded
+        if self.padded:
+            shapes = {min(batches.batch_size, rounded_up(len(batches.rows))): self.count}
+        else:
+            full, rest = divmod(len(batches.rows), batches.batch_size)
+            shapes = {size: steps for size, steps in ((batches.batch_size, full), (rest, 1)) if size and steps}
         self.capacity = {size: self._compile(program, size, steps) for size, steps in shapes.items()}
 
     def _compile(self, program: Program, size: int, steps: int) -> int:
@@ -84,12 +95,13 @@ class CompiledSteps:
     def run(self, begin: Callable[[int], None], end: Callable[[int, Logs], None]) -> Logs:
         order, done, logs = self.batches.order(), 0, {}
         while len(order) and not (done and self.training and self.model.stop_training):
-            size = min(len(order), self.batches.batch_size)
-            steps = min(len(order) // size, self.capacity[size])
-            table = np.resize(order[: steps * size], (self.capacity[size], size))
+            size = max(self.capacity) if self.padded else min(len(order), self.batches.batch_size)
+            rows = min(len(order) if self.padded else len(order) // size * size, self.capacity[size] * size)
+            table = np.zeros((self.capacity[size], size), int)
+            table.flat[:rows] = order[:rows]
             begin(done)
-            logs = plain_logs(self.call(not done, steps, self.packing.pack(table)))
-            order, done = order[steps * size :], done + steps
+            logs = plain_logs(self.call(not done, rows, self.packing.pack(table)))
+            order, done = order[rows:], done - (-rows // size)
             end(done - 1, logs)
         return dict(logs)
 
@@ -111,7 +123,7 @@ def _program(model: keras.Model, fingerprint: str | None, packing: Packing, trai
         programs, identity = _shared_programs, fingerprint
     key = (identity, training, tuple(packing.rows.views), tuple(packing.entries), tuple(packing.specs()))
     if key not in programs:
-        programs[key] = Program(model, packing, training)
+        programs[key] = Program(model, packing, training, padded=fingerprint is not None and can_pad(model))
     programs.move_to_end(key)
     while len(programs) > (MOST_PROGRAMS if fingerprint else 2):
         programs.popitem(last=False)

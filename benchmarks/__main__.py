@@ -15,6 +15,9 @@ JOBS = [
     *(("reading", case) for case in ("tall-100", "tall-1000", "wide-20000", "wide-200000", "mat-10000", "mat-100000")),
     *(("exports", name) for name in ("leaves", "handwritten", "bbc")),
     ("paper", "bbc"),
+    *(("search_rate", name) for name in ("cornell", "handwritten")),
+    *(("search_gain", name, str(seed)) for name in ("leaves", "cornell", "texas") for seed in range(5)),
+    *(("search_memory", space) for space in ("default", "wide")),
 ]
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ SETS = {
     "leaves": ("100leaves/100leaves.mat", "leaves100", (64, 32, 16), 4),
     "handwritten": ("handwritten/handwritten.mat", "mfeat", (256, 128, 64), 32),
     "cornell": ("cornell/Cornell.mat", "cornell", (1024, 512, 128), 16),
+    "texas": ("texas/Texas.mat", "texas", (1024, 512, 128), 16),
     "bbc": ("bbc/BBC4view_685.mat", "bbc", (1024, 512, 512), 32),
 }
 

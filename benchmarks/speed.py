@@ -25,14 +25,14 @@ class HopPenalty(keras.layers.Layer):
         return weights
 
 
-def plain_keras(views: dict[str, np.ndarray], units: tuple[int, ...], classes: int) -> keras.Model:
+def plain_keras(views: dict[str, np.ndarray], units: tuple[int, ...], classes: int, d_s: int = 300) -> keras.Model:
     def block(*widths: int) -> keras.Sequential:
         pairs = ((keras.layers.Dense(width, "relu"), keras.layers.Dropout(0.5)) for width in widths)
         return keras.Sequential([layer for pair in pairs for layer in pair])
 
     inputs = {name: keras.Input((view.shape[1],), name=name) for name, view in views.items()}
     z = ops.stack([block(*units)(x) for x in inputs.values()], axis=1)
-    scores = keras.layers.Dense(len(views), use_bias=False)(keras.layers.Dense(300, "tanh", use_bias=False)(z))
+    scores = keras.layers.Dense(len(views), use_bias=False)(keras.layers.Dense(d_s, "tanh", use_bias=False)(z))
     fused = keras.layers.Dot(axes=1)([HopPenalty()(ops.softmax(scores, axis=1)), z])
     model = keras.Model(inputs, keras.layers.Dense(classes, "softmax")(block(512)(keras.layers.Flatten()(fused))))
     model.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])

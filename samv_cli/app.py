@@ -11,7 +11,7 @@ import typer
 
 from samv_cli import printing
 from samv_cli.demo import breast_cancer
-from samv_cli.options import model_options, reads_data
+from samv_cli.options import ConfigFile, Epochs, Preset, Seed, Settings, given_options, reads_data
 from samv_cli.quiet import load_library
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -24,7 +24,7 @@ app = typer.Typer(
 )
 
 Data = Annotated[list[str], typer.Argument(help="A file, a folder, several files, catalogue:NAME or tfds:NAME.")]
-Run = Annotated[Path, typer.Argument(help="A folder that `samv train` wrote.")]
+Run = Annotated[Path, typer.Argument(help="A folder that `samv train` or `samv tune` wrote.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")]
 Impute = Annotated[bool, typer.Option("--impute-missing", help="Fill in columns that the data lacks.")]
@@ -66,28 +66,65 @@ def train(
     data: Data,
     reading: Reading,
     out: Annotated[Path, typer.Option(help="A new or empty folder for the run.")],
-    preset: Annotated[str | None, typer.Option(help="'paper', or a row of its Table 2 such as 'bbc'.")] = None,
-    seed: Annotated[int, typer.Option(help="Draws the split, the weights and the batches.")] = 0,
-    epochs: Annotated[int | None, typer.Option(help="The most epochs to train for.")] = None,
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A model option, such as fusion=mean.")
-    ] = None,
+    preset: Preset = None,
+    seed: Seed = None,
+    epochs: Epochs = None,
+    settings: Settings = None,
+    config: ConfigFile = None,
 ) -> None:
     """Split 60/20/20, train with early stopping, and score the test part once. Ctrl-C keeps the best epoch."""
-    options = {"preset": preset, "seed": seed} | ({} if epochs is None else {"epochs": epochs})
-    options |= model_options(settings or [])
-    if misplaced := options.keys() & {"data", "out", "progress", "samv"}:
-        raise typer.BadParameter(f"{misplaced.pop()!r} is no option of the model", param_hint="--set")
+    options = given_options(config, settings, preset=preset, seed=seed, epochs=epochs)
     samv = load_library()
+    _train(samv, _load(samv, data, reading), out, **options)
+
+
+@app.command()
+@reads_data
+def tune(
+    data: Data,
+    reading: Reading,
+    out: Annotated[Path, typer.Option(help="A new or empty folder, or that of a search to carry on.")],
+    trials: Annotated[int | None, typer.Option(help="The most trials in all. By default 20.")] = None,
+    minutes: Annotated[float | None, typer.Option(help="No trial begins after this time.")] = None,
+    space: Annotated[Path | None, typer.Option(help="A JSON file that adds, narrows or fixes options.")] = None,
+    folds: Annotated[int | None, typer.Option(help="Folds of a trial. By default 5, or 1 on large data.")] = None,
+    method: Annotated[str, typer.Option(help="random or bayesian.")] = "random",
+    preset: Preset = None,
+    seed: Seed = None,
+    epochs: Epochs = None,
+    settings: Settings = None,
+    config: ConfigFile = None,
+) -> None:
+    """Search d_s, the batch size and the schedule, then refit the winner. The same command carries on after a kill."""
+    options = given_options(config, settings, preset=preset, seed=seed, epochs=epochs)
+    search = {"trials": trials, "minutes": minutes, "space": space, "folds": folds, "method": method}
+    samv = load_library()
+    loaded = _load(samv, data, reading)
+    try:
+        with printing.training_progress() as progress:
+            run = samv.tune(loaded, out, progress=progress, **search, **options)
+    except KeyboardInterrupt:
+        printing.err.print("Interrupted. Finished trials are kept, and the same command carries on.")
+        raise typer.Exit(INTERRUPTED) from None
+    if run:
+        printing.print_search(run.path / "trials.csv")
+        _conclude(run)
+
+
+def _load(samv: Any, data: list[str], reading: Reading) -> Any:
     loaded = samv.load_views(data, **reading)
     printing.print_notes(loaded.source.notes)
     printing.err.print(f"{len(loaded)} samples, {loaded.present.shape[1]} views, {len(loaded.classes)} classes")
-    _train(samv, loaded, out, **options)
+    return loaded
 
 
 def _train(samv: Any, data: Any, out: Path, **options: Any) -> Any:
     with printing.training_progress() as progress:
         run = samv.train(data, out, progress=progress, **options)
+    return _conclude(run)
+
+
+def _conclude(run: Any) -> Any:
     printing.print_run(run)
     if run.metrics["interrupted"]:
         raise typer.Exit(INTERRUPTED)

@@ -5,9 +5,20 @@ import functools
 import inspect
 import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+Preset = Annotated[str | None, typer.Option(help="'paper', or a row of its Table 2 such as 'bbc'.")]
+Seed = Annotated[int | None, typer.Option(help="Draws the split, the weights and the batches. By default 0.")]
+Epochs = Annotated[int | None, typer.Option(help="The most epochs to train for.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="A model option, such as fusion=mean or precision=mixed_float16."),
+]
+ConfigFile = Annotated[Path | None, typer.Option(help="Model options as JSON, such as a search's best_config.json.")]
+NOT_OPTIONS = {"data", "out", "progress", "samv", "train", "trials", "minutes", "space", "folds", "method"}
 
 
 def _reading(help_text: str, metavar: str = "NAME") -> Any:
@@ -75,6 +86,20 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     vars(with_reading)["__signature__"] = signature
     with_reading.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
     return with_reading
+
+
+def given_options(config: Path | None, settings: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """The model's options from a file, then from flags, then from --set."""
+    try:
+        options = {} if config is None else json.loads(config.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise typer.BadParameter(f"cannot read it as JSON: {error}", param_hint="--config") from None
+    if not isinstance(options, dict):
+        raise typer.BadParameter('expected options by name, such as {"hops": 2}', param_hint="--config")
+    options |= {name: value for name, value in flags.items() if value is not None} | model_options(settings or [])
+    if misplaced := options.keys() & NOT_OPTIONS:
+        raise typer.BadParameter(f"{misplaced.pop()!r} is no option of the model", param_hint="--set or --config")
+    return options
 
 
 def model_options(settings: list[str]) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """What the commands print. Results go to stdout; progress, warnings and errors go to stderr."""
 
+import csv
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -88,6 +90,24 @@ def print_run(run: Any) -> None:
     out.print(f"{ending}Kept epoch {metrics['best_epoch']} of {metrics['epochs']}. The run is in {printable(run.path)}")
 
 
+def print_search(table: Path) -> None:
+    """The winner of a search beside its first trial, the untuned one."""
+    with table.open(encoding="utf-8", newline="") as file:
+        trials = list(csv.DictReader(file))
+    pair = trials[0], next(trial for trial in trials if trial["winner"] == "True")
+    names = list(pair[0])
+    scores = [f"{float(trial['val_accuracy']):.1%}" if trial["val_accuracy"] else "failed" for trial in pair]
+    rows = [(name, *(_brief(trial[name]) for trial in pair)) for name in names[names.index("seconds") + 1 : -1]]
+    headings = ["", "untuned", f"winner (trial {pair[1]['trial']})"]
+    print_table(headings, [("accuracy in the search", *scores), *(row for row in rows if any(row[1:]))])
+    failed = sum(trial["status"] == "failed" for trial in trials)
+    out.print(f"{len(trials)} trials{f', of which {failed} failed,' if failed else ''} are in {printable(table)}\n")
+
+
+def _brief(cell: str) -> str:
+    return f"{float(cell):.3g}" if re.fullmatch(r"\d+\.\d+(e-\d+)?", cell) else cell
+
+
 def print_export(export: Any) -> None:
     out.print(f"TFLite: {printable(export.path)}, {export.size / 1e6:.2f} MB")
     change = (
@@ -112,12 +132,18 @@ def training_progress() -> Iterator[Callable[[str, int, int, Mapping[str, float]
         scores = (
             "  ".join(f"{name} {logs[name]:.3f}" for name in ("loss", "val_accuracy") if name in logs) or "compiling"
         )
+        searching = stage.startswith("Searching")
+        if searching:
+            scores = f"best {scores}" if logs else ""
         if stage not in stages:
-            stages[stage] = bars.add_task(stage, total=most, scores=scores)
+            stages[stage] = bars.add_task(stage, total=most or None, scores=scores)
+            if searching and err.is_terminal:
+                err.print(stage)  # The bar goes, and the device should stay on the screen.
         bars.update(stages[stage], completed=done, scores=scores)
         if not err.is_terminal and (done <= 1 or time.monotonic() - last_line > SECONDS_BETWEEN_LINES):
             last_line = time.monotonic()
-            err.print(f"{stage}: epoch {done} of at most {most}  {scores}")
+            limit = f" of at most {most}" if most else ""
+            err.print(f"{stage}: {'trial' if searching else 'epoch'} {done}{limit}  {scores}".rstrip())
 
     with bars:
         yield report

@@ -14,11 +14,14 @@ from samv_keras.model.builder import build_model
 from samv_keras.runs.run import load_run
 from samv_keras.runs.training import train
 from samv_keras.training.pretraining import pretrain_encoders
+from samv_keras.tuning.hypermodel import SAMVHyperModel
+from samv_keras.tuning.search import tune
 
 __all__ = [
     "DiversityHead",
     "InputError",
     "MultiViewData",
+    "SAMVHyperModel",
     "StructuredSelfAttention",
     "ViewEncoder",
     "build_model",
@@ -28,4 +31,5 @@ __all__ = [
     "load_views",
     "pretrain_encoders",
     "train",
+    "tune",
 ]

@@ -37,5 +37,6 @@ def test_the_public_names():
         "load_views",
         "pretrain_encoders",
         "train",
+        "tune",
     ]
-    assert sorted(samv.__all__) == sorted([*layers, *functions, "InputError", "MultiViewData"])
+    assert sorted(samv.__all__) == sorted([*layers, *functions, "InputError", "MultiViewData", "SAMVHyperModel"])

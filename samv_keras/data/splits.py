@@ -38,18 +38,30 @@ def split_rows(
 def fold_rows(
     strata: np.ndarray, groups: np.ndarray | None, folds: int, seed: int | None
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The training and held-out row numbers of each stratified fold. A class of one sample or group is never held out."""
-    units = np.arange(len(strata)) if groups is None else pd.factorize(groups)[0]
-    spread = _spread(strata, units, strata.max() + 1)
-    free = np.flatnonzero(~np.isin(units, units[spread[strata] < 2]))
-    if not len(free) or _spread(strata[free], units[free], len(spread)).max() < folds:
+    """The training and held-out row numbers of each stratified fold."""
+    if folds > most_folds(strata, groups):
         kind = "samples" if groups is None else "groups"
         raise InputError(f"No class has the {folds} {kind} that {folds} folds need. Ask for fewer folds.")
-    splitter = (StratifiedKFold if groups is None else StratifiedGroupKFold)(folds, shuffle=True, random_state=seed)
+    units, free = _free_rows(strata, groups)
+    splitter = (StratifiedKFold if groups is None else StratifiedGroupKFold)(
+        folds, shuffle=True, random_state=seed and seed % 2**32
+    )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # It is missing from some folds, which is fine.
         held = [free[rows] for _, rows in splitter.split(free, strata[free], None if groups is None else units[free])]
     return [(np.setdiff1d(np.arange(len(strata)), rows), rows) for rows in held if len(rows)]
+
+
+def most_folds(strata: np.ndarray, groups: np.ndarray | None) -> int:
+    units, free = _free_rows(strata, groups)
+    return int(_spread(strata[free], units[free], strata.max() + 1).max(initial=1))
+
+
+def _free_rows(strata: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's sample or group, and the rows that may be held out: a class of just one stays in training."""
+    units = np.arange(len(strata)) if groups is None else pd.factorize(groups)[0]
+    alone = _spread(strata, units, strata.max() + 1)[strata] < 2
+    return units, np.flatnonzero(~np.isin(units, units[alone]))
 
 
 def _spread(strata: np.ndarray, units: np.ndarray, count: int) -> np.ndarray:

@@ -39,7 +39,7 @@ def train(
         progress: Called as `progress(stage, epochs_done, most_epochs, logs)`.
         options: As in `build_model`. `seed`, which is 0 unless given, also draws the split.
     """
-    options = {"seed": 0} | {name: value for name, value in options.items() if (name, value) != ("seed", None)}
+    options = with_seed(options)
     seed = Config.of(preset, **options).seed
     with new_folder(out) as folder:
         data = data if isinstance(data, MultiViewData) else load_views(data)
@@ -66,6 +66,11 @@ def train(
     run = Run(Path(out), metrics, record)
     vars(run)["model"] = model  # Fills the cached property.
     return run
+
+
+def with_seed(options: dict[str, Any]) -> dict[str, Any]:
+    """A run can be repeated, so its seed is never drawn."""
+    return options | {"seed": 0 if options.get("seed") is None else options["seed"]}
 
 
 def assign_parts(data: MultiViewData, seed: int | None) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Hyperparameter search with KerasTuner: a HyperModel for its stock tuners, and `tune`."""

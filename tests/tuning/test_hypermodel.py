@@ -1,0 +1,75 @@
+import keras
+import keras_tuner
+import numpy as np
+import pytest
+
+import samv_keras as samv
+from samv_keras.training import pretraining
+from tests.helpers import TINY, make_data
+
+TRAIN, VALIDATION = make_data(), make_data(rows=30, seed=1)
+SMALL = TINY | {"batch_size": 32}
+SPACE = {"learning_rate": [0.01, 0.03], "schedule": ["constant", "plateau"], "decay_rate": None, "plateau_epochs": None}
+SEEN = []
+
+
+class Watch(keras.callbacks.Callback):
+    """KerasTuner copies its callbacks, so this one reports to the module."""
+
+    def on_train_begin(self, logs=None):
+        SEEN.append({"start": self.model.get_weights(), "rates": {}, "ends": []})
+
+    def on_epoch_end(self, epoch, logs=None):
+        SEEN[-1]["rates"][epoch] = logs["learning_rate"]
+        SEEN[-1]["ends"].append(self.model.get_weights())
+
+
+@pytest.mark.parametrize("kind", ["RandomSearch", "BayesianOptimization", "GridSearch"])
+def test_a_stock_tuner_scores_on_the_rows_that_it_is_given(kind, tmp_path):
+    hypermodel = samv.SAMVHyperModel(TRAIN, space=SPACE, epochs=3, **SMALL)
+    tuner = getattr(keras_tuner, kind)(hypermodel, "val_loss", max_trials=3, directory=tmp_path, seed=1)
+    tuner.search(TRAIN, validation_data=VALIDATION, verbose=0)
+    assert [trial.status for trial in tuner.oracle.trials.values()] == ["COMPLETED"] * 3
+    (best,), (model,) = tuner.oracle.get_best_trials(), tuner.get_best_models()
+    assert model.config.learning_rate == best.hyperparameters["learning_rate"]
+    assert model.test_on_batch(VALIDATION)[0] == pytest.approx(best.score, abs=1e-5)
+
+
+def test_a_promoted_model_goes_on_from_its_weights_and_its_place_in_the_schedule(tmp_path, monkeypatch):
+    calls, real = [], pretraining.pretrain_encoders
+    monkeypatch.setattr(pretraining, "pretrain_encoders", lambda *a, **k: calls.append(real(*a, **k)))
+    options = SMALL | {"schedule": "exponential", "decay_epochs": 1, "decay_rate": 0.5, "pretrain_epochs": 1}
+    worst_first = keras_tuner.Objective("val_loss", "max")  # So that the checkpoint is not of the last epoch.
+    tuner = keras_tuner.Hyperband(samv.SAMVHyperModel(TRAIN, **options), worst_first, 4, 2, seed=1, directory=tmp_path)
+    tuner.search(TRAIN, validation_data=VALIDATION, callbacks=[Watch()], verbose=0)
+    seen = dict(zip(tuner.oracle.trials, SEEN, strict=True))
+    assert len(calls) == 1
+    behind = 0
+    for trial in tuner.oracle.trials.values():
+        values, own = trial.hyperparameters.values, seen[trial.trial_id]
+        for epoch, rate in own["rates"].items():
+            assert rate == pytest.approx(values["learning_rate"] * 0.5**epoch, rel=1e-5)
+        if parent := values.get("tuner/trial_id"):
+            ends, step = seen[parent]["ends"], tuner.oracle.trials[parent].best_step
+            behind += step < len(ends) - 1
+            assert all(map(np.array_equal, own["start"], ends[step]))
+    assert behind
+
+
+def test_a_users_own_hyperparameter_takes_the_place_of_ours():
+    hp = keras_tuner.HyperParameters()
+    hp.Choice("attention_units", [5, 6])
+    hp.Fixed("hops", 2)
+    fusion = samv.SAMVHyperModel(TRAIN).build(hp).get_layer("fusion")
+    assert (fusion.attention_units, fusion.hops) == (5, 2)
+
+
+def test_divergence_fails_a_trial_and_bad_data_stops_the_search(tmp_path):
+    hypermodel = samv.SAMVHyperModel(TRAIN, space={"learning_rate": [1e30, 0.01]}, schedule="constant", **SMALL)
+    tuner = keras_tuner.GridSearch(hypermodel, "val_accuracy", directory=tmp_path / "a")
+    tuner.search(TRAIN, validation_data=VALIDATION, epochs=2, verbose=0)
+    failed, completed = tuner.oracle.trials.values()
+    assert (failed.status, completed.status) == ("FAILED", "COMPLETED")
+    assert "diverged" in failed.message
+    with pytest.raises(ValueError, match="Unknown view 'q'"):
+        keras_tuner.GridSearch(hypermodel, "val_accuracy", directory=tmp_path / "b").search(make_data(names="q"))

@@ -1,4 +1,4 @@
-"""The fast path: the model's own `train_step` or `test_step`, looped inside one XLA program."""
+"""The fast path: a training or test step, looped inside one XLA program."""
 
 import weakref
 from collections import OrderedDict

@@ -24,6 +24,7 @@ setup(
         "importlib_resources>=6",  # tensorflow-datasets imports it, and does not declare it.
         "keras>=3.16",
         "keras-tuner>=1.4.8",
+        "loky>=3.5",
         "matplotlib>=3.9",
         "numpy>=2.0",
         "pandas>=3.0",
@@ -43,6 +44,17 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]>=2.22"],
-        "dev": ["build", "import-linter", "jax", "mypy", "pytest", "pytest-xdist", "ruff", "setuptools", "xlsxwriter"],
+        "dev": [
+            "build",
+            "import-linter",
+            "jax",
+            "mypy",
+            "psutil",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "setuptools",
+            "xlsxwriter",
+        ],
     },
 )

@@ -1,21 +1,23 @@
-"""Resident memory during a search on Leaves, in the default space or the wide one."""
+"""Resident memory, with that of child processes, during a search on Leaves, in the default space or the wide one."""
 
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 import samv_keras as samv
-from benchmarks.common import load, memory, report
+from benchmarks.common import load, report
 
 if __name__ == "__main__":
     space = Path(__file__).parents[1] / "tuning" / "wide.json" if sys.argv[1] == "wide" else None
+    this = psutil.Process()
     found: dict[str, float] = {}
 
     def note(stage: str, done: int, *_: Any) -> None:
-        if stage.startswith("Searching") and done in (10, 30, 100):
-            found[f"after_{done}_mib"] = memory("VmRSS")
-            print(found, file=sys.stderr)
+        if stage.startswith("Searching") and done in (10, 100):
+            found[f"after_{done}_mib"] = sum(each.memory_info().rss for each in (this, *this.children())) / 2**20
 
     with tempfile.TemporaryDirectory() as folder:
         samv.tune(load("leaves"), folder, "leaves", trials=100, folds=2, space=space, epochs=3, progress=note)

@@ -1,16 +1,17 @@
 """Scoring one set of options on the search's folds."""
 
-import gc
 import time
 from collections.abc import Mapping
 from typing import Any
 
+import keras
 import numpy as np
 
 from samv_keras.data.dataset import MultiViewData
 from samv_keras.layers.fusions.attention import narrow
 from samv_keras.model.builder import build_model
 from samv_keras.model.model import SAMVModel
+from samv_keras.model.network import dtype_policy
 from samv_keras.training.recipe import run_recipe
 from samv_keras.tuning.space import Space
 
@@ -33,7 +34,8 @@ class Scorer:
             if ending["interrupted"]:
                 raise KeyboardInterrupt
             best.append([history[ending["best_epoch"] - 1][name] for name in ("val_accuracy", "val_loss", "epoch")])
-        gc.collect()  # A Keras model is a cycle of references, and holds memory that the collector cannot see.
+        with dtype_policy(None):  # Clearing would reset it.
+            keras.backend.clear_session()  # TensorFlow caches a kernel for every new name of a variable.
         accuracy, loss, epoch = np.average(best, axis=0, weights=[len(held) for _, held in self.folds])
         return {
             # Rounded, so that equal counts of right answers tie and the loss decides.

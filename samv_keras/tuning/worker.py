@@ -4,14 +4,16 @@ import json
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import keras
 import keras_tuner
 from keras_tuner.engine.trial import Trial
 
 from samv_keras.errors import InputError
+from samv_keras.tuning.isolation import IsolatedScorer, needs_isolation
 from samv_keras.tuning.oracle import PLAN, REASON
 from samv_keras.tuning.plan import Plan
 from samv_keras.tuning.proposals import OBJECTIVE
@@ -27,10 +29,17 @@ class FoldTuner(keras_tuner.Tuner):
 
     def __init__(self, oracle: keras_tuner.Oracle, plan: Plan, scorer: Scorer, project: Path) -> None:
         super().__init__(oracle, directory=project.parent, project_name=project.name)
-        self.plan, self.scorer = plan, scorer
+        self.plan = plan
+        self.scorer: Any = scorer
 
     def on_search_begin(self) -> None:
         self.plan = self.plan.continuing(json.loads(self.oracle.get_space().values[PLAN]), "The chief's search")
+
+    def search(self) -> None:
+        if not needs_isolation(self.plan.space, keras.distribution.list_devices()[0]):
+            return super().search()
+        with closing(IsolatedScorer(self.scorer)) as self.scorer:
+            super().search()
 
     def pre_create_trial(self) -> None:
         time.sleep(SECONDS_WHEN_IDLE)  # KerasTuner asks again at once when the oracle has nothing yet.

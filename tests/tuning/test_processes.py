@@ -1,6 +1,7 @@
 """Searches in processes of their own: killed, shared among workers, and without TensorFlow."""
 
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -11,13 +12,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import ROOT, free_port, make_views, run_python
+import samv_keras as samv
+from samv_keras.tuning import isolation
+from tests.helpers import ROOT, TINY, free_port, make_data, make_views, run_python
 
 SMALL = [f"--set={setting}" for setting in ("encoder_units=8", "head_units=8", "batch_size=32", "attention_units=4")]
 QUICK = [*SMALL, "--epochs", "3", "--folds", "1"]
 SAMV = "from samv_cli.app import main; main()"
 IMPATIENT = "import samv_keras.tuning.oracle as oracle; oracle.SILENCE = 6;"
 DIES_IN_ITS_SECOND_TRIAL = """
+import multiprocessing
 import os, signal
 from samv_keras.tuning.trials import Scorer
 scores = iter([Scorer.score, lambda *_: os.kill(os.getpid(), signal.SIGKILL)])
@@ -112,3 +116,16 @@ def test_the_example_script_runs(search, tmp_path):
     ]
     assert "Test accuracy" in subprocess.check_output([sys.executable, *script], text=True)
     assert (tmp_path / "model.keras").exists()
+
+
+def test_trials_that_vary_the_network_run_in_a_child_whose_death_fails_only_one(tmp_path, monkeypatch):
+
+    monkeypatch.setattr(
+        isolation, "_score", lambda *given: os._exit(9) if given[1]["hops"] == 3 else isolation._score(*given)
+    )
+    options = TINY | {"batch_size": 32, "schedule": "constant", "learning_rate": 0.01, "epochs": 3}
+    run = samv.tune(make_data(), tmp_path, space={"hops": [2, 3]}, folds=1, **options)
+    trials = pd.read_csv(tmp_path / "trials.csv")
+    assert "process died" in trials["reason"][0]
+    assert trials["val_accuracy"][1] == pytest.approx(run.metrics["validation"]["accuracy"])
+    assert not multiprocessing.active_children()

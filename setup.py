@@ -53,7 +53,7 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
-            "setuptools",
+            "setuptools>=77",
             "xlsxwriter",
         ],
     },

@@ -16,7 +16,7 @@ JOBS = [
     *(("exports", name) for name in ("leaves", "handwritten", "bbc")),
     ("paper", "bbc"),
     *(("search_rate", name) for name in ("cornell", "handwritten")),
-    *(("search_gain", name, str(seed)) for name in ("leaves", "cornell", "texas") for seed in range(5)),
+    *(("search_gain", name, str(seed)) for name in ("leaves", "cornell", "texas") for seed in range(3)),
     *(("search_memory", space) for space in ("default", "wide")),
 ]
 

@@ -13,6 +13,9 @@ from samv_keras.layers.head import DiversityHead
 from samv_keras.model.builder import build_model
 from samv_keras.runs.run import load_run
 from samv_keras.runs.training import train
+from samv_keras.training.calibration import calibrate
+from samv_keras.training.classifier import SAMVClassifier
+from samv_keras.training.distillation import distill
 from samv_keras.training.pretraining import pretrain_encoders
 from samv_keras.tuning.hypermodel import SAMVHyperModel
 from samv_keras.tuning.search import tune
@@ -21,10 +24,13 @@ __all__ = [
     "DiversityHead",
     "InputError",
     "MultiViewData",
+    "SAMVClassifier",
     "SAMVHyperModel",
     "StructuredSelfAttention",
     "ViewEncoder",
     "build_model",
+    "calibrate",
+    "distill",
     "export_saved_model",
     "export_tflite",
     "load_run",

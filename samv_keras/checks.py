@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from samv_keras.errors import InputError
 
 
@@ -19,6 +21,12 @@ def number(name: str, value: Any, below: float = float("inf"), zero: bool = True
         limits = ("of at least 0" if zero else "above 0") + (f" and below {below:g}" if below < float("inf") else "")
         raise InputError(f"Expected a number {limits} for {name}, but received {value!r}.")
     return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"Expected true or false for {name}, but received {value!r}.")
+    return bool(value)
 
 
 def widths(name: str, value: Any) -> tuple[int, ...]:

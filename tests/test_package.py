@@ -31,6 +31,8 @@ def test_the_public_names():
     layers = ["DiversityHead", "StructuredSelfAttention", "ViewEncoder"]
     functions = [
         "build_model",
+        "calibrate",
+        "distill",
         "export_saved_model",
         "export_tflite",
         "load_run",
@@ -39,4 +41,6 @@ def test_the_public_names():
         "train",
         "tune",
     ]
-    assert sorted(samv.__all__) == sorted([*layers, *functions, "InputError", "MultiViewData", "SAMVHyperModel"])
+    assert sorted(samv.__all__) == sorted(
+        [*layers, *functions, "InputError", "MultiViewData", "SAMVClassifier", "SAMVHyperModel"]
+    )

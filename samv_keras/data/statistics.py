@@ -8,9 +8,14 @@ from samv_keras.data.view import BLOCK_CELLS, View
 
 
 class ColumnStatistics:
-    """Counts, means and deviations of each column, over the cells that hold a number."""
+    """Counts, means and deviations of each column, over the cells that hold a number.
 
-    def __init__(self, width: int) -> None:
+    With `roots`, the attribute of that name holds the same for each cell's signed square root.
+    """
+
+    def __init__(self, width: int, roots: bool = False) -> None:
+        self.roots = ColumnStatistics(width) if roots else None
+        self.negative = False
         self.count = np.zeros(width)
         self.nonzero = np.zeros(width)
         self.mean = np.zeros(width)
@@ -26,12 +31,18 @@ class ColumnStatistics:
         return float(self.nonzero.sum() / max(self.count.sum(), 1))
 
     def update(self, view: View) -> "ColumnStatistics":
-        cells = view.values.nnz if view.sparse else view.values.size
-        step = max(1, len(view) * BLOCK_CELLS // max(cells, 1))
+        size = view.values.nnz if view.sparse else view.values.size
+        step = max(1, len(view) * BLOCK_CELLS // max(size, 1))
         for start in range(0, len(view), step):
             block = view.take(slice(start, start + step))
             values = block.values[np.flatnonzero(block.present)]
-            self._merge(*(_sparse_moments(values) if view.sparse else _dense_moments(values)))
+            moments = _sparse_moments if view.sparse else _dense_moments
+            self._merge(*moments(values))
+            if self.roots:
+                cells = values.data if view.sparse else values  # A copy, made by the selection above.
+                self.negative |= bool((cells < 0).any())
+                np.copysign(np.sqrt(np.abs(cells)), cells, out=cells)
+                self.roots._merge(*moments(values))
         return self
 
     def _merge(self, count: np.ndarray, nonzero: np.ndarray, mean: np.ndarray, squares: np.ndarray) -> None:

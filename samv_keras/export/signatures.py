@@ -1,7 +1,6 @@
 """The functions that an export holds. docs/deployment.md lists their inputs and outputs."""
 
 import json
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -30,9 +29,7 @@ class Signatures:
         outputs = {"probabilities": network.output}
         if network.attention is not None:
             outputs["attention"] = network.attention
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "When providing `inputs` as a dict")
-            self.network = keras.Model(network.inputs, outputs)  # The same weights, and no optimizer.
+        self.network = network.until(outputs)  # It has no optimizer.
         self.description = {"format_version": FORMAT_VERSION, **self.schema.to_dict(), "outputs": sorted(outputs)}
 
     def numeric(self) -> dict[str, Signature]:

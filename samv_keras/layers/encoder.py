@@ -22,19 +22,27 @@ class ViewEncoder(keras.layers.Layer):
     Args:
         units: The width of each layer.
         dropout: The share of each layer's outputs that is dropped in training.
+        linear_path: Adds a linear map of the input to the output. The paper has none.
 
     Example:
         >>> ViewEncoder((64, 32, 16))(keras.Input((100,))).shape
         (None, 16)
     """
 
-    def __init__(self, units: Sequence[int] = (1024, 512, 128), dropout: float = 0.5, **kwargs: Any) -> None:
+    def __init__(
+        self, units: Sequence[int] = (1024, 512, 128), dropout: float = 0.5, linear_path: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.units = checks.widths("units", units)
         self.dropout = checks.number("dropout", dropout, below=1)
+        self.linear_path = checks.flag("linear_path", linear_path)
         self.supports_masking = True
 
     def build(self, input_shape: Shape) -> None:
+        if self.linear_path:
+            self.linear = WideDense(self.units[-1], linear=True, dtype=self.dtype_policy, name="linear")
+            self.linear.build(input_shape)
+            self.linear.trainable = self.trainable
         self.dense_layers, self.dropout_layers = [], []
         for number, units in enumerate(self.units, 1):
             common = {"dtype": self.dtype_policy, "name": f"dense_{number}"}
@@ -46,13 +54,14 @@ class ViewEncoder(keras.layers.Layer):
             self.dropout_layers.append(HashedDropout(self.dropout, dtype=self.dtype_policy, name=f"dropout_{number}"))
 
     def call(self, inputs: Tensor, mask: Tensor | None = None, training: bool | None = None) -> Tensor:
-        x = zero_masked(inputs, mask)
+        x = inputs = zero_masked(inputs, mask)
         for dense, dropout in zip(self.dense_layers, self.dropout_layers, strict=True):
             x = dropout(dense(x, training=training), training=training)
-        return zero_masked(x, mask)
+        return zero_masked(x + self.linear(inputs, training=training) if self.linear_path else x, mask)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*input_shape[:-1], self.units[-1])
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "units": list(self.units), "dropout": self.dropout}
+        own = {"units": list(self.units), "dropout": self.dropout, "linear_path": self.linear_path}
+        return {**super().get_config(), **own}

@@ -15,6 +15,7 @@ SCALINGS = ("standard", "counts", "none")
 ROW_LENGTH = 10.0  # Rows of unit length train slowly behind Glorot weights.
 FARTHEST = 10.0  # Deviations from the mean at which one wild cell stops counting for more.
 MOSTLY_ZERO = 0.25
+LENGTH_WEIGHT = 4.0
 FEWEST_COUNT_COLUMNS = 50  # In a narrower view, a row's length is most of what it says.
 
 
@@ -35,11 +36,17 @@ class ViewScaling(keras.layers.Layer):
             times the inverse document frequency, in rows of one length. "none" only imputes.
         categories: For each categorical column, its position and its number of categories. One indicator a
             category is appended to the output. An unseen or missing category sets none.
+        second: Appends every column again, in a form that keeps some of its own size. For "counts" that is its square
+            root. For "standard" it is the centred root, or the value in a view with negative ones, over the root
+            of its deviation. Which form suits a view cannot be told without labels, so the network gets both.
+            Last comes each form's length, which a network is slow to learn from many columns.
     """
 
-    def __init__(self, kind: str, categories: Sequence[Sequence[int]] = (), **kwargs: Any) -> None:
+    def __init__(
+        self, kind: str, categories: Sequence[Sequence[int]] = (), second: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
-        self.kind = kind
+        self.kind, self.second = kind, second and kind != "none"
         self.categories = [list(pair) for pair in categories]
 
     def build(self, input_shape: Shape) -> None:
@@ -47,6 +54,12 @@ class ViewScaling(keras.layers.Layer):
         self.mean = self.add_weight(name="mean", shape=shape, initializer="zeros", trainable=False)
         self.deviation = self.add_weight(name="deviation", shape=shape, initializer="ones", trainable=False)
         self.factor = self.add_weight(name="factor", shape=shape, initializer="ones", trainable=False)
+        if self.second:
+            shapes = {"rooted": (), "usual_length": (), "centre": shape, "reach": shape, "size": shape}
+            self.rooted, self.usual_length, self.centre, self.reach, self.size = (
+                self.add_weight(name=name, shape=own, initializer="ones", trainable=False)
+                for name, own in shapes.items()
+            )
 
     def adapt(self, statistics: ColumnStatistics) -> None:
         """A column that never varied in training gets the factor 0, since no weight was learned for it."""
@@ -60,14 +73,42 @@ class ViewScaling(keras.layers.Layer):
         factor[[column for column, _ in self.categories]] = 0
         for weight, value in ((self.mean, statistics.mean), (self.deviation, deviation), (self.factor, factor)):
             weight.assign(value.astype("float32"))
+        if self.second:
+            self._adapt_second(statistics, used=factor > 0)
+
+    def _adapt_second(self, statistics: ColumnStatistics, used: np.ndarray) -> None:
+        """Its rows get the mean squared length of the first form's."""
+        rooted = self.kind == "counts" or not statistics.negative
+        source = statistics.roots if rooted else statistics
+        assert source is not None
+        if self.kind == "counts":
+            centre, spread, size = 0 * source.mean, np.hypot(source.mean, source.deviation), 1.0 * used
+            reach, energy = np.full(len(used), FARTHEST * np.linalg.norm(spread)), ROW_LENGTH**2
+        else:
+            centre, spread = source.mean, source.deviation
+            size = np.divide(1, np.sqrt(spread), out=np.zeros_like(spread), where=used & (spread > 1e-37))
+            reach, energy = FARTHEST * spread, used.sum()
+        size *= np.sqrt(energy / (np.square(size * spread).sum() or 1))
+        weights = self.rooted, self.usual_length, self.centre, self.reach, self.size
+        for weight, value in zip(weights, (rooted, np.sqrt(energy or 1), centre, reach, size), strict=True):
+            weight.assign(np.asarray(value, float).clip(-3e38, 3e38).astype("float32"))
 
     def call(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         filled = ops.isfinite(inputs)
         present = ops.any(filled, axis=-1)
-        scaled = self._scale(ops.where(filled, inputs, ops.convert_to_tensor(self.mean)))
+        x = ops.where(filled, inputs, ops.convert_to_tensor(self.mean))
+        scaled = self._scale(x)
         if self.categories:
             scaled = ops.concatenate([scaled, self._indicators(inputs)], axis=-1)
+        if self.second:
+            root = self.rooted * ops.sign(x) * ops.sqrt(ops.abs(x)) + (1 - self.rooted) * x
+            forms = [scaled, ops.clip(root - self.centre, -self.reach, ops.convert_to_tensor(self.reach)) * self.size]
+            lengths = [self.length_column(ops.sqrt(ops.sum(form * form, axis=-1, keepdims=True))) for form in forms]
+            scaled = ops.concatenate([*forms, *lengths], axis=-1)
         return zero_masked(scaled, present), present
+
+    def length_column(self, length: Tensor) -> Tensor:
+        return LENGTH_WEIGHT * (length / ops.convert_to_tensor(self.usual_length) - 1)
 
     def _scale(self, x: Tensor) -> Tensor:
         if self.kind == "standard":
@@ -84,8 +125,9 @@ class ViewScaling(keras.layers.Layer):
 
     def compute_output_spec(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         batch, width = inputs.shape
-        width += sum(count for _, count in self.categories)
+        width += sum(count for _, count in self.categories) + (width + 2) * self.second
         return keras.KerasTensor((batch, width), "float32"), keras.KerasTensor((batch,), "bool")
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "kind": self.kind, "categories": [list(pair) for pair in self.categories]}
+        own = {"kind": self.kind, "categories": [list(pair) for pair in self.categories], "second": self.second}
+        return {**super().get_config(), **own}

@@ -11,30 +11,32 @@ from samv_keras.layers.saving import saveable
 
 @saveable
 class WideDense(keras.layers.Layer):
-    """Dense with ReLU, whose kernel is stored as (units, columns).
+    """Dense whose kernel is stored as (units, columns). It has ReLU or, if `linear`, none and a start at zero.
 
     A small batch is bound by reading the kernel. XLA on a CPU reads the left factor of a product in order and the
     right one in strides, so training keeps the kernel on the left. Inference keeps it on the right, where TFLite
     expects weights.
     """
 
-    def __init__(self, units: int, **kwargs: Any) -> None:
+    def __init__(self, units: int, linear: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.units = units
+        self.units, self.linear = units, linear
         self.supports_masking = True
 
     def build(self, input_shape: Shape) -> None:
-        self.kernel = self.add_weight(name="kernel", shape=(self.units, input_shape[-1]), initializer="glorot_uniform")
+        start = "zeros" if self.linear else "glorot_uniform"
+        self.kernel = self.add_weight(name="kernel", shape=(self.units, input_shape[-1]), initializer=start)
         self.bias = self.add_weight(name="bias", shape=(self.units,), initializer="zeros")
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        activation = keras.activations.linear if self.linear else ops.relu
         if training and len(inputs.shape) == 2:
             by_unit = ops.matmul(self.kernel, ops.transpose(inputs)) + ops.expand_dims(self.bias, 1)
-            return ops.transpose(ops.relu(by_unit))
-        return ops.relu(ops.matmul(inputs, ops.transpose(self.kernel)) + self.bias)
+            return ops.transpose(activation(by_unit))
+        return activation(ops.matmul(inputs, ops.transpose(self.kernel)) + self.bias)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*input_shape[:-1], self.units)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "units": self.units}
+        return {**super().get_config(), "units": self.units, "linear": self.linear}

@@ -4,6 +4,7 @@ import random
 from dataclasses import replace
 from typing import Any
 
+import keras
 import numpy as np
 
 from samv_keras.data.dataset import MultiViewData, labelled, stored_views
@@ -39,10 +40,13 @@ def build_model(train: Any, preset: str | None = None, **options: Any) -> SAMVMo
         model = SAMVModel(schema, config)
     for view in schema.views:
         model.get_layer(f"{view.input}_scaling").adapt(statistics[view.name])
-    shape = {name: getattr(config, name) for name in ("decay_epochs", "decay_rate", "warmup_epochs", "plateau_epochs")}
-    optimizer = make_optimizer(config.schedule, config.learning_rate, **shape)
-    model.compile(optimizer, model.task.loss, metrics=list(model.task.metrics))
+    model.compile(optimizer_of(config), model.task.loss, metrics=list(model.task.metrics))
     return model
+
+
+def optimizer_of(config: Config) -> keras.optimizers.Optimizer:
+    shape = {name: getattr(config, name) for name in ("decay_epochs", "decay_rate", "warmup_epochs", "plateau_epochs")}
+    return make_optimizer(config.schedule, config.learning_rate, **shape)
 
 
 def _survey(train: Any) -> tuple[Schema, dict[str, ColumnStatistics], np.ndarray]:
@@ -54,7 +58,7 @@ def _survey(train: Any) -> tuple[Schema, dict[str, ColumnStatistics], np.ndarray
     for name, view in views.items():
         if view.values.ndim != 2:
             raise InputError(f"View {name!r} has shape {view.values.shape}. Flatten it to (samples, columns).")
-    statistics = {name: ColumnStatistics(view.width).update(view) for name, view in views.items()}
+    statistics = {name: ColumnStatistics(view.width, roots=True).update(view) for name, view in views.items()}
     return Schema.of(views, train.classes), statistics, np.bincount(train.y, minlength=len(train.classes))
 
 

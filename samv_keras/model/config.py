@@ -22,6 +22,8 @@ class Config:
 
     encoder_units: Any = (256, 128)
     scaling: Any = "auto"
+    second_scaling: bool = True
+    linear_path: bool = True
     fusion: Any = "attention"
     attention_units: int = 64
     hops: int | None = None
@@ -43,8 +45,10 @@ class Config:
     pretrain_epochs: int = 0
     pretrain_learning_rate: float | None = None
     pretrain_batch_size: int | None = None
+    distill_epochs: int = 50
     epochs: int = 200
     patience: int = 20
+    calibration: bool = True
 
     def __post_init__(self) -> None:
         for name, check in _CHECKS.items():
@@ -121,4 +125,6 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {field.name: checks.whole for fi
     "warmup_epochs": _count,
     "seed": _count,
     "pretrain_epochs": _count,
+    "distill_epochs": _count,
+    **dict.fromkeys(("second_scaling", "linear_path", "calibration"), checks.flag),
 }

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,14 +11,14 @@ from keras import ops
 
 from samv_keras.data.dataset import MultiViewData, labelled, split_positions
 from samv_keras.data.schema import Schema
-from samv_keras.errors import InputError
+from samv_keras.errors import InputError, warn
 from samv_keras.layers.masking import Tensor
 from samv_keras.layers.saving import saveable
 from samv_keras.model.config import Config
 from samv_keras.model.fitting import evaluate_on_replicas, fit_model
 from samv_keras.model.fitting.batches import Batches, for_keras
 from samv_keras.model.fitting.replicas import replica_count, with_replica_share
-from samv_keras.model.network import assemble, dtype_policy, seeded
+from samv_keras.model.network import assemble, dtype_policy, own_input_names, seeded
 from samv_keras.model.plugins import restore_layer, store_layer
 from samv_keras.model.rows import Rows, in_memory, input_rows, labelled_rows
 from samv_keras.model.schedules import schedule_callbacks
@@ -40,9 +39,7 @@ class SAMVModel(keras.Model):
     """
 
     def __init__(self, schema: Schema, config: Config, name: str = "samvdpc", trainable: bool = True) -> None:
-        with seeded(config.seed), warnings.catch_warnings():
-            # The keys are the user's names, which Keras cannot always carry as names of tensors.
-            warnings.filterwarnings("ignore", "When providing `inputs` as a dict")
+        with seeded(config.seed), own_input_names():
             network = assemble(schema, config)
             super().__init__(inputs=network.inputs, outputs=network.output, name=name, trainable=trainable)
         self.schema, self.config, self.network = schema, config, network
@@ -113,6 +110,7 @@ class SAMVModel(keras.Model):
             train, class_weight = train.weighted(self.task.class_weights(class_weight, train.y)), None
         if isinstance(callbacks, keras.callbacks.CallbackList):
             callbacks = callbacks.callbacks
+        clear_calibration(self)
         return fit_model(
             self,
             train,
@@ -164,6 +162,7 @@ class SAMVModel(keras.Model):
         self, x: Any, y: Any = None, sample_weight: Any = None, class_weight: Any = None, return_dict: bool = False
     ) -> Any:
         batch = self._labelled(x, y, sample_weight).batch()
+        clear_calibration(self)
         logs = super().train_on_batch(*batch, class_weight=class_weight, return_dict=True)
         return logs if return_dict else _as_list(logs)
 
@@ -227,6 +226,14 @@ def check_model(model: Any) -> SAMVModel:
     if not isinstance(model, SAMVModel):
         raise InputError(f"Expected a model from samv.build_model, but received a {type(model).__name__}.")
     return model
+
+
+def clear_calibration(model: SAMVModel) -> None:
+    """Before any training, since a temperature holds only for the weights that it was fitted to."""
+    temperature = model.get_layer("probabilities").temperature
+    if temperature.numpy() != 1:
+        warn("Further training clears the model's calibration. Call samv.calibrate again afterwards.")
+        temperature.assign(1.0)
 
 
 def _as_list(logs: Mapping[str, Any]) -> Any:

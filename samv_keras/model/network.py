@@ -1,9 +1,11 @@
 """The graph of SAMVDPC: scaling and an encoder for each view, a fusion, a head."""
 
 import random
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import keras
 
@@ -24,11 +26,26 @@ SHARED_LAYERS = ("view_stack", "fusion", "head", "scores", "probabilities")
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """The ends of the graph. `inputs` has the user's view names as keys."""
+    """The ends and stages of the graph. `inputs` has the user's view names as keys."""
 
     inputs: dict[str, Tensor]
-    output: Tensor
+    fused: Tensor
     attention: Tensor | None
+    scores: Tensor
+    output: Tensor
+
+    def until(self, outputs: Any) -> keras.Model:
+        """A plain Keras model with the same inputs and weights, which ends at these tensors."""
+        with own_input_names():
+            return keras.Model(self.inputs, outputs, name="part")
+
+
+@contextmanager
+def own_input_names() -> Iterator[None]:
+    """The keys of a model's inputs are the user's names, which Keras cannot always carry as names of tensors."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "When providing `inputs` as a dict")
+        yield
 
 
 @contextmanager
@@ -62,9 +79,12 @@ def assemble(schema: Schema, config: Config) -> Network:
     task = Classification(schema.classes)
     inputs, codes, present = view_inputs(schema), [], []
     for view in schema.views:
-        scaling = ViewScaling(scalings[view.name], _category_counts(view), name=f"{view.input}_scaling")
+        scaling = ViewScaling(
+            scalings[view.name], _category_counts(view), config.second_scaling, name=f"{view.input}_scaling"
+        )
         scaled, found = scaling(inputs[view.name])
-        codes.append(ViewEncoder(units[view.name], config.dropout, name=f"{view.input}_encoder")(scaled))
+        encoder = ViewEncoder(units[view.name], config.dropout, config.linear_path, name=f"{view.input}_encoder")
+        codes.append(encoder(scaled))
         present.append(found)
     z, mask = ViewStack(name="view_stack")(codes, present)
 
@@ -72,9 +92,15 @@ def assemble(schema: Schema, config: Config) -> Network:
     fusion = FUSIONS[config.fusion] if isinstance(config.fusion, str) else config.fusion
     fused, attention = fuse(make_layer(fusion, "fusion", offered), z, mask)
 
-    offered = {"units": config.head_units, "dropout": config.dropout, "activation": None}
+    offered = {
+        "units": config.head_units,
+        "dropout": config.dropout,
+        "activation": None,
+        "linear_path": config.linear_path,
+    }
     head = make_layer(DiversityHead if isinstance(config.head, str) else config.head, "head", offered, task.outputs)
-    return Network(inputs, task.output_layer()(head_scores(head, fused, task.outputs)), attention)
+    scores = head_scores(head, fused, task.outputs)
+    return Network(inputs, fused, attention, scores, task.output_layer()(scores))
 
 
 def view_inputs(schema: Schema) -> dict[str, Tensor]:

@@ -2,7 +2,16 @@
 
 from typing import Any
 
-PUBLISHED: dict[str, Any] = {"attention_units": 300, "penalty": 1e-4, "head_units": 512, "dropout": 0.5}
+PUBLISHED: dict[str, Any] = {
+    "attention_units": 300,
+    "penalty": 1e-4,
+    "head_units": 512,
+    "dropout": 0.5,
+    "second_scaling": False,
+    "linear_path": False,
+    "distill_epochs": 0,
+    "calibration": False,
+}
 
 # The paper leaves these open. docs/model.md says how they were chosen.
 TRAINING: dict[str, Any] = {

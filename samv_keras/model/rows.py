@@ -67,7 +67,7 @@ def labelled_rows(schema: Schema, loss: Any, x: Any, y: Any = None, sample_weigh
             raise InputError("A MultiViewData holds its own labels. Pass it alone, or pass its .views and .y.")
         kept = labelled(x)
         assert x.y is not None and kept.y is not None
-        weights = None if sample_weight is None else _weights(sample_weight, len(x))[x.y != UNLABELLED]
+        weights = None if sample_weight is None else checked_weights(sample_weight, len(x))[x.y != UNLABELLED]
         return _warn_of_empty(Rows(schema.align(stored_views(kept)), schema.codes(kept.y, kept.classes), weights))
     if y is None:
         raise InputError("There are no labels. Pass class codes as y, or a MultiViewData in place of the views.")
@@ -77,8 +77,16 @@ def labelled_rows(schema: Schema, loss: Any, x: Any, y: Any = None, sample_weigh
     targets = Classification(schema.classes).targets(y if one_hot else _plain(vectors["y"]), loss)
     if len(targets) != len(rows):
         raise InputError(f"The views have {len(rows)} rows, but y has {len(targets)}.")
-    weights = None if sample_weight is None else _weights(vectors["sample_weight"], len(rows))
+    weights = None if sample_weight is None else checked_weights(vectors["sample_weight"], len(rows))
     return _warn_of_empty(Rows(rows.views, targets, weights))
+
+
+def given_rows(schema: Schema, data: Any, sample_weight: Any = None) -> Rows:
+    """Rows with class codes, from a MultiViewData, (views, y) or (views, y, weights)."""
+    x, y, weights = (*data, None, None)[:3] if isinstance(data, tuple | list) else (data, None, None)
+    if not in_memory(x):
+        raise InputError("Expected rows in memory: a MultiViewData, or (views, class codes). A stream takes only fit.")
+    return labelled_rows(schema, Classification.loss, x, y, weights if sample_weight is None else sample_weight)
 
 
 def _plain(vector: np.ndarray) -> np.ndarray:
@@ -94,7 +102,7 @@ def _named(schema: Schema, x: Any) -> dict[str, Any]:
     return dict(zip(schema.names, views, strict=True))
 
 
-def _weights(sample_weight: Any, rows: int) -> np.ndarray:
+def checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
     weights = np.asarray(sample_weight, "float32").ravel()
     if len(weights) != rows or not np.isfinite(weights).all():
         raise InputError(f"Expected {rows} finite numbers as sample_weight, one a sample.")

@@ -38,7 +38,7 @@ def survey_stream(dataset: Any) -> tuple[Schema, dict[str, ColumnStatistics], np
     for x, y, *_ in _dense(dataset).as_numpy_iterator():
         views = {name: as_view(name, table) for name, table in name_views(x).items()}
         for name, view in views.items():
-            statistics.setdefault(name, ColumnStatistics(view.width)).update(view)
+            statistics.setdefault(name, ColumnStatistics(view.width, roots=True)).update(view)
         if y.dtype.kind not in "biuf" or y.size != len(y) or ((y < 0) | (y >= MOST_CLASSES) | (y % 1 != 0)).any():
             raise InputError(f"Expected class codes 0, 1, 2, ... in the data set, but found {listed(y[:3])}.")
         found = np.bincount(y.ravel().astype(int), minlength=len(counts))

@@ -9,6 +9,7 @@ import numpy as np
 
 from samv_keras.data.labels import plain_label
 from samv_keras.errors import InputError, listed, unknown
+from samv_keras.layers.probabilities import Probabilities
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class Classification:
         return len(self.classes)
 
     def output_layer(self) -> keras.layers.Layer:
-        return keras.layers.Activation("softmax", dtype="float32", name="probabilities")
+        return Probabilities(name="probabilities")
 
     def check_learnable(self, counts: np.ndarray) -> None:
         """`counts` holds the number of training rows in each class."""

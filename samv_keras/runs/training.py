@@ -18,6 +18,7 @@ from samv_keras.model.config import Config
 from samv_keras.model.task import Classification
 from samv_keras.runs.run import FORMAT_VERSION, HISTORY, METRICS, MODEL, RECORD, SPLIT, Run
 from samv_keras.runs.tables import write_csv
+from samv_keras.training.calibration import calibrate
 from samv_keras.training.metrics import score
 from samv_keras.training.recipe import Progress, run_recipe
 
@@ -28,7 +29,7 @@ LIBRARIES = ("samv-keras", "keras", "tensorflow", "jax", "numpy", "scikit-learn"
 def train(
     data: Any, out: PathLike, preset: str | None = None, *, progress: Progress | None = None, **options: Any
 ) -> Run:
-    """Splits, pre-trains, trains with early stopping, scores the test rows once, and writes a run folder.
+    """Splits, runs the recipe or the preset's steps, scores the test rows once, and writes a run folder.
 
     Ctrl-C ends training, and the run is written with the best epoch so far and `metrics["interrupted"]`.
 
@@ -47,6 +48,8 @@ def train(
         parts = {name: data[part == name] for name in PARTS if (part == name).any()}
         model = build_model(parts["train"], preset, **options)
         history, ending = run_recipe(model, parts["train"], parts["validation"], progress)
+        if model.config.calibration:
+            calibrate(model, parts["validation"])
         metrics = {name: score(model, rows) for name, rows in parts.items()} | ending
         config = model.get_config()
         record = {

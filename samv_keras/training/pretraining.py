@@ -9,7 +9,7 @@ from samv_keras import checks
 from samv_keras.layers.masking import Tensor, batch_mean
 from samv_keras.model.fitting import fit_model
 from samv_keras.model.fitting.replicas import strategy_scope, with_replica_share
-from samv_keras.model.model import SAMVModel, check_model
+from samv_keras.model.model import SAMVModel, check_model, clear_calibration
 from samv_keras.model.network import seeded
 from samv_keras.model.rows import in_memory, input_rows
 from samv_keras.model.streams import checked_stream
@@ -83,6 +83,7 @@ def pretrain_encoders(
     config = check_model(model).config
     epochs = (config.pretrain_epochs or DEFAULT_EPOCHS) if epochs is None else checks.whole("epochs", epochs, least=0)
     rows = input_rows(model.schema, train) if in_memory(train) else checked_stream(model.schema, train)
+    clear_calibration(model)
     with seeded((config.seed or 0) + 1), strategy_scope(model):
         autoencoders = Autoencoders(model)
         autoencoders.compile(keras.optimizers.Adam(config.pretrain_learning_rate or config.learning_rate))
@@ -99,7 +100,8 @@ def pretrain_or_recall(model: SAMVModel, train: Any, memory: dict[str, Any], cal
     config = model.config
     encoders = [model.get_layer(f"{view.input}_encoder") for view in model.schema.views]
     key = (
-        (config.encoder_units, config.scaling, config.dropout, config.precision, config.pretrain_epochs),
+        (config.encoder_units, config.scaling, config.second_scaling, config.linear_path),
+        (config.dropout, config.precision, config.pretrain_epochs),
         (config.pretrain_learning_rate or config.learning_rate, config.pretrain_batch_size or config.batch_size),
     )
     variables = [variable for encoder in encoders for variable in encoder.variables]  # With dropout's random state.

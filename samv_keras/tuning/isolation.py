@@ -13,7 +13,19 @@ from samv_keras.tuning.trials import Scorer
 TRIALS_A_PROCESS = 10
 IDLE_SECONDS = 10  # After which a process whose parent was killed ends too.
 # Each new combination of these is compiled anew.
-COMPILED = {"encoder_units", "scaling", "fusion", "hops", "penalty", "head", "head_units", "dropout", "precision"}
+COMPILED = {
+    "encoder_units",
+    "scaling",
+    "fusion",
+    "hops",
+    "penalty",
+    "head",
+    "head_units",
+    "dropout",
+    "precision",
+    "second_scaling",
+    "linear_path",
+}
 
 _scorers: list[Scorer] = []
 

@@ -99,7 +99,7 @@ class Space:
         entry = self.searched.get(name)
         as_text = isinstance(entry, list) and None in entry
         value = plain(value)
-        is_number = isinstance(value, int | float) and not as_text
+        is_number = type(value) in (int, float) and not as_text
         return value if is_number or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
     def _parent_values(self, name: str) -> list[Any]:

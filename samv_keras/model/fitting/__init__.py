@@ -28,6 +28,7 @@ def fit_model(
     epochs: int,
     verbose: Any,
     xla: bool = True,
+    epoch_rows: int | None = None,
     validation_batch_size: int | None = None,
     initial_epoch: int = 0,
     validation_freq: Any = 1,
@@ -36,7 +37,7 @@ def fit_model(
     """Trains on Rows, shuffled unless `seed` is None, or on a stream. `stream_options` are Keras's own arguments."""
     loop = {"epochs": epochs, "initial_epoch": initial_epoch, "validation_freq": validation_freq, "verbose": verbose}
     if isinstance(train, Rows):
-        train = Batches(train, batch_size, seed)
+        train = Batches(train, batch_size, seed, epoch_rows)
         callbacks = [Reshuffle(train, int(model.optimizer.iterations.numpy()), initial_epoch), *callbacks]
     if isinstance(validation, Rows):
         validation = Batches(validation, validation_batch_size or batch_size)

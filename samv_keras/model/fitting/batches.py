@@ -18,17 +18,18 @@ class Batches(keras.utils.PyDataset):
     """One dense batch at a time, so a sparse view is never dense whole.
 
     With a seed, an epoch's order follows from it and from `steps_done`. Training in several calls of `fit`, or on
-    several machines, therefore sees the same batches as training in one.
+    several machines, therefore sees the same batches as training in one. With a `size`, an epoch draws only so many rows.
     """
 
-    def __init__(self, rows: Rows, batch_size: int, seed: int | None = None) -> None:
+    def __init__(self, rows: Rows, batch_size: int, seed: int | None = None, size: int | None = None) -> None:
         super().__init__()
         self.rows, self.batch_size, self.seed = rows, checks.whole("batch_size", batch_size), seed
+        self.size = size or len(rows)
         self.steps_done = 0
-        self._order = np.arange(len(rows))
+        self._order = np.arange(self.size)
 
     def __len__(self) -> int:
-        return -(-len(self.rows) // self.batch_size)
+        return -(-self.size // self.batch_size)
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         if index == 0:  # With steps_per_epoch, one pass spans several epochs and must keep its order.
@@ -37,8 +38,8 @@ class Batches(keras.utils.PyDataset):
 
     def order(self) -> np.ndarray:
         if self.seed is None:
-            return np.arange(len(self.rows))
-        return np.random.default_rng([self.seed, self.steps_done]).permutation(len(self.rows))
+            return np.arange(self.size)
+        return np.random.default_rng([self.seed, self.steps_done]).permutation(len(self.rows))[: self.size]
 
 
 class Reshuffle(keras.callbacks.Callback):

@@ -77,9 +77,9 @@ class CompiledSteps:
         self.call = program.bind(model)
         self.padded = program.padded
         if self.padded:
-            shapes = {min(batches.batch_size, rounded_up(len(batches.rows))): self.count}
+            shapes = {min(batches.batch_size, rounded_up(batches.size)): self.count}
         else:
-            full, rest = divmod(len(batches.rows), batches.batch_size)
+            full, rest = divmod(batches.size, batches.batch_size)
             shapes = {size: steps for size, steps in ((batches.batch_size, full), (rest, 1)) if size and steps}
         self.capacity = {size: self._compile(program, size, steps) for size, steps in shapes.items()}
 

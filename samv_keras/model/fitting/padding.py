@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from samv_keras.model.fitting.fingerprint import all_layers
 
-ROWWISE_LAYERS = (keras.layers.Dense, keras.layers.Activation, keras.layers.InputLayer)
+ROWWISE_LAYERS = (keras.layers.Dense, keras.layers.InputLayer)
 NO_CLASS = -1
 
 

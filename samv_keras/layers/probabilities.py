@@ -3,7 +3,6 @@
 from typing import Any
 
 import keras
-from keras import ops
 
 from samv_keras.layers.masking import Shape, Tensor
 from samv_keras.layers.saving import saveable

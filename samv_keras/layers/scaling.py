@@ -15,6 +15,7 @@ SCALINGS = ("standard", "counts", "none")
 ROW_LENGTH = 10.0  # Rows of unit length train slowly behind Glorot weights.
 FARTHEST = 10.0  # Deviations from the mean at which one wild cell stops counting for more.
 MOSTLY_ZERO = 0.25
+FORM_LENGTH = 3.0  # Of each of two forms. Longer rows make the network sure of itself before it has learned much.
 LENGTH_WEIGHT = 4.0
 FEWEST_COUNT_COLUMNS = 50  # In a narrower view, a row's length is most of what it says.
 
@@ -23,6 +24,10 @@ def scaling_for(statistics: ColumnStatistics, has_categories: bool) -> str:
     """The kind of scaling that suits a view: "counts" if it is wide and mostly zeros, else "standard"."""
     wide = len(statistics.mean) >= FEWEST_COUNT_COLUMNS
     return "counts" if wide and statistics.density < MOSTLY_ZERO and not has_categories else "standard"
+
+
+def length_column(length: Tensor) -> Tensor:
+    return LENGTH_WEIGHT * (length / FORM_LENGTH - 1)
 
 
 @saveable
@@ -39,7 +44,8 @@ class ViewScaling(keras.layers.Layer):
         second: Appends every column again, in a form that keeps some of its own size. For "counts" that is its square
             root. For "standard" it is the centred root, or the value in a view with negative ones, over the root
             of its deviation. Which form suits a view cannot be told without labels, so the network gets both.
-            Last comes each form's length, which a network is slow to learn from many columns.
+            Both get one usual length in every view. Last comes each form's own length, which a network is slow to
+            learn from many columns.
     """
 
     def __init__(
@@ -55,8 +61,8 @@ class ViewScaling(keras.layers.Layer):
         self.deviation = self.add_weight(name="deviation", shape=shape, initializer="ones", trainable=False)
         self.factor = self.add_weight(name="factor", shape=shape, initializer="ones", trainable=False)
         if self.second:
-            shapes = {"rooted": (), "usual_length": (), "centre": shape, "reach": shape, "size": shape}
-            self.rooted, self.usual_length, self.centre, self.reach, self.size = (
+            shapes = {"rooted": (), "shrink": (), "centre": shape, "reach": shape, "size": shape}
+            self.rooted, self.shrink, self.centre, self.reach, self.size = (
                 self.add_weight(name=name, shape=own, initializer="ones", trainable=False)
                 for name, own in shapes.items()
             )
@@ -89,8 +95,9 @@ class ViewScaling(keras.layers.Layer):
             size = np.divide(1, np.sqrt(spread), out=np.zeros_like(spread), where=used & (spread > 1e-37))
             reach, energy = FARTHEST * spread, used.sum()
         size *= np.sqrt(energy / (np.square(size * spread).sum() or 1))
-        weights = self.rooted, self.usual_length, self.centre, self.reach, self.size
-        for weight, value in zip(weights, (rooted, np.sqrt(energy or 1), centre, reach, size), strict=True):
+        shrink = FORM_LENGTH / np.sqrt(energy + len(self.categories) or 1)
+        weights = self.rooted, self.shrink, self.centre, self.reach, self.size
+        for weight, value in zip(weights, (rooted, shrink, centre, reach, size), strict=True):
             weight.assign(np.asarray(value, float).clip(-3e38, 3e38).astype("float32"))
 
     def call(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -102,13 +109,11 @@ class ViewScaling(keras.layers.Layer):
             scaled = ops.concatenate([scaled, self._indicators(inputs)], axis=-1)
         if self.second:
             root = self.rooted * ops.sign(x) * ops.sqrt(ops.abs(x)) + (1 - self.rooted) * x
-            forms = [scaled, ops.clip(root - self.centre, -self.reach, ops.convert_to_tensor(self.reach)) * self.size]
-            lengths = [self.length_column(ops.sqrt(ops.sum(form * form, axis=-1, keepdims=True))) for form in forms]
+            second = ops.clip(root - self.centre, -self.reach, ops.convert_to_tensor(self.reach)) * self.size
+            forms = [scaled * self.shrink, second * self.shrink]
+            lengths = [length_column(ops.sqrt(ops.sum(form * form, axis=-1, keepdims=True))) for form in forms]
             scaled = ops.concatenate([*forms, *lengths], axis=-1)
         return zero_masked(scaled, present), present
-
-    def length_column(self, length: Tensor) -> Tensor:
-        return LENGTH_WEIGHT * (length / ops.convert_to_tensor(self.usual_length) - 1)
 
     def _scale(self, x: Tensor) -> Tensor:
         if self.kind == "standard":

@@ -31,6 +31,7 @@ class Config:
     head: Any = "diversity"
     head_units: int = 256
     dropout: float = 0.3
+    drop_views: bool = True
 
     learning_rate: float = 1e-3
     schedule: str = "constant"
@@ -126,5 +127,5 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {field.name: checks.whole for fi
     "seed": _count,
     "pretrain_epochs": _count,
     "distill_epochs": _count,
-    **dict.fromkeys(("second_scaling", "linear_path", "calibration"), checks.flag),
+    **dict.fromkeys(("second_scaling", "linear_path", "drop_views", "calibration"), checks.flag),
 }

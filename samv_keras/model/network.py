@@ -86,7 +86,7 @@ def assemble(schema: Schema, config: Config) -> Network:
         encoder = ViewEncoder(units[view.name], config.dropout, config.linear_path, name=f"{view.input}_encoder")
         codes.append(encoder(scaled))
         present.append(found)
-    z, mask = ViewStack(name="view_stack")(codes, present)
+    z, mask = ViewStack(config.dropout * config.drop_views, name="view_stack")(codes, present)
 
     offered = {name: getattr(config, name) for name in ("attention_units", "hops", "penalty", "dropout")}
     fusion = FUSIONS[config.fusion] if isinstance(config.fusion, str) else config.fusion

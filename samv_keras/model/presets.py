@@ -9,6 +9,7 @@ PUBLISHED: dict[str, Any] = {
     "dropout": 0.5,
     "second_scaling": False,
     "linear_path": False,
+    "drop_views": False,
     "distill_epochs": 0,
     "calibration": False,
 }

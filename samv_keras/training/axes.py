@@ -4,7 +4,7 @@ import numpy as np
 import scipy.linalg
 from keras import ops
 
-from samv_keras.layers.scaling import ViewScaling
+from samv_keras.layers.scaling import FORM_LENGTH, ViewScaling, length_column
 from samv_keras.model.fitting.batches import rounded_up
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import Rows
@@ -13,7 +13,6 @@ from samv_keras.training.teacher import Points
 MOST_AXES, MOST_AXES_IN_ALL = 1024, 4096  # For one form.
 LEAST_VARIANCE = 1e-6  # Of the first axis's. Below it, float32 holds only noise.
 BLOCK_CELLS = 2**22
-GAIN = 2.8  # The usual length of a form as the student reads it.
 
 
 class ViewAxes:
@@ -37,10 +36,10 @@ class ViewAxes:
         return found
 
     def student_input(self, points: Points, view: int) -> np.ndarray:
-        parts = [GAIN * points.coordinates[form][view] for form in range(len(self.bases))]
+        parts = [FORM_LENGTH * points.coordinates[form][view] for form in range(len(self.bases))]
         for form in range(self.length_columns):
             length = self.lengths[form] * np.sqrt(points.squares(form, view))[:, None]
-            parts.append(ops.convert_to_numpy(self.scaling.length_column(ops.convert_to_tensor(length))))
+            parts.append(length_column(length))
         x = np.hstack([*parts, np.zeros((len(points), self.width - self.used), "float32")])
         x[~points.present[:, view]] = np.nan
         return x
@@ -48,13 +47,16 @@ class ViewAxes:
     def to_student(self, kernel: np.ndarray) -> np.ndarray:
         """A first kernel (units, scaled columns) as the one that gives the same on the student's input."""
         *forms, lengths = np.split(kernel, np.cumsum([len(basis) for basis in self.bases]), axis=1)
-        parts = (x @ basis * (length / GAIN) for x, basis, length in zip(forms, self.bases, self.lengths, strict=True))
+        parts = (
+            x @ basis * (length / FORM_LENGTH) for x, basis, length in zip(forms, self.bases, self.lengths, strict=True)
+        )
         return np.hstack([*parts, lengths, np.zeros((len(kernel), self.width - self.used), "float32")])
 
     def from_student(self, kernel: np.ndarray) -> np.ndarray:
         *forms, lengths = np.split(kernel[:, : self.used], np.cumsum([basis.shape[1] for basis in self.bases]), axis=1)
         parts = (
-            x @ basis.T * (GAIN / length) for x, basis, length in zip(forms, self.bases, self.lengths, strict=True)
+            x @ basis.T * (FORM_LENGTH / length)
+            for x, basis, length in zip(forms, self.bases, self.lengths, strict=True)
         )
         return np.hstack([*parts, lengths])
 

@@ -32,6 +32,7 @@ EPOCH_ROWS = 4096
 USES_OF_A_ROW = 8
 BLOCK_ROWS = 1024
 WARMUP_EPOCHS = 2
+EPOCHS_BETWEEN_SCORES = 5  # Nothing is picked on them, and they are not compiled.
 # The teacher's scores are far less noisy than labels, so they bear larger batches and a higher rate.
 BATCH_FACTOR, RATE_FACTOR = 4, 3
 
@@ -60,7 +61,8 @@ def distill(
         callbacks: As in `fit`. Their `model` is a stand-in with narrower inputs.
 
     Returns:
-        A History whose "loss" is the squared error of the scores. "val_loss" and "val_accuracy" are as in `fit`.
+        A History whose "loss" is the squared error of the scores. "val_loss" and "val_accuracy" are as in `fit`,
+        for every fifth epoch back from the last.
     """
     config = check_model(model).config
     epochs = (config.distill_epochs or DEFAULT_EPOCHS) if epochs is None else checks.whole("epochs", epochs)
@@ -75,7 +77,7 @@ def distill(
         student.scores.compile(optimizer_of(replace(config, learning_rate=RATE_FACTOR * config.learning_rate)), "mse")
     own = [
         *([] if held is None else [_Validate(_student_rows(axes, *held))]),
-        *schedule_callbacks(student.scores.optimizer, held is not None),
+        *schedule_callbacks(student.scores.optimizer, validated=False),
         _Anneal(epochs),
     ]
     batch_size = min(BATCH_FACTOR * config.batch_size, len(lesson))
@@ -143,6 +145,8 @@ class _Validate(keras.callbacks.Callback):
         self.rows = rows
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if (self.params["epochs"] - 1 - epoch) % EPOCHS_BETWEEN_SCORES:
+            return
         scores = scipy.special.log_softmax(outputs(self.model, self.rows), axis=1)
         logs["val_accuracy"] = float(np.mean(scores.argmax(axis=1) == self.rows.y))
         logs["val_loss"] = float(-scores[np.arange(len(scores)), self.rows.y].mean())

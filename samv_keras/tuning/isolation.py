@@ -25,6 +25,7 @@ COMPILED = {
     "precision",
     "second_scaling",
     "linear_path",
+    "drop_views",
 }
 
 _scorers: list[Scorer] = []

@@ -18,7 +18,8 @@ class Batches(keras.utils.PyDataset):
     """One dense batch at a time, so a sparse view is never dense whole.
 
     With a seed, an epoch's order follows from it and from `steps_done`. Training in several calls of `fit`, or on
-    several machines, therefore sees the same batches as training in one. With a `size`, an epoch draws only so many rows.
+    several machines, therefore sees the same batches as training in one.
+    With a `size`, an epoch draws only so many rows.
     """
 
     def __init__(self, rows: Rows, batch_size: int, seed: int | None = None, size: int | None = None) -> None:

@@ -11,7 +11,8 @@ import numpy as np
 import samv_keras as samv
 
 ROOT = Path(__file__).parents[1]
-TINY = {"encoder_units": (8,), "attention_units": 4, "head_units": 8, "seed": 0}
+TINY = {"encoder_units": (8,), "attention_units": 4, "head_units": 8, "distill_epochs": 0, "seed": 0}
+TAUGHT = TINY | {"distill_epochs": 4, "learning_rate": 0.01}
 FUSIONS = ["attention", "max", "mean", "weighted_sum", "concat"]
 
 

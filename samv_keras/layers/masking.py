@@ -25,7 +25,8 @@ def view_mask(z: Tensor, mask: Tensor | None) -> Tensor:
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     """Float32 softmax over the last axis: exactly zero where masked, and all zeros for a fully masked row."""
     scores = ops.where(mask, ops.cast(scores, "float32"), LOWEST)
-    return ops.softmax(scores, axis=-1) * ops.cast(mask, "float32")
+    weights = 1 + 0 * scores if scores.shape[-1] == 1 else ops.softmax(scores, axis=-1)  # Keras warns of a lone view.
+    return weights * ops.cast(mask, "float32")
 
 
 def batch_mean(values: Tensor) -> Tensor:

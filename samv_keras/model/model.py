@@ -70,11 +70,14 @@ class SAMVModel(keras.Model):
 
     def get_compile_config(self) -> dict[str, Any]:
         config = super().get_compile_config()
-        return config and {**config, "jit_compile": self._asked_jit_compile}
+        stepped = getattr(getattr(self, "optimizer", None), "built", False)
+        return config and {**config, "jit_compile": self._asked_jit_compile, "optimizer_built": stepped}
 
     def compile_from_config(self, config: Mapping[str, Any]) -> None:
-        self.compile(**keras.saving.deserialize_keras_object(config))
-        if self.optimizer is not None:
+        arguments = keras.saving.deserialize_keras_object(config)
+        built = arguments.pop("optimizer_built")  # After `distill` there are no moments, and none are stored.
+        self.compile(**arguments)
+        if built:
             self.optimizer.build(self.trainable_variables)
 
     def fit(

@@ -26,7 +26,7 @@ from samv_keras.training.student import Student
 from samv_keras.training.teacher import Points, Teacher
 
 DEFAULT_EPOCHS = 50
-MOST_TEACHER_ROWS = 4000  # Its time grows with their cube.
+FEWEST_TEACHER_ROWS, MOST_TEACHER_ROWS = 100, 4000  # Its time grows with their cube.
 MOST_CELLS = 2**27  # In the teacher's scaled rows, and again in the made-up ones.
 EPOCH_ROWS = 4096
 USES_OF_A_ROW = 8
@@ -76,7 +76,7 @@ def distill(
         student = Student(model, axes)
         student.scores.compile(optimizer_of(replace(config, learning_rate=RATE_FACTOR * config.learning_rate)), "mse")
     own = [
-        *([] if held is None else [_Validate(_student_rows(axes, *held))]),
+        *([] if held is None else [_Validate(student_rows(axes, *held))]),
         *schedule_callbacks(student.scores.optimizer, validated=False),
         _Anneal(epochs),
     ]
@@ -94,7 +94,7 @@ def distill(
 def teacher_capacity(model: SAMVModel) -> int:
     """The most training rows that the teacher reads."""
     width = sum(model.get_layer(f"{view.input}_scaling").output[0].shape[1] for view in model.schema.views)
-    return int(np.clip(MOST_CELLS // width, 100, MOST_TEACHER_ROWS))
+    return int(np.clip(MOST_CELLS // width, FEWEST_TEACHER_ROWS, MOST_TEACHER_ROWS))
 
 
 def fit_teacher(
@@ -127,12 +127,12 @@ def _lesson(teacher: Teacher, axes: dict[str, ViewAxes], count: int, random: np.
     for start in range(0, count, BLOCK_ROWS):
         points, block = mixed_rows(sources, min(BLOCK_ROWS, count - start), random), slice(start, start + BLOCK_ROWS)
         scores[block] = teacher.scores(points)
-        for name, view in _student_rows(axes, points).views.items():
+        for name, view in student_rows(axes, points).views.items():
             views[name].values[block], views[name].present[block] = view.values, view.present
     return Rows(views, scores - scores.mean(axis=1, keepdims=True))
 
 
-def _student_rows(axes: dict[str, ViewAxes], points: Points, y: np.ndarray | None = None) -> Rows:
+def student_rows(axes: dict[str, ViewAxes], points: Points, y: np.ndarray | None = None) -> Rows:
     inputs = enumerate(axes.items())
     return Rows({name: View(own.student_input(points, at), points.present[:, at]) for at, (name, own) in inputs}, y)
 

@@ -16,7 +16,7 @@ from samv_keras.errors import InputError, listed, unknown
 def as_views(estimator: Any, X: Any, fitting: bool) -> Any:
     """Views as they are, or one table cut up by `estimator.views`. A DataFrame's columns are matched by name."""
     listing = isinstance(X, list | tuple) and any(len(getattr(item, "shape", ())) > 1 for item in X)
-    if listing or isinstance(X, Mapping | MultiViewData):
+    if listing or (isinstance(X, Mapping | MultiViewData) and not scipy.sparse.issparse(X)):  # A DOK matrix is a dict.
         return X
     if isinstance(X, pd.DataFrame):
         if not fitting and hasattr(estimator, "feature_names_in_"):

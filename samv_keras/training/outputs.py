@@ -11,5 +11,7 @@ from samv_keras.model.rows import Rows
 def outputs(model: keras.Model, rows: Rows) -> np.ndarray:
     """As `predict`, without its second of tracing. The batches are large, so running eagerly costs little."""
     step = roomy_batch_size(rows)
-    batches = (rows.batch(slice(start, start + step))[0] for start in range(0, len(rows), step))
-    return np.concatenate([ops.convert_to_numpy(ops.cast(model(x, training=False), "float32")) for x in batches])
+    # Every batch is full, so that a row's rounding does not depend on its place.
+    batches = (rows.batch(np.arange(start, start + step) % len(rows))[0] for start in range(0, len(rows), step))
+    found = [ops.convert_to_numpy(ops.cast(model(x, training=False), "float32")) for x in batches]
+    return np.concatenate(found)[: len(rows)]

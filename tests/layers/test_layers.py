@@ -11,6 +11,7 @@ from samv_keras.data.statistics import ColumnStatistics
 from samv_keras.data.view import as_view
 from samv_keras.layers.dropout import HashedDropout
 from samv_keras.layers.scaling import ViewScaling
+from samv_keras.layers.stack import ViewStack
 
 RANDOM = np.random.default_rng(0)
 
@@ -96,3 +97,29 @@ def test_statistics_in_blocks_equal_numpy(sparse, monkeypatch):
     np.testing.assert_allclose(found.mean, np.nanmean(x.astype(float), axis=0))
     np.testing.assert_allclose(found.deviation, np.nanstd(x.astype(float), axis=0), rtol=1e-6)
     np.testing.assert_array_equal(found.nonzero, (np.nan_to_num(x) != 0).sum(axis=0))
+
+
+@pytest.mark.parametrize("kind", ["counts", "positive", "signed"])
+def test_the_second_scaling_is_its_formula(kind):
+    random = np.random.default_rng(0)
+    x = random.poisson(0.2, (30, 60)) if kind == "counts" else random.gamma(np.arange(1, 61), size=(30, 60))
+    x = (x - 5 * (kind == "signed")).astype("float32")
+    form = x if kind == "signed" else np.sqrt(x)
+    if kind != "counts":
+        form = (form - form.mean(axis=0)) / np.sqrt(form.std(axis=0))
+    form = 3 * form / np.sqrt(np.square(form).sum(axis=1).mean())
+    model = samv.build_model(samv.MultiViewData([x], np.arange(30) % 2), encoder_units=2)
+    first, second, lengths = np.split(np.asarray(model.get_layer("view1_scaling")(x)[0]), [60, 120], axis=1)
+    np.testing.assert_allclose(second, form, atol=1e-5)
+    assert np.square(first).sum(axis=1).mean() == pytest.approx(9, rel=1e-4)
+    np.testing.assert_allclose(lengths[:, 1], 4 * (np.linalg.norm(form, axis=1) / 3 - 1), atol=1e-4)
+
+
+def test_views_are_dropped_only_in_training_and_never_all():
+    present = list(np.random.default_rng(0).random((3, 4000)) < 0.8)
+    layer, codes, given = ViewStack(0.3), [np.ones((4000, 2), "float32")] * 3, np.stack(present, axis=1)
+    np.testing.assert_array_equal(layer(codes, present)[1], given)
+    z, mask = map(np.asarray, layer(codes, present, training=True))
+    assert np.array_equal(mask.any(axis=1), given.any(axis=1)) and not (mask & ~given).any()
+    assert mask[given.all(axis=1)].mean() == pytest.approx(0.7 + 0.3**3, abs=0.02)
+    np.testing.assert_array_equal(z[..., 0], mask)

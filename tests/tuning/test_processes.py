@@ -17,7 +17,7 @@ from samv_keras.tuning import isolation
 from tests.helpers import ROOT, TINY, free_port, make_data, make_views, run_python
 
 SMALL = [f"--set={setting}" for setting in ("encoder_units=8", "head_units=8", "batch_size=32", "attention_units=4")]
-QUICK = [*SMALL, "--epochs", "3", "--folds", "1"]
+QUICK = [*SMALL, "--set=distill_epochs=0", "--epochs", "3", "--folds", "1"]
 SAMV = "from samv_cli.app import main; main()"
 IMPATIENT = "import samv_keras.tuning.oracle as oracle; oracle.SILENCE = 6;"
 DIES_IN_ITS_SECOND_TRIAL = """

@@ -16,7 +16,7 @@ from samv_keras.tuning import device, space, trials
 from tests.helpers import assert_same_weights, make_data, make_views
 
 DATA = make_data()
-SMALL = {"encoder_units": (8,), "head_units": 8, "batch_size": 32, "epochs": 4}
+SMALL = {"encoder_units": (8,), "head_units": 8, "batch_size": 32, "epochs": 4, "distill_epochs": 0}
 SPACE = {"attention_units": [2, 4], "learning_rate": {"min": 0.003, "max": 0.1, "log": True}}
 SEARCH = SMALL | {"attention_units": 4, "space": SPACE, "folds": 2, "pretrain_epochs": 1}
 STORED = Path(__file__).parents[1] / "stored" / "search-v1"

@@ -19,6 +19,7 @@ lint: $(INSTALLED)
 # Finished measurements are kept in benchmarks/results. Delete it to measure again.
 bench: $(INSTALLED) .venv-torch/installed
 	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.accuracy
 
 $(INSTALLED): setup.py constraints.txt
 	$(PYTHON) -m venv .venv

@@ -72,7 +72,7 @@ def train(
     settings: Settings = None,
     config: ConfigFile = None,
 ) -> None:
-    """Split 60/20/20, train with early stopping, and score the test part once. Ctrl-C keeps the best epoch."""
+    """Split 60/20/20, train, and score the test part once. Ctrl-C keeps the best epoch."""
     options = given_options(config, settings, preset=preset, seed=seed, epochs=epochs)
     samv = load_library()
     _train(samv, _load(samv, data, reading), out, **options)

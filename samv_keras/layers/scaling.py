@@ -61,8 +61,8 @@ class ViewScaling(keras.layers.Layer):
         self.deviation = self.add_weight(name="deviation", shape=shape, initializer="ones", trainable=False)
         self.factor = self.add_weight(name="factor", shape=shape, initializer="ones", trainable=False)
         if self.second:
-            shapes = {"rooted": (), "shrink": (), "centre": shape, "reach": shape, "size": shape}
-            self.rooted, self.shrink, self.centre, self.reach, self.size = (
+            shapes = {"rooted": (), "shrink": (), "origin": shape, "reach": shape, "size": shape}
+            self.rooted, self.shrink, self.origin, self.reach, self.size = (
                 self.add_weight(name=name, shape=own, initializer="ones", trainable=False)
                 for name, own in shapes.items()
             )
@@ -96,8 +96,8 @@ class ViewScaling(keras.layers.Layer):
             reach, energy = FARTHEST * spread, used.sum()
         size *= np.sqrt(energy / (np.square(size * spread).sum() or 1))
         shrink = FORM_LENGTH / np.sqrt(energy + len(self.categories) or 1)
-        weights = self.rooted, self.shrink, self.centre, self.reach, self.size
-        for weight, value in zip(weights, (rooted, shrink, centre, reach, size), strict=True):
+        weights = self.rooted, self.shrink, self.origin, self.reach, self.size
+        for weight, value in zip(weights, (rooted, shrink, centre**2 if rooted else centre, reach, size), strict=True):
             weight.assign(np.asarray(value, float).clip(-3e38, 3e38).astype("float32"))
 
     def call(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -108,8 +108,10 @@ class ViewScaling(keras.layers.Layer):
         if self.categories:
             scaled = ops.concatenate([scaled, self._indicators(inputs)], axis=-1)
         if self.second:
-            root = self.rooted * ops.sign(x) * ops.sqrt(ops.abs(x)) + (1 - self.rooted) * x
-            second = ops.clip(root - self.centre, -self.reach, ops.convert_to_tensor(self.reach)) * self.size
+            # A difference of roots as a quotient, which keeps its digits where a column's mean dwarfs its spread.
+            roots = ops.sqrt(ops.abs(x)) + ops.sqrt(ops.abs(self.origin)) + 1e-19
+            centred = (x - self.origin) / (self.rooted * roots + (1 - self.rooted))
+            second = ops.clip(centred, -self.reach, ops.convert_to_tensor(self.reach)) * self.size
             forms = [scaled * self.shrink, second * self.shrink]
             lengths = [length_column(ops.sqrt(ops.sum(form * form, axis=-1, keepdims=True))) for form in forms]
             scaled = ops.concatenate([*forms, *lengths], axis=-1)

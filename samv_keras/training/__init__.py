@@ -1,1 +1,1 @@
-"""What happens around `fit`: pre-training, early stopping and scores."""
+"""What happens around `fit`: pre-training, distillation, early stopping, calibration and scores."""

@@ -79,12 +79,12 @@ class SAMVClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, _Options)
         elif held is not None and self.refit:
             more = None if weights is None else np.r_[weights, np.full(len(held), weights.mean())]
             everything = stacked(train, held), more
-        self.history_, ending = self._train(model, train, held, weights)
+        self.history_, ending = self._train(model, train, held, sample_weight=weights)
         if held is not None:
             temperature = calibrate(model, held) if model.config.calibration else 1.0
             if self.refit:
-                model = build_model(everything[0], self.preset, **options | {"epochs": ending["best_epoch"]})
-                self._train(model, everything[0], None, everything[1])
+                model = build_model(everything[0], self.preset, **options)
+                self._train(model, everything[0], None, sample_weight=everything[1], last_epoch=ending["best_epoch"])
                 model.get_layer("probabilities").temperature.assign(temperature)
         self.model_, self.classes_ = model, model.schema.classes
         return self
@@ -123,14 +123,15 @@ class SAMVClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, _Options)
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         views = as_views(self, X, fitting)
         if isinstance(views, MultiViewData):
-            views, groups = views.views, views.groups if groups is None else groups
+            groups = views.groups if groups is None else groups
+            views = views.views
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         return MultiViewData(views, y, groups=None if groups is None else np.asarray(groups))
 
     @staticmethod
-    def _train(model: SAMVModel, train: MultiViewData, held: MultiViewData | None, weights: Any) -> tuple[Any, Any]:
-        history, ending = run_recipe(model, train, held, sample_weight=weights)
+    def _train(model: SAMVModel, train: MultiViewData, held: MultiViewData | None, **more: Any) -> tuple[Any, Any]:
+        history, ending = run_recipe(model, train, held, **more)
         if ending["interrupted"]:  # A grid search must not go on with half a fit.
             raise KeyboardInterrupt
         return history, ending

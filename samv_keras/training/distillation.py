@@ -81,7 +81,10 @@ def distill(
         _Anneal(epochs),
     ]
     batch_size = min(BATCH_FACTOR * config.batch_size, len(lesson))
-    settings = {"batch_size": batch_size, "epoch_rows": max(min(EPOCH_ROWS, len(lesson)) // batch_size, 1) * batch_size}
+    settings: dict[str, Any] = {
+        "batch_size": batch_size,
+        "epoch_rows": max(min(EPOCH_ROWS, len(lesson)) // batch_size, 1) * batch_size,
+    }
     try:
         own += callbacks or []
         return fit_model(

@@ -46,12 +46,15 @@ def run_recipe(
     progress: Progress | None = None,
     memory: dict[str, Any] | None = None,
     sample_weight: Any = None,
+    last_epoch: int | None = None,
 ) -> tuple[list[dict[str, float]], dict[str, Any]]:
     """Leaves the model at its best epoch, after Ctrl-C too. Returns each epoch's logs, and how training ended.
 
-    `memory` keeps work that a later call on the same rows, with the same seed, can use again.
+    `memory` keeps work that a later call on the same rows, with the same seed, can use again. With no
+    `validation`, training on the labels goes on to `last_epoch`, counted from the start of distillation.
     """
-    config, history, keeper, interrupted = model.config, [], KeepBest(model.config.patience), False
+    config, keeper, interrupted = model.config, KeepBest(model.config.patience), False
+    history: list[dict[str, float]] = []
     if config.pretrain_epochs:
         reports = _report(progress, "Pre-training", config.pretrain_epochs)
         pretrain_or_recall(model, train, {} if memory is None else memory, reports)
@@ -64,12 +67,9 @@ def run_recipe(
             if history and validation is not None:  # The distilled weights stay unless the labels improve on them.
                 keeper.set_model(model)
                 keeper.on_epoch_end(len(history) - 1, history[-1])
-            callbacks = [
-                record,
-                *([] if validation is None else [keeper]),
-                *_report(progress, "Training", config.epochs),
-            ]
-            rest = {"initial_epoch": len(history), "epochs": config.epochs, "callbacks": callbacks, "verbose": 0}
+            last = last_epoch or len(history) + config.epochs
+            callbacks = [record, *([] if validation is None else [keeper]), *_report(progress, "Training", last)]
+            rest: dict[str, Any] = {"initial_epoch": len(history), "epochs": last, "callbacks": callbacks, "verbose": 0}
             model.fit(train, validation_data=validation, sample_weight=sample_weight, **rest)
     except KeyboardInterrupt:
         if not history:

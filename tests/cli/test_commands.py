@@ -55,7 +55,7 @@ def test_train_prints_a_summary_and_no_noise(study):
     accuracy = json.loads((folder / "run" / "metrics.json").read_text())["test"]["accuracy"]
     assert accuracy > 0.9
     assert re.search(rf"test +12 +{accuracy:.1%}", result.stdout)
-    assert all(line.startswith(("Note:", "60 samples", "Training:")) for line in result.stderr.splitlines())
+    assert all(line.startswith(("Note:", "60 samples", "Distilling:")) for line in result.stderr.splitlines())
 
 
 def test_inspect_evaluate_predict_and_export(study, samv_command, tmp_path):
@@ -107,7 +107,7 @@ def test_bad_input_gets_one_message(study, samv_command, tmp_path):
 
 def test_ctrl_c_keeps_the_best_model(study, tmp_path):
     command = [SAMV, "train", study[0] / "data", "--label", "dx", "--out", tmp_path / "run", *SMALL]
-    command += ["--epochs", "1000000", "--set", "patience=1000000"]
+    command += ["--epochs", "1000000", "--set", "patience=1000000", "--set", "distill_epochs=0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=allow_interrupts) as process:
         next(line for line in process.stderr if "epoch 1 of" in line)
         process.send_signal(signal.SIGINT)

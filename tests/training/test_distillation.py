@@ -47,7 +47,7 @@ def test_sparse_views_and_a_seed_give_the_same_weights_and_zero_weights_drop_row
 def test_past_the_teachers_capacity_the_labels_train_on(monkeypatch):
     monkeypatch.setattr(distillation, "MOST_TEACHER_ROWS", 30)
     monkeypatch.setattr(distillation, "FEWEST_TEACHER_ROWS", 1)
-    model = tiny_model(TRAIN, **TAUGHT, epochs=9, patience=9)
+    model = tiny_model(TRAIN, **TAUGHT, epochs=5)
     history, ending = run_recipe(model, TRAIN, VALIDATION)
     assert ["accuracy" in logs for logs in history] == [False] * 4 + [True] * 5
     assert [logs["epoch"] for logs in history] == list(range(1, 10))

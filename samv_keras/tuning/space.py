@@ -59,7 +59,8 @@ class Space:
     def declare(self, hp: keras_tuner.HyperParameters) -> keras_tuner.HyperParameters:
         """Registers each searched option, unless `hp` has one of that name already."""
         for name in sorted(self.searched, key=lambda name: name not in PARENTS):
-            if any(known.name == name for known in hp.space):
+            # A conditional one is declared every time: a tuner builds again and again until it has seen it active.
+            if any(known.name == name and not known.conditions for known in hp.space):
                 continue
             entry, start, condition = self.searched[name], self.encode(name, getattr(self.untuned, name)), {}
             if name in CONDITIONS and (parent := CONDITIONS[name][0]) in self.searched:

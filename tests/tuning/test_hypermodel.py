@@ -56,6 +56,24 @@ def test_a_promoted_model_goes_on_from_its_weights_and_its_place_in_the_schedule
     assert behind
 
 
+def test_a_stock_tuner_finds_the_whole_default_space(tmp_path):
+    space = (
+        keras_tuner.RandomSearch(samv.SAMVHyperModel(TRAIN), "val_loss", directory=tmp_path).oracle.get_space().space
+    )
+    assert {hp.name for hp in space if not hp.conditions} == {
+        "attention_units",
+        "batch_size",
+        "learning_rate",
+        "schedule",
+    }
+    assert {hp.name for hp in space if hp.conditions} == {
+        "decay_epochs",
+        "decay_rate",
+        "warmup_epochs",
+        "plateau_epochs",
+    }
+
+
 def test_a_users_own_hyperparameter_takes_the_place_of_ours():
     hp = keras_tuner.HyperParameters()
     hp.Choice("attention_units", [5, 6])

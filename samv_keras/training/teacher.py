@@ -9,6 +9,7 @@ import scipy.optimize
 import scipy.special
 
 RIDGES = (1e-3, 1e-2, 0.1, 0.3, 1.0, 3.0, 10.0)
+LEAST_RIDGE = 2e-4  # However heavy a row, its ridge must outweigh the rounding of a float32 kernel.
 ROWS_TO_PICK_RIDGE = 500
 MIXING_RIDGE = 0.1
 BLOCK_CELLS = 2**18  # Kernels are scored in blocks that stay in the cache.
@@ -131,7 +132,7 @@ def _solve(
     kernel: np.ndarray, targets: np.ndarray, ridges: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     system = kernel.astype("float64") + 1  # The constant gives an intercept.
-    system[np.diag_indices_from(system)] += ridges
+    system[np.diag_indices_from(system)] += np.maximum(ridges, LEAST_RIDGE)
     factor = scipy.linalg.cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
     root = scipy.linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]  # The inverse is root' root.
     dual = root.T @ (root @ targets)

@@ -13,7 +13,7 @@ from samv_keras import checks
 from samv_keras.data.dataset import MultiViewData
 from samv_keras.data.readers import load_views
 from samv_keras.data.splits import fold_rows, most_folds
-from samv_keras.errors import InputError, unknown
+from samv_keras.errors import InputError, unknown, warn
 from samv_keras.files import PathLike
 from samv_keras.model.builder import build_model
 from samv_keras.runs.run import Run, load_run
@@ -77,6 +77,8 @@ def tune(
         "folds": folds,
     }
     resolved = Space.of(preset, asked["space"], asked["options"], data.present.shape[1])
+    if not resolved.searched:
+        warn("Every option of the space is fixed, so the untuned trial is the only one. Name some in a search space.")
     scorer = Scorer(data, _folds(data, folds, resolved.untuned.seed))
     build_model(data[scorer.folds[0][0]], **resolved.untuned.to_dict())  # Refuses bad input before a file is written.
     plan = Plan.of(data, resolved, asked | {"method": method}, len(scorer.folds), method)

@@ -84,3 +84,11 @@ def test_the_student_and_the_model_that_it_hands_back_answer_alike_on_new_rows(o
         weight.assign(0.1 * random.normal(size=weight.shape))
     student.hand_back()
     np.testing.assert_allclose(answers(model, new), outputs(student.twin, student_rows(axes, points)), atol=1e-4)
+
+
+def test_repeated_rows_with_wild_weights_can_be_solved():
+    views, y = make_views(rows=6)
+    data = samv.MultiViewData({name: np.tile(view, (100, 1)) for name, view in views.items()}, np.tile(y, 100))
+    weights = np.where(np.arange(600) % 50, 1e-9, 1)
+    fitted, _, _ = fit_teacher(tiny_model(data), data, None, weights, np.random.default_rng(0))
+    assert np.isfinite(fitted.scores(fitted.points)).all()

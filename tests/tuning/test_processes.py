@@ -95,6 +95,7 @@ def test_the_launcher_runs_a_search_on_jax_without_tensorflow(search, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(WITHOUT_TENSORFLOW)
     environment = os.environ | {"KERAS_BACKEND": "jax", "PYTHONPATH": str(tmp_path)}
     command = [sys.executable, ROOT / "tuning" / "launch.py", "--workers", "1", "--", *search, "--trials", "2"]
+    command.append("--set=distill_epochs=1")
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=240)
     assert result.returncode == 0, result.stderr
     assert "Searching on cpu:0 (jax)" in result.stderr

@@ -30,9 +30,10 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 # The number of splits of each method and condition.
 JOBS = {
-    **{f"{method}:clean": 10 for method in ("recipe", "pipeline", "teacher", "plain")},
-    **{f"{method}:{condition}": 2 for condition in ("absent", "mixup") for method in ("recipe", "pipeline")},
-    **{f"{method}:clean": 1 for method in list(RECIPES)[1:]},
+    **dict.fromkeys(("recipe:clean", "pipeline:clean", "teacher:clean"), 10),
+    "plain:clean": 3,
+    **dict.fromkeys(("recipe:mixup", "pipeline:mixup"), 2),
+    **dict.fromkeys(("recipe:absent", "pipeline:absent", *(f"{method}:clean" for method in list(RECIPES)[1:])), 1),
 }
 BINS = 10
 

@@ -7,7 +7,17 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as tflite
 
 METADATA = "samv_schema"
+ALIGNMENT = 16
 PRODUCTS = (tflite.BuiltinOperator.FULLY_CONNECTED, tflite.BuiltinOperator.BATCH_MATMUL)
+
+
+class _AlignedBuilder(flatbuffers.Builder):
+    """A runtime reads weights in place, and needs them aligned. The generated Python code ignores that."""
+
+    def CreateNumpyVector(self, x: np.ndarray) -> int:
+        if x.dtype == "uint8":
+            self.Prep(ALIGNMENT, x.nbytes)
+        return super().CreateNumpyVector(x)
 
 
 def finish(converted: bytes, schema: str, float16: bool) -> bytes:
@@ -19,7 +29,7 @@ def finish(converted: bytes, schema: str, float16: bool) -> bytes:
             graph.tensors[index].name = None  # Paths of inner tensors would be a tenth of a small 8-bit file.
     model.buffers.append(_with(tflite.BufferT(), data=np.frombuffer(schema.encode(), "uint8")))
     model.metadata = [*(model.metadata or []), _with(tflite.MetadataT(), name=METADATA, buffer=len(model.buffers) - 1)]
-    builder = flatbuffers.Builder(len(converted))
+    builder = _AlignedBuilder(len(converted))
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
     return bytes(builder.Output())
 

@@ -241,6 +241,13 @@ def test_a_tflite_file_has_builtin_ops_and_the_weights_once(awkward):
     )
 
 
+def test_every_buffer_of_a_tflite_file_is_aligned(awkward):
+    content = awkward[3].path.read_bytes()
+    start = np.frombuffer(content, "uint8").ctypes.data
+    buffers = [buffer.data for buffer in tflite.ModelT.InitFromPackedBuf(content, 0).buffers if buffer.data is not None]
+    assert {(data.ctypes.data - start) % 16 for data in buffers if len(data)} == {0}
+
+
 def test_tflite_refusals(awkward, tmp_path):
     model, data, _, existing = awkward
     with pytest.raises(samv.InputError, match="past the tolerance of 1e-09"):

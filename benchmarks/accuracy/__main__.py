@@ -32,8 +32,8 @@ RECIPES: dict[str, dict[str, Any]] = {
 JOBS = {
     **dict.fromkeys(("recipe:clean", "pipeline:clean", "teacher:clean"), 10),
     "plain:clean": 3,
-    **dict.fromkeys(("recipe:mixup", "pipeline:mixup"), 2),
-    **dict.fromkeys(("recipe:absent", "pipeline:absent", *(f"{method}:clean" for method in list(RECIPES)[1:])), 1),
+    **{f"{method}:{condition}": 1 for method in ("recipe", "pipeline") for condition in ("absent", "mixup")},
+    **{f"{method}:clean": 1 for method in list(RECIPES)[1:]},
 }
 BINS = 10
 

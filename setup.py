@@ -12,7 +12,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=["samv_keras*", "samv_cli*"]),
-    package_data={"samv_keras": ["py.typed", "data/catalogue.json"]},
+    package_data={"samv_keras": ["py.typed", "data/catalogue.json", "runs/report.html.jinja"]},
     entry_points={"console_scripts": ["samv = samv_cli.app:main"]},
     install_requires=[
         "ai-edge-litert>=2.4",
@@ -22,6 +22,7 @@ setup(
         "flatbuffers>=24.3",
         "h5py>=3.11",
         "importlib_resources>=6",  # tensorflow-datasets imports it, and does not declare it.
+        "jinja2>=3.1",
         "keras>=3.16",
         "keras-tuner>=1.4.8",
         "loky>=3.5",

@@ -86,15 +86,21 @@ def _values(view: Schema, table: pd.DataFrame) -> np.ndarray:
 
 
 def answer(arguments: argparse.Namespace, schema: Schema, predict: Callable[[Inputs], Any]) -> None:
-    """`predict` gives the probabilities for one batch of the inputs of `masked`."""
+    """`predict` gives the outputs of `masked`, by name, for one batch of its inputs."""
     ids, inputs = read_inputs(schema, arguments.tables, arguments.id)
-    classes = [str(label) for label in schema["classes"]]
     for start in range(0, len(ids), arguments.batch_size):
         rows = slice(start, start + arguments.batch_size)
-        found = np.asarray(predict({name: values[rows] for name, values in inputs.items()}))
-        for sample, row in zip(ids[rows], found, strict=True):
-            probabilities = dict(zip(classes, row.tolist(), strict=True))
-            print(json.dumps({"id": sample, "prediction": classes[row.argmax()], "probabilities": probabilities}))
+        found = predict({name: values[rows] for name, values in inputs.items()})
+        for at, sample in enumerate(ids[rows]):
+            print(json.dumps({"id": sample, **_line(schema, {name: np.asarray(found[name][at]) for name in found})}))
+
+
+def _line(schema: Schema, outputs: Inputs) -> dict[str, Any]:
+    if "targets" in schema:
+        return {"predictions": dict(zip(schema["targets"], outputs["predictions"].tolist(), strict=True))}
+    classes = [str(label) for label in schema["classes"]]
+    probabilities = dict(zip(classes, outputs["probabilities"].tolist(), strict=True))
+    return {"prediction": classes[outputs["class_id"]], "probabilities": probabilities}  # It heeds the threshold.
 
 
 def run(main: Callable[[], None], also: type[Exception] = ValueError) -> None:

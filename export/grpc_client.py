@@ -18,17 +18,17 @@ def main() -> None:
     with grpc.insecure_channel(arguments.address, [("grpc.max_receive_message_length", -1)]) as channel:
         stub = prediction_service_pb2_grpc.PredictionServiceStub(channel)
 
-        def ask(signature: str, inputs: dict[str, np.ndarray], output: str) -> np.ndarray:
-            request = predict_pb2.PredictRequest(output_filter=[output])
+        def ask(signature: str, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+            request = predict_pb2.PredictRequest()
             request.model_spec.name, request.model_spec.signature_name = arguments.model, signature
             if arguments.version is not None:
                 request.model_spec.version.value = arguments.version
             for name, values in inputs.items():
                 request.inputs[name].CopyFrom(tf.make_tensor_proto(values))
-            return tf.make_ndarray(stub.Predict(request, timeout=60).outputs[output])
+            return {name: tf.make_ndarray(found) for name, found in stub.Predict(request, timeout=60).outputs.items()}
 
-        (schema,) = ask("metadata", {"request": np.zeros(1, "float32")}, "schema")
-        answer(arguments, json.loads(schema), lambda inputs: ask("masked", inputs, "probabilities"))
+        (schema,) = ask("metadata", {"request": np.zeros(1, "float32")})["schema"]
+        answer(arguments, json.loads(schema), lambda inputs: ask("masked", inputs))
 
 
 if __name__ == "__main__":

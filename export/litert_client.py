@@ -23,7 +23,7 @@ def main() -> None:
     content = arguments.model.read_bytes()
     # By signature and by name: the file lists its inputs in another order than the model.
     masked = Interpreter(model_content=content).get_signature_runner("masked")
-    answer(arguments, read_schema(content), lambda inputs: masked(**inputs)["probabilities"])
+    answer(arguments, read_schema(content), lambda inputs: masked(**inputs))
 
 
 if __name__ == "__main__":

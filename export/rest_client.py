@@ -19,11 +19,18 @@ def post(url: str, body: dict[str, Any]) -> Any:
         raise OSError(f"The server answered {error.code}: {error.read().decode(errors='replace')}") from None
 
 
+def named(outputs: Any) -> dict[str, Any]:
+    """The server gives a signature's only output without its name. That is a regression with no attention."""
+    return outputs if isinstance(outputs, dict) else {"predictions": outputs}
+
+
 def smoke_test(url: str, path: Path) -> None:
     test = json.loads(path.read_bytes())
-    found = np.array(post(url, test["request"])["probabilities"])
-    if found.shape != np.shape(test["probabilities"]) or not np.allclose(found, test["probabilities"], atol=1e-4):
-        raise ValueError(f"The server gave {found.tolist()}, and this version gives {test['probabilities']}.")
+    outputs = named(post(url, test.pop("request")))
+    ((name, wanted),) = test.items()
+    found = np.array(outputs.get(name))
+    if found.shape != np.shape(wanted) or not np.allclose(found, wanted, atol=1e-4):
+        raise ValueError(f"The server gave {found.tolist()}, and this version gives {wanted}.")
     print("The server answers as this version does.")
 
 
@@ -34,12 +41,11 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.smoke_test:
         return smoke_test(arguments.url, arguments.smoke_test)
-    # The server gives a signature's only output without its name.
     (schema,) = post(arguments.url, {"signature_name": "metadata", "inputs": {"request": [0]}})
 
     def predict(inputs: dict[str, np.ndarray]) -> Any:
         columns = {name: values.tolist() for name, values in inputs.items()}
-        return post(arguments.url, {"signature_name": "masked", "inputs": columns})["probabilities"]
+        return named(post(arguments.url, {"signature_name": "masked", "inputs": columns}))
 
     answer(arguments, json.loads(schema), predict)
 

@@ -10,15 +10,40 @@ from typing import Annotated, Any
 
 import typer
 
-Preset = Annotated[str | None, typer.Option(help="'paper', or a row of its Table 2 such as 'bbc'.")]
-Seed = Annotated[int | None, typer.Option(help="Draws the split, the weights and the batches. By default 0.")]
-Epochs = Annotated[int | None, typer.Option(help="The most epochs to train for.")]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="A model option, such as fusion=mean or precision=mixed_float16."),
-]
-ConfigFile = Annotated[Path | None, typer.Option(help="Model options as JSON, such as a search's best_config.json.")]
-NOT_OPTIONS = {"data", "out", "progress", "samv", "train", "trials", "minutes", "space", "folds", "method"}
+
+def _model(kind: Any, help_text: str, *names: str, metavar: str | None = None) -> Any:
+    return Annotated[kind | None, typer.Option(*names, help=help_text, metavar=metavar, rich_help_panel="The model")]
+
+
+MODEL = {
+    "preset": _model(str, "'paper', or a row of its Table 2 such as 'bbc'."),
+    "seed": _model(int, "Draws the split, the weights and the batches. By default 0."),
+    "epochs": _model(int, "The most epochs to train for."),
+    "metric": _model(
+        str,
+        "What is selected on: accuracy, balanced_accuracy, macro_f1, auroc, auprc or log_loss."
+        " For a number: r2, rmse, mae or spearman.",
+    ),
+    "class_weight": _model(str, "'balanced', or weights such as rare=5,other=2."),
+    "select_features": _model(int, "Keep so many columns of each view, chosen on the training rows."),
+    "settings": _model(list[str], "Any option, such as fusion=mean or threshold=0.2.", "--set", metavar="NAME=VALUE"),
+    "config": _model(Path, "Options as JSON, such as a search's best_config.json."),
+}
+NOT_OPTIONS = {
+    "data",
+    "out",
+    "progress",
+    "samv",
+    "train",
+    "trials",
+    "minutes",
+    "space",
+    "folds",
+    "method",
+    "methods",
+    "cv",
+    "like",
+}
 
 
 def _reading(help_text: str, metavar: str = "NAME") -> Any:
@@ -44,7 +69,8 @@ def _views(text: str) -> Any:
 
 
 READING: dict[str, tuple[Any, Callable[[Any], Any]]] = {
-    "label": (_reading("The column, variable or file with the labels, or 'none'."), str),
+    "label": (_reading("The column, variable or file with the labels, or 'none'. Several targets: a,b."), str),
+    "task": (_reading("classification or regression. By default, fractions mean regression.", "TASK"), str),
     "id": (_reading("The one with the samples' ids, or 'none'."), str),
     "group": (_reading("The one whose groups, such as patients, are never split, or 'none'."), str),
     "split": (_reading("The one that says train, validation or test, or 'none'."), str),
@@ -66,30 +92,47 @@ READING: dict[str, tuple[Any, Callable[[Any], Any]]] = {
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command the options in READING. It receives those that were used, as the dict `reading`."""
 
-    @functools.wraps(command)
-    def with_reading(**arguments: Any) -> None:
-        reading = {}
-        for name, (_, convert) in READING.items():
-            if (text := arguments.pop(name)) is not None:
-                try:
-                    reading[name] = convert(text)
-                except (ValueError, OSError) as error:
-                    raise typer.BadParameter(str(error), param_hint=f"--{name}") from None
-        command(reading=reading, **arguments)
+    def gather(**given: str | None) -> dict[str, Any]:
+        return {name: _converted(name, text, READING[name][1]) for name, text in given.items() if text is not None}
 
-    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "reading"]
+    return _with_flags(command, "reading", {name: annotation for name, (annotation, _) in READING.items()}, gather)
+
+
+def builds_models(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the flags in MODEL. It receives what they come to, as the dict `options`."""
+    return _with_flags(command, "options", MODEL, given_options)
+
+
+def _with_flags(
+    command: Callable[..., None], into: str, flags: dict[str, Any], gather: Callable[..., Any]
+) -> Callable[..., None]:
+    @functools.wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        gathered = gather(**{name: arguments.pop(name) for name in flags})
+        command(**{into: gathered}, **arguments)
+
+    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != into]
     shared = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, (annotation, _) in READING.items()
+        for name, annotation in flags.items()
     ]
     signature = inspect.Signature([*own, *shared])
-    vars(with_reading)["__signature__"] = signature
-    with_reading.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
-    return with_reading
+    vars(with_flags)["__signature__"] = signature
+    with_flags.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
+    return with_flags
+
+
+def _converted(name: str, text: str, convert: Callable[[str], Any]) -> Any:
+    try:
+        return convert(text)
+    except (ValueError, OSError) as error:
+        raise typer.BadParameter(str(error), param_hint=f"--{name}") from None
 
 
 def given_options(config: Path | None, settings: list[str] | None, **flags: Any) -> dict[str, Any]:
     """The model's options from a file, then from flags, then from --set."""
+    if "=" in (flags.get("class_weight") or ""):
+        flags["class_weight"] = _converted("class-weight", flags["class_weight"], lambda text: _by_name(text, float))
     try:
         options = {} if config is None else json.loads(config.read_bytes())
     except (OSError, ValueError, RecursionError) as error:

@@ -3,9 +3,12 @@
 The names in `__all__` are the public interface. Importing the package registers its layers with Keras.
 """
 
+from samv_keras import plots
 from samv_keras.data.dataset import MultiViewData
 from samv_keras.data.readers import load_views
 from samv_keras.errors import InputError
+from samv_keras.evaluation.comparison import compare
+from samv_keras.evaluation.explanation import explain
 from samv_keras.export import export_saved_model, export_tflite
 from samv_keras.layers.encoder import ViewEncoder
 from samv_keras.layers.fusions.attention import StructuredSelfAttention
@@ -14,8 +17,8 @@ from samv_keras.model.builder import build_model
 from samv_keras.runs.run import load_run
 from samv_keras.runs.training import train
 from samv_keras.training.calibration import calibrate
-from samv_keras.training.classifier import SAMVClassifier
 from samv_keras.training.distillation import distill
+from samv_keras.training.estimators import SAMVClassifier, SAMVRegressor
 from samv_keras.training.pretraining import pretrain_encoders
 from samv_keras.tuning.hypermodel import SAMVHyperModel
 from samv_keras.tuning.search import tune
@@ -26,15 +29,19 @@ __all__ = [
     "MultiViewData",
     "SAMVClassifier",
     "SAMVHyperModel",
+    "SAMVRegressor",
     "StructuredSelfAttention",
     "ViewEncoder",
     "build_model",
     "calibrate",
+    "compare",
     "distill",
+    "explain",
     "export_saved_model",
     "export_tflite",
     "load_run",
     "load_views",
+    "plots",
     "pretrain_encoders",
     "train",
     "tune",

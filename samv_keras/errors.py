@@ -2,7 +2,7 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
 
 class InputError(ValueError):
@@ -26,3 +26,22 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
 
 def warn(message: str) -> None:
     warnings.warn(message, UserWarning, stacklevel=3)
+
+
+def refuse_newer(what: object, version: int, newest: int) -> None:
+    if version > newest:
+        raise InputError(
+            f"{what} has format version {version}, and this samv-keras reads up to {newest}. Upgrade samv-keras."
+        )
+
+
+def differences(before: object, now: object, path: str = "") -> Iterator[str]:
+    """Each way in which a stored record is not the present one, in words."""
+    if isinstance(before, Mapping) and isinstance(now, Mapping):
+        for key in {**before, **now}:
+            yield from differences(before.get(key), now.get(key), f"{path}: {key}" if path else key)
+    elif before != now:
+        was, is_now = (
+            str("not set" if value is None else value)[: 12 if "hash" in path else 80] for value in (before, now)
+        )
+        yield f"{path} was {was}, and is now {is_now}"

@@ -64,6 +64,17 @@ def new_folder(path: PathLike) -> Iterator[Path]:
 
 
 @contextmanager
+def resumable_folder(path: PathLike, record: str, kind: str) -> Iterator[Path]:
+    """Holds a folder that is new, empty, or has this `record` of its work. Yields a scratch folder within it."""
+    folder = Path(path)
+    others = folder.is_file() or (folder.exists() and any(record not in item.name for item in folder.iterdir()))
+    if others and not (folder / record).exists():
+        raise InputError(f"{path} is in use and holds no {kind}, and nothing is overwritten. Name a new folder.")
+    with workspace(folder / record) as scratch:
+        yield scratch
+
+
+@contextmanager
 def new_file(path: PathLike, overwrite: bool = False) -> Iterator[Path]:
     """A path to write, which is renamed to `path` if the block ends without an error."""
     target = Path(path).resolve()

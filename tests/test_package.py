@@ -32,7 +32,9 @@ def test_the_public_names():
     functions = [
         "build_model",
         "calibrate",
+        "compare",
         "distill",
+        "explain",
         "export_saved_model",
         "export_tflite",
         "load_run",
@@ -42,5 +44,14 @@ def test_the_public_names():
         "tune",
     ]
     assert sorted(samv.__all__) == sorted(
-        [*layers, *functions, "InputError", "MultiViewData", "SAMVClassifier", "SAMVHyperModel"]
+        [
+            *layers,
+            *functions,
+            "InputError",
+            "MultiViewData",
+            "SAMVClassifier",
+            "SAMVHyperModel",
+            "SAMVRegressor",
+            "plots",
+        ]
     )

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from samv_keras.data.labels import as_vector, plain_label
 from samv_keras.data.view import View, as_view
 from samv_keras.errors import InputError, listed, warn
+from samv_keras.labels import as_vector, plain_label
 
 LEAST_SHARED = 0.1  # A table that shares less of its ids with the others has most likely spelled them differently.
 

@@ -1,4 +1,4 @@
-"""What a model knows about its data: views, columns, categories and classes."""
+"""What a model knows about its data: views, columns, categories, and classes or targets."""
 
 import keyword
 import re
@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from samv_keras.data.labels import class_array, recode
 from samv_keras.data.view import UNSEEN, Categories, View
 from samv_keras.errors import InputError, listed, unknown, warn
+from samv_keras.labels import recode
+from samv_keras.tasks import stored_task
+from samv_keras.tasks.base import Task
 
 RESERVED = ("present", "self")
 
@@ -72,10 +74,10 @@ class ViewSchema:
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """The views in the model's order, and the classes in the order of its probabilities."""
+    """The views in the model's order, and the classes or targets in the order of its outputs."""
 
     views: tuple[ViewSchema, ...]
-    classes: np.ndarray
+    task: Task
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schema) and self.to_dict() == other.to_dict()
@@ -84,15 +86,23 @@ class Schema:
     def names(self) -> list[str]:
         return [view.name for view in self.views]
 
+    @property
+    def classes(self) -> np.ndarray:
+        return self.task.names_of("classes")
+
+    @property
+    def targets(self) -> np.ndarray:
+        return self.task.names_of("targets")
+
     @classmethod
-    def of(cls, views: Mapping[str, View], classes: np.ndarray) -> "Schema":
+    def of(cls, views: Mapping[str, View], task: Task) -> "Schema":
         """The schema of training rows. Only categories that occur in them are known to it."""
         inputs = _input_names(views)
         described = (
             ViewSchema(name, inputs[name], view.width, view.columns, _used_categories(view))
             for name, view in views.items()
         )
-        return cls(tuple(described), classes)
+        return cls(tuple(described), task)
 
     def align(self, views: Mapping[str, View]) -> dict[str, View]:
         """The views in the model's order. One that is not given is absent for every sample."""
@@ -107,16 +117,6 @@ class Schema:
             for view in self.views
         }
 
-    def codes(self, y: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        """Codes into `classes` as codes into the model's classes."""
-        codes = recode(y, classes, self.classes)
-        if (lost := (codes < 0) & (y >= 0)).any():
-            raise InputError(
-                f"The model does not know the class {listed(classes[np.unique(y[lost])])}. It was trained on"
-                f" {listed(self.classes, 24)}. Correct those labels, or leave out their samples."
-            )
-        return codes
-
     def to_dict(self) -> dict[str, Any]:
         views = [
             {
@@ -128,7 +128,7 @@ class Schema:
             }
             for view in self.views
         ]
-        return {"views": views, "classes": self.classes.tolist()}
+        return {"views": views, **self.task.to_dict()}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Schema":
@@ -142,7 +142,7 @@ class Schema:
             )
             for view in stored["views"]
         )
-        return cls(tuple(views), class_array(stored["classes"]))
+        return cls(tuple(views), stored_task(stored))
 
 
 def _used_categories(view: View) -> Categories:

@@ -10,12 +10,13 @@ import tensorflow_datasets as tfds
 
 from samv_keras.data.dataset import PARTS, MultiViewData, stored_views
 from samv_keras.data.readers import limits
+from samv_keras.data.readers.reading import Reading
 from samv_keras.data.schema import Schema
 from samv_keras.data.view import as_view
 from samv_keras.errors import InputError, listed, unknown
 
 
-def read_tfds(name: str, views: Any, label: str | None, id_: str | None, group: str | None) -> MultiViewData:
+def read_tfds(name: str, reading: Reading) -> MultiViewData:
     """`name` is a registered data set, or the folder of a prepared one. Its splits become the data's own split."""
     try:
         builder = (
@@ -29,8 +30,11 @@ def read_tfds(name: str, views: Any, label: str | None, id_: str | None, group: 
         raise InputError(f"Cannot load {name!r} from TensorFlow Datasets: {str(error).strip()[:300]}") from error
     features = dict(_leaves(builder.info.features))
     stored = builder.info.metadata or {}
-    label = label or _default_label(builder.info, features)
-    asked = {"y": label, "ids": id_ or stored.get("id"), "groups": group or stored.get("group")}
+    views, schema = reading.views, Schema.from_dict(stored["schema"]) if "schema" in stored else None
+    label = reading.label or _default_label(builder.info, features)
+    if not isinstance(label, str | None):
+        raise InputError("Name one feature of a TFDS data set as the label. It may hold several numbers.")
+    asked = {"y": label, "ids": reading.id or stored.get("id"), "groups": reading.group or stored.get("group")}
     roles = {role: key for role, key in asked.items() if key and key != "none"}
     for key in set(roles.values()) - features.keys():
         raise unknown("feature", key, features)
@@ -47,12 +51,19 @@ def read_tfds(name: str, views: Any, label: str | None, id_: str | None, group: 
     columns = {key: _decoded(features[key], np.concatenate([batch[key] for batch in batches])) for key in keys}
     sizes = [builder.info.splits[split].num_examples for split in splits]
     tables = {view: _table({key: columns[key] for key in members}) for view, members in chosen.items()}
-    for view in Schema.from_dict(stored["schema"]).views if "schema" in stored else ():
+    for view in schema.views if schema else ():
         if view.name in tables and not views:
             plain = as_view(view.name, tables[view.name])
             tables[view.name] = replace(plain, columns=view.columns, categories=view.categories)
     parts = np.repeat(splits, sizes) if len(splits) > 1 else None
-    return MultiViewData(tables, parts=parts, **{role: columns[key] for role, key in roles.items()})
+    given: dict[str, Any] = {role: columns[key] for role, key in roles.items()}
+    task = reading.task
+    if schema and label == "label":  # One of ours, which knows its task and the names of its targets.
+        task = task or schema.task.name
+        given["y"] = dict(zip(schema.targets, given["y"].reshape(sum(sizes), -1).T, strict=False)) or given["y"]
+    elif "y" in given and given["y"].ndim == 1:
+        given["y"] = {label: given["y"]}
+    return MultiViewData(tables, parts=parts, task=task, **given)
 
 
 def _leaves(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -112,7 +123,7 @@ class MultiView(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # typ
 
     def __init__(self, data: MultiViewData, name: str, data_dir: Any) -> None:
         self.data, self.name = data, name
-        self.schema = Schema.of(stored_views(data), data.classes)
+        self.schema = Schema.of(stored_views(data), data.task)
         # Categories that no row has are not in the schema, so the codes may move.
         self.views = {
             view.name: view.align(found) if view.categories else found
@@ -126,8 +137,10 @@ class MultiView(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # typ
             for view in self.schema.views
         }
         features = {"views": views, "id": tfds.features.Text()}
-        if self.data.y is not None:
+        if len(self.data.classes):
             features["label"] = tfds.features.ClassLabel(names=[str(label) for label in self.data.classes])
+        elif self.data.y is not None:
+            features["label"] = tfds.features.Tensor(shape=self.data.y.shape[1:], dtype=np.float32)
         if self.data.groups is not None:
             features["group"] = tfds.features.Text()
         metadata = tfds.core.MetadataDict(
@@ -153,7 +166,7 @@ class MultiView(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # typ
             values = {view.input: views[view.name].dense(slice(row, row + 1))[0] for view in self.schema.views}
             example = {"views": values, "id": str(data.ids[row])}
             if data.y is not None:
-                example["label"] = data.y[row]
+                example["label"] = data.y[row].astype(self.info.features["label"].np_dtype)
             if data.groups is not None:
                 example["group"] = str(data.groups[row])
             yield row, example

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from samv_keras.data.labels import encode_labels
 from samv_keras.errors import InputError, listed
+from samv_keras.labels import encode_labels
 
 UNSEEN = -1  # The code of a category that the model was not trained on.
 BLOCK_CELLS = 2**22  # Whole-view passes work on this many cells at a time, to bound their memory.

@@ -40,7 +40,8 @@ def export_tflite(
         path: The file to write.
         data: Rows to check the export on. With labels, the change in accuracy is reported too.
         quantize: None for float32, "float16", or "dynamic" for 8-bit weights.
-        tolerance: For a quantized file, the most that a row's probabilities may move, on average over rows.
+        tolerance: For a quantized file, the most that a row's probabilities may move, on average over rows. In
+            regression it is in deviations of the target.
         overwrite: Replace a file that exists.
     """
     from samv_keras.export.tflite import write_tflite

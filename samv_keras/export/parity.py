@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from samv_keras.data.dataset import MultiViewData
-from samv_keras.data.labels import UNLABELLED, recode
 from samv_keras.data.view import View
 from samv_keras.errors import InputError
 from samv_keras.export.signatures import Signatures
@@ -26,13 +25,14 @@ Runner = Callable[[str, Arrays], Arrays]  # A signature's name and its inputs gi
 
 @dataclass(frozen=True)
 class Export:
-    """A written file and its check. The differences are in probabilities, with and without absent views.
+    """A written file and its check. The differences, with and without absent views, are in probabilities or, in
+    regression, in deviations of the target.
 
     Attributes:
         largest_difference: In any probability of any row.
         mean_difference: The mean over rows of each row's largest.
-        agreement: The share of answers with the model's class.
-        accuracy_change: The export's accuracy minus the model's, on the rows as given. None without labels.
+        agreement: The share of answers with the model's class. None in regression.
+        accuracy_change: The export's accuracy minus the model's, on the rows as given. None without classes.
     """
 
     path: Path
@@ -40,7 +40,7 @@ class Export:
     rows: int
     largest_difference: float
     mean_difference: float
-    agreement: float
+    agreement: float | None
     accuracy_change: float | None
 
     def __fspath__(self) -> str:
@@ -51,7 +51,7 @@ def drawn_rows(model: SAMVModel, count: int = DRAWN_ROWS) -> Rows:
     """Made-up rows that follow each column's training statistics."""
     random, views = np.random.default_rng(0), {}
     for view in model.schema.views:
-        scaling = model.get_layer(f"{view.input}_scaling")
+        scaling = model.scaling_of(view.name)
         mean, deviation = scaling.mean.numpy().astype("float64"), scaling.deviation.numpy().astype("float64")
         if scaling.kind == "counts":  # Zero or one other value, with the column's own mean and deviation.
             filled = mean**2 / np.maximum(mean**2 + deviation**2, 1e-300)
@@ -68,35 +68,38 @@ def rows_to_check(model: SAMVModel, data: Any) -> Rows:
     if data is None:
         return drawn_rows(model)
     rows = input_rows(model.schema, data)
-    if isinstance(data, MultiViewData) and data.y is not None:
-        rows = replace(rows, y=recode(data.y, data.classes, model.schema.classes))
+    if isinstance(data, MultiViewData) and data.y is not None and data.task.key == model.task.key:
+        rows = replace(rows, y=model.task.adopt(data.task, data.y, strict=False))
     if len(rows) > MOST_ROWS:
         rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:MOST_ROWS])
     return rows
 
 
 def compare(signatures: Signatures, run: Runner, rows: Rows, path: Path, size: int, tolerance: float | None) -> Export:
-    """Fails unless every probability is within EXACT or, given a `tolerance`, the mean difference is within that."""
+    """Fails unless every answer is within EXACT or, given a `tolerance`, the mean difference is within that."""
     pairs = [(want, run(signature, inputs)) for want, signature, inputs in _requests(signatures, rows)]
-    wanted, found = (np.concatenate([pair[side]["probabilities"] for pair in pairs]) for side in (0, 1))
-    differences = np.abs(wanted - found).max(axis=1)
-    change = None
-    if rows.y is not None and (known := rows.y != UNLABELLED).any():
-        before, after = ((side[: len(rows)].argmax(axis=1) == rows.y)[known].mean() for side in (wanted, found))
-        change = float(after - before)
-    agreement = float(np.mean(wanted.argmax(axis=1) == found.argmax(axis=1)))
+    task, last = signatures.model.task, signatures.model.network.last
+    wanted, found = (np.concatenate([pair[side][last.name] for pair in pairs]) for side in (0, 1))
+    differences = (np.abs(wanted - found) / last.unit(wanted)).max(axis=1)
+    decided = [task.decide(side, last.get_calibration()) for side in (wanted, found)]
+    agreement, change = task.agreement(*decided), None
+    if agreement is not None and rows.y is not None and (known := task.known(rows.y)).any():
+        before, after = (task.agreement(side[: len(rows)][known], rows.y[known]) or 0.0 for side in decided)
+        change = after - before
     report = Export(path, size, len(rows), float(differences.max()), float(differences.mean()), agreement, change)
     if tolerance is None:
-        worst = np.max([np.abs(want[name] - got[name]).max() for want, got in pairs for name in want])
+        others = [np.abs(want[name] - got[name]).max() for want, got in pairs for name in want.keys() - {last.name}]
+        worst = np.max([report.largest_difference, *others])
         if not report.largest_difference <= EXACT or not worst <= 10 * EXACT:  # `not`, so that NaN fails.
             raise InputError(
                 f"The export's answers differ from the model's by up to {worst:.2g}, and {EXACT:g} is allowed."
                 " Nothing was written. Check any layer of your own for randomness or unstable arithmetic."
             )
     elif not report.mean_difference <= tolerance:
+        classes = "" if agreement is None else f"; {agreement:.1%} of the classes agree"
         raise InputError(
-            f"The quantized probabilities differ from the model's by {report.mean_difference:.2g} on average, past the"
-            f" tolerance of {tolerance:g}; {agreement:.1%} of the classes agree. Nothing was written. Quantize less,"
+            f"The quantized {last.name} differ from the model's by {report.mean_difference:.2g} on average, past the"
+            f" tolerance of {tolerance:g}{classes}. Nothing was written. Quantize less,"
             " or raise --tolerance (tolerance=)."
         )
     return report

@@ -26,7 +26,8 @@ class Signatures:
         self.model, self.labels = _in_float32(check_model(model)), labels
         self.schema, network = self.model.schema, self.model.network
         self.specs = [tf.TensorSpec((None, view.width), tf.float32, view.input) for view in self.schema.views]
-        outputs = {"probabilities": network.output}
+        self.answers, self.calibration = network.last.name, self.model.calibration
+        outputs = {network.last.name: network.output}
         if network.attention is not None:
             outputs["attention"] = network.attention
         self.network = network.until(outputs)  # It has no optimizer.
@@ -44,10 +45,7 @@ class Signatures:
 
     def answer(self, *views: tf.Tensor) -> Outputs:
         outputs = dict(self.network(dict(zip(self.schema.names, views, strict=True)), training=False))
-        outputs["class_id"] = tf.argmax(outputs["probabilities"], axis=1, output_type=tf.int32)
-        if self.labels:
-            outputs["label"] = tf.gather([str(label) for label in self.schema.classes], outputs["class_id"])
-        return outputs
+        return outputs | self.model.task.export(outputs[self.answers], self.calibration, self.labels)
 
     def answer_masked(self, *inputs: tf.Tensor) -> Outputs:
         *views, present = inputs

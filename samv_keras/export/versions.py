@@ -30,7 +30,8 @@ def check_successor(last: Path, new: Mapping[str, Any]) -> None:
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
     before, after = ({view["name"]: view for view in side["views"]} for side in (old, new))
     yield from _difference("the views", list(before), list(after))
-    yield from _difference("the classes", old["classes"], new["classes"])
+    for key in ("classes", "targets"):
+        yield from _difference(f"the {key}", old.get(key, []), new.get(key, []))
     yield from _difference("the outputs", old["outputs"], [name for name in new["outputs"] if name in old["outputs"]])
     for name in [name for name in before if name in after]:
         was, now = before[name], after[name]

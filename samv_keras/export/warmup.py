@@ -37,7 +37,7 @@ def write_warmup(signatures: Signatures, run: Runner, folder: Path) -> None:
             writer.write(log.SerializeToString())
     smoke_test = {
         "request": {"signature_name": "serving_default", "inputs": {name: x.tolist() for name, x in inputs.items()}},
-        "probabilities": signatures.network(views, training=False)["probabilities"].numpy().tolist(),
+        signatures.answers: signatures.network(views, training=False)[signatures.answers].numpy().tolist(),
     }
     (folder / SMOKE_TEST).write_text(json.dumps(smoke_test))
 

@@ -4,7 +4,7 @@ import keras
 from keras import ops
 
 from samv_keras.layers.masking import Tensor
-from samv_keras.layers.saving import saveable
+from samv_keras.saving import saveable
 
 BITS = 24
 

@@ -10,7 +10,7 @@ from samv_keras import checks
 from samv_keras.errors import InputError
 from samv_keras.layers.dropout import HashedDropout
 from samv_keras.layers.masking import Shape, Tensor, zero_masked
-from samv_keras.layers.saving import saveable
+from samv_keras.saving import saveable
 
 
 @saveable

@@ -9,7 +9,7 @@ from keras import ops
 
 from samv_keras.data.statistics import ColumnStatistics
 from samv_keras.layers.masking import Shape, Tensor, zero_masked
-from samv_keras.layers.saving import saveable
+from samv_keras.saving import saveable
 
 SCALINGS = ("standard", "counts", "none")
 ROW_LENGTH = 10.0  # Rows of unit length train slowly behind Glorot weights.
@@ -67,8 +67,8 @@ class ViewScaling(keras.layers.Layer):
                 for name, own in shapes.items()
             )
 
-    def adapt(self, statistics: ColumnStatistics) -> None:
-        """A column that never varied in training gets the factor 0, since no weight was learned for it."""
+    def adapt(self, statistics: ColumnStatistics, kept: np.ndarray | None = None) -> None:
+        """A column that is not `kept` gets the factor 0. So does one that never varied, as no weight was learned."""
         deviation = statistics.deviation
         if self.kind == "counts":
             factor = (1 + np.log((1 + statistics.count) / (1 + statistics.nonzero))) * (statistics.nonzero > 0)
@@ -76,6 +76,7 @@ class ViewScaling(keras.layers.Layer):
             factor = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 1e-37)
         else:
             factor = np.ones_like(deviation)
+        factor *= 1 if kept is None else kept
         factor[[column for column, _ in self.categories]] = 0
         for weight, value in ((self.mean, statistics.mean), (self.deviation, deviation), (self.factor, factor)):
             weight.assign(value.astype("float32"))
@@ -130,9 +131,14 @@ class ViewScaling(keras.layers.Layer):
         codes = np.concatenate([np.arange(count, dtype="float32") for _, count in self.categories])
         return ops.cast(ops.equal(ops.take(inputs, columns, axis=-1), codes), "float32")
 
+    def sources(self) -> np.ndarray:
+        """For each column of the output, the input's column that it comes from. The two lengths have -1."""
+        own = list(range(self.mean.shape[0]))
+        indicators = [column for column, count in self.categories for _ in range(count)]
+        return np.array(own + indicators + [*own, -1, -1] * self.second)
+
     def compute_output_spec(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        batch, width = inputs.shape
-        width += sum(count for _, count in self.categories) + (width + 2) * self.second
+        batch, width = inputs.shape[0], len(self.sources())
         return keras.KerasTensor((batch, width), "float32"), keras.KerasTensor((batch,), "bool")
 
     def get_config(self) -> dict[str, Any]:

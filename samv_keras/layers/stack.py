@@ -7,7 +7,7 @@ from keras import ops
 
 from samv_keras.layers.dropout import HashedDropout
 from samv_keras.layers.masking import Tensor, zero_masked
-from samv_keras.layers.saving import saveable
+from samv_keras.saving import saveable
 
 
 @saveable

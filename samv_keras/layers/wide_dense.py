@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from samv_keras.layers.masking import Shape, Tensor
-from samv_keras.layers.saving import saveable
+from samv_keras.saving import saveable
 
 
 @saveable

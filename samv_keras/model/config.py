@@ -4,16 +4,23 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+import keras
+import numpy as np
+
 from samv_keras import checks
 from samv_keras.errors import InputError, unknown
+from samv_keras.labels import plain_label
 from samv_keras.layers.fusions import FUSIONS
 from samv_keras.layers.scaling import SCALINGS
 from samv_keras.model.plugins import check_layer
 from samv_keras.model.presets import PRESETS
 from samv_keras.model.schedules import SCHEDULES
+from samv_keras.tasks import METRICS
 
-PER_VIEW = ("encoder_units", "scaling")
+PER_VIEW = ("encoder_units", "scaling", "select_features")
 PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
+# What a file from before an option existed must be given, so that it stays as it was.
+BEFORE_THE_OPTION = {"metric": "accuracy"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,7 @@ class Config:
 
     encoder_units: Any = (256, 128)
     scaling: Any = "auto"
+    select_features: Any = None
     second_scaling: bool = True
     linear_path: bool = True
     fusion: Any = "attention"
@@ -50,6 +58,9 @@ class Config:
     epochs: int = 200
     patience: int = 20
     calibration: bool = True
+    metric: str | None = None
+    class_weight: Any = None
+    threshold: Any = "auto"
 
     def __post_init__(self) -> None:
         for name, check in _CHECKS.items():
@@ -65,13 +76,20 @@ class Config:
         """The defaults, then the preset, then the options. A per-view option may name only some views."""
         if preset is not None and preset not in PRESETS:
             raise unknown("preset", preset, PRESETS)
-        base = cls(**PRESETS[preset]) if preset else cls()
+        return (cls(**PRESETS[preset]) if preset else cls()).changed(**options)
+
+    def changed(self, **options: Any) -> "Config":
         for name, value in options.items():
             if name not in _CHECKS:
                 raise unknown("option", name, _CHECKS)
             if name in PER_VIEW and isinstance(value, Mapping):
-                options[name] = {"*": getattr(base, name), **value}
-        return replace(base, **options)
+                before = getattr(self, name)
+                options[name] = {**(before if isinstance(before, Mapping) else {"*": before}), **value}
+        return replace(self, **options)
+
+    @classmethod
+    def stored(cls, options: Mapping[str, Any]) -> "Config":
+        return cls(**{**BEFORE_THE_OPTION, **options})
 
     def per_view(self, option: str, views: list[str]) -> dict[str, Any]:
         """A per-view option's value for each view. The key "*" stands for the views that are not named."""
@@ -84,6 +102,22 @@ class Config:
 
     def to_dict(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def plain(value: Any) -> Any:
+    """As JSON holds it, with a user's layer as the name of its class."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return [plain(item) for item in value]
+    if isinstance(value, type | keras.layers.Layer):
+        return (value if isinstance(value, type) else type(value)).__name__
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def with_seed(options: Mapping[str, Any]) -> dict[str, Any]:
+    """What is written to a folder can be repeated, so its seed is never drawn."""
+    return {**options, "seed": 0 if options.get("seed") is None else options["seed"]}
 
 
 def _one_of(known: Any, or_layer: bool = False) -> Callable[[str, Any], Any]:
@@ -111,11 +145,23 @@ def _count(name: str, value: Any) -> int:
     return checks.whole(name, value, least=0)
 
 
+def _class_weight(name: str, value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(plain_label(key)): checks.number(f"{name} of {key!r}", item) for key, item in value.items()}
+    if not isinstance(value, str) or value != "balanced":
+        raise InputError(f'Expected "balanced" or weights by class, such as {{"rare": 5}}, for {name}, not {value!r}.')
+    return value
+
+
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {field.name: checks.whole for field in fields(Config)} | {
     "encoder_units": checks.widths,
     "scaling": _one_of(("auto", *SCALINGS)),
     "fusion": _one_of(FUSIONS, or_layer=True),
     "penalty": checks.number,
+    "select_features": lambda name, value: value if value is None else checks.whole(name, value),
+    "metric": _one_of(METRICS),
+    "class_weight": _class_weight,
+    "threshold": lambda name, value: value if value == "auto" else checks.number(name, value, below=1, zero=False),
     "head": _one_of(("diversity",), or_layer=True),
     "dropout": lambda name, value: checks.number(name, value, below=1),
     "learning_rate": _positive,

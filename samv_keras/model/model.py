@@ -11,10 +11,11 @@ from keras import ops
 
 from samv_keras.data.dataset import MultiViewData, labelled, split_positions
 from samv_keras.data.schema import Schema
-from samv_keras.errors import InputError, warn
+from samv_keras.errors import InputError, refuse_newer, warn
 from samv_keras.layers.masking import Tensor
-from samv_keras.layers.saving import saveable
+from samv_keras.layers.scaling import ViewScaling
 from samv_keras.model.config import Config
+from samv_keras.model.drift import warn_of_drift
 from samv_keras.model.fitting import evaluate_on_replicas, fit_model
 from samv_keras.model.fitting.batches import Batches, for_keras
 from samv_keras.model.fitting.replicas import replica_count, with_replica_share
@@ -23,9 +24,9 @@ from samv_keras.model.plugins import restore_layer, store_layer
 from samv_keras.model.rows import Rows, in_memory, input_rows, labelled_rows
 from samv_keras.model.schedules import schedule_callbacks
 from samv_keras.model.streams import checked_stream
-from samv_keras.model.task import Classification
+from samv_keras.saving import saveable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PLUGINS = ("fusion", "head")
 
 
@@ -34,7 +35,7 @@ class SAMVModel(keras.Model):
     """What `build_model` returns. Its methods are Keras's, and also take a MultiViewData, DataFrames or sparse views.
 
     Attributes:
-        schema: The views, their columns and categories, and the classes.
+        schema: The views, their columns and categories, and the classes or targets.
         config: Every option, as resolved.
     """
 
@@ -43,8 +44,16 @@ class SAMVModel(keras.Model):
             network = assemble(schema, config)
             super().__init__(inputs=network.inputs, outputs=network.output, name=name, trainable=trainable)
         self.schema, self.config, self.network = schema, config, network
-        self.task = Classification(schema.classes)
+        self.task = schema.task
         self.penalty = keras.metrics.Mean(name="penalty")
+
+    @property
+    def calibration(self) -> dict[str, float]:
+        """A classifier's temperature and, for two classes, the probability above which it answers the second."""
+        return self.network.last.get_calibration()
+
+    def scaling_of(self, view: str) -> ViewScaling:
+        return self.get_layer(f"{self.schema.views[self.schema.names.index(view)].input}_scaling")
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         tables = inputs.values() if isinstance(inputs, Mapping) else inputs if isinstance(inputs, list) else [inputs]
@@ -57,7 +66,7 @@ class SAMVModel(keras.Model):
     def compute_loss(
         self, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, training: bool = True
     ) -> Tensor:
-        loss = super().compute_loss(x, y, y_pred, sample_weight, training)
+        loss = super().compute_loss(x, *self.network.last.for_loss(self.loss, y, y_pred), sample_weight, training)
         rows = ops.shape(y_pred)[0]
         added = sum(ops.sum(ops.cast(term, "float32")) for term in self.losses)
         self.penalty.update_state(added, sample_weight=rows)
@@ -91,7 +100,7 @@ class SAMVModel(keras.Model):
         validation_split: float = 0.0,
         validation_data: Any = None,
         shuffle: bool = True,
-        class_weight: Mapping[Any, float] | None = None,
+        class_weight: Any = None,
         sample_weight: Any = None,
         initial_epoch: int = 0,
         steps_per_epoch: int | None = None,
@@ -144,8 +153,10 @@ class SAMVModel(keras.Model):
         return_dict: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Keras's `evaluate`. The list is `loss, accuracy`, as usual; `return_dict=True` adds the penalty."""
+        """Keras's `evaluate`. The list is the loss and the metrics, as usual; `return_dict=True` adds the penalty."""
         x = self._labelled(x, y, sample_weight)
+        if isinstance(x, Rows):
+            warn_of_drift(self, x)
         if replica_count(self) > 1 and not kwargs and not inspect.isgenerator(x):
             source = Batches(x, batch_size or 32) if isinstance(x, Rows) else x
             logs = evaluate_on_replicas(self, source, steps, callbacks, verbose)
@@ -157,8 +168,10 @@ class SAMVModel(keras.Model):
     def predict(
         self, x: Any, batch_size: int | None = None, verbose: Any = "auto", steps: Any = None, callbacks: Any = None
     ) -> Any:
-        """Probabilities (samples, classes), in the order of `schema.classes`."""
+        """Probabilities in the order of `schema.classes`, or numbers in that of `schema.targets`. One row a sample."""
         x = input_rows(self.schema, x) if in_memory(x) else checked_stream(self.schema, x)
+        if isinstance(x, Rows):
+            warn_of_drift(self, x)
         return super().predict(**for_keras(x, batch_size), verbose=verbose, steps=steps, callbacks=callbacks)
 
     def train_on_batch(
@@ -205,21 +218,19 @@ class SAMVModel(keras.Model):
             "schema": json.dumps(self.schema.to_dict()),
             "options": json.dumps({name: value for name, value in options.items() if name not in own}),
             "own_layers": own,
+            "calibration": self.calibration,
             "dtype": self.get_layer("view_stack").dtype_policy.name,
             "frozen": [layer.name for layer in self.layers if layer.weights and not layer.trainable],
         }
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any], custom_objects: Any = None) -> "SAMVModel":
-        if config["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"This model has format version {config['format_version']}, and this samv-keras reads up to"
-                f" {FORMAT_VERSION}. Upgrade samv-keras."
-            )
+        refuse_newer("This model", config["format_version"], FORMAT_VERSION)
         own = {name: restore_layer(stored) for name, stored in config["own_layers"].items()}
-        schema, options = Schema.from_dict(json.loads(config["schema"])), Config(**json.loads(config["options"]), **own)
+        schema, options = (json.loads(config[key]) for key in ("schema", "options"))
         with dtype_policy(config["dtype"]):
-            model = cls(schema, options, config["name"])
+            model = cls(Schema.from_dict(schema), Config.stored(options | own), config["name"])
+        model.network.last.set_calibration(config.get("calibration", {}))
         for name in config["frozen"]:
             model.get_layer(name).trainable = False
         return model
@@ -232,11 +243,10 @@ def check_model(model: Any) -> SAMVModel:
 
 
 def clear_calibration(model: SAMVModel) -> None:
-    """Before any training, since a temperature holds only for the weights that it was fitted to."""
-    temperature = model.get_layer("probabilities").temperature
-    if temperature.numpy() != 1:
+    """Before any training, since a calibration holds only for the weights that it was fitted to."""
+    if model.calibration != model.network.last.uncalibrated:
         warn("Further training clears the model's calibration. Call samv.calibrate again afterwards.")
-        temperature.assign(1.0)
+        model.network.last.set_calibration({})
 
 
 def _as_list(logs: Mapping[str, Any]) -> Any:

@@ -19,9 +19,9 @@ from samv_keras.layers.scaling import ViewScaling
 from samv_keras.layers.stack import ViewStack
 from samv_keras.model.config import Config
 from samv_keras.model.plugins import fuse, head_scores, make_layer
-from samv_keras.model.task import Classification
+from samv_keras.tasks.outputs import Output
 
-SHARED_LAYERS = ("view_stack", "fusion", "head", "scores", "probabilities")
+SHARED_LAYERS = ("view_stack", "fusion", "head", "scores", "probabilities", "predictions")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +33,7 @@ class Network:
     attention: Tensor | None
     scores: Tensor
     output: Tensor
+    last: Output
 
     def until(self, outputs: Any) -> keras.Model:
         """A plain Keras model with the same inputs and weights, which ends at these tensors."""
@@ -70,13 +71,19 @@ def dtype_policy(name: str | None) -> Iterator[None]:
         keras.config.set_dtype_policy(before)
 
 
+def release_kernels() -> None:
+    """Between many fits: TensorFlow caches a kernel for every new name of a variable."""
+    with dtype_policy(None):  # Clearing would reset it.
+        keras.backend.clear_session()
+
+
 def assemble(schema: Schema, config: Config) -> Network:
     """Stored weights are matched to this graph, so a change to it needs a new format version."""
     units = config.per_view("encoder_units", schema.names)
     if len({widths[-1] for widths in units.values()}) > 1:
         raise InputError(f"Every encoder must end in the same width, but encoder_units is {units}.")
     scalings = config.per_view("scaling", schema.names)
-    task = Classification(schema.classes)
+    task = schema.task
     inputs, codes, present = view_inputs(schema), [], []
     for view in schema.views:
         scaling = ViewScaling(
@@ -99,8 +106,8 @@ def assemble(schema: Schema, config: Config) -> Network:
         "linear_path": config.linear_path,
     }
     head = make_layer(DiversityHead if isinstance(config.head, str) else config.head, "head", offered, task.outputs)
-    scores = head_scores(head, fused, task.outputs)
-    return Network(inputs, fused, attention, scores, task.output_layer()(scores))
+    scores, last = head_scores(head, fused, task.outputs), task.output_layer()
+    return Network(inputs, fused, attention, scores, last(scores), last)
 
 
 def view_inputs(schema: Schema) -> dict[str, Tensor]:

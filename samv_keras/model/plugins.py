@@ -11,7 +11,7 @@ from keras.layers import Layer
 
 from samv_keras.errors import InputError
 from samv_keras.layers.masking import Tensor
-from samv_keras.layers.saving import saveable
+from samv_keras.saving import saveable
 
 
 def check_layer(option: str, value: Any) -> Any:
@@ -61,7 +61,7 @@ def head_scores(head: Layer, fused: Tensor, outputs: int) -> Tensor:
         return scores
     probe = np.random.default_rng(0).normal(size=(4, *fused.shape[1:])).astype("float32")
     answer = ops.convert_to_numpy(ops.cast(head(probe), "float32"))
-    are_probabilities = (answer >= 0).all() and np.allclose(answer.sum(axis=1), 1, atol=1e-2)
+    are_probabilities = outputs > 1 and (answer >= 0).all() and np.allclose(answer.sum(axis=1), 1, atol=1e-2)
     return LogProbabilities(dtype="float32", name="scores")(scores) if are_probabilities else scores
 
 

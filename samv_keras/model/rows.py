@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from samv_keras.data.dataset import MultiViewData, labelled, stored_views
+from samv_keras.data.dataset import MultiViewData, has_label, labelled, stored_views
 from samv_keras.data.joining import join, name_views
-from samv_keras.data.labels import UNLABELLED
 from samv_keras.data.schema import Schema
 from samv_keras.data.view import View
 from samv_keras.errors import InputError, listed, warn
-from samv_keras.model.task import Classification
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,15 +64,20 @@ def labelled_rows(schema: Schema, loss: Any, x: Any, y: Any = None, sample_weigh
         if y is not None:
             raise InputError("A MultiViewData holds its own labels. Pass it alone, or pass its .views and .y.")
         kept = labelled(x)
-        assert x.y is not None and kept.y is not None
-        weights = None if sample_weight is None else checked_weights(sample_weight, len(x))[x.y != UNLABELLED]
-        return _warn_of_empty(Rows(schema.align(stored_views(kept)), schema.codes(kept.y, kept.classes), weights))
+        assert kept.y is not None
+        weights = None if sample_weight is None else checked_weights(sample_weight, len(x))[has_label(x)]
+        return _warn_of_empty(Rows(schema.align(stored_views(kept)), schema.task.adopt(kept.task, kept.y), weights))
     if y is None:
-        raise InputError("There are no labels. Pass class codes as y, or a MultiViewData in place of the views.")
-    one_hot = np.ndim(y) == 2 and np.shape(y)[1] > 1
-    views, vectors, _ = join(_named(schema, x), {"y": None if one_hot else y, "sample_weight": sample_weight})
+        raise InputError(
+            "There are no labels. Pass class codes or numbers as y, or a MultiViewData in place of the views."
+        )
+    wide = np.ndim(y) == 2 and np.shape(y)[1] > 1
+    if wide and isinstance(y, pd.DataFrame) and len(schema.targets):  # Its columns and its rows have names.
+        data = MultiViewData(_named(schema, x), y, task=schema.task.name)
+        return labelled_rows(schema, loss, data, None, sample_weight)
+    views, vectors, _ = join(_named(schema, x), {"y": None if wide else y, "sample_weight": sample_weight})
     rows = Rows(schema.align(views))
-    targets = Classification(schema.classes).targets(y if one_hot else _plain(vectors["y"]), loss)
+    targets = schema.task.bare(np.asarray(y) if wide else _plain(vectors["y"]), loss)
     if len(targets) != len(rows):
         raise InputError(f"The views have {len(rows)} rows, but y has {len(targets)}.")
     weights = None if sample_weight is None else checked_weights(vectors["sample_weight"], len(rows))
@@ -82,11 +85,11 @@ def labelled_rows(schema: Schema, loss: Any, x: Any, y: Any = None, sample_weigh
 
 
 def given_rows(schema: Schema, data: Any, sample_weight: Any = None) -> Rows:
-    """Rows with class codes, from a MultiViewData, (views, y) or (views, y, weights)."""
+    """Labelled rows, from a MultiViewData, (views, y) or (views, y, weights)."""
     x, y, weights = (*data, None, None)[:3] if isinstance(data, tuple | list) else (data, None, None)
     if not in_memory(x):
-        raise InputError("Expected rows in memory: a MultiViewData, or (views, class codes). A stream takes only fit.")
-    return labelled_rows(schema, Classification.loss, x, y, weights if sample_weight is None else sample_weight)
+        raise InputError("Expected rows in memory: a MultiViewData, or (views, y). A stream takes only fit.")
+    return labelled_rows(schema, schema.task.loss(), x, y, weights if sample_weight is None else sample_weight)
 
 
 def _plain(vector: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from samv_keras.layers.saving import saveable
+from samv_keras.saving import saveable
 
 SCHEDULES = ("constant", "exponential", "cosine", "plateau")
 

@@ -1,4 +1,4 @@
-"""Data that is never in memory whole: a tf.data.Dataset of batches (dict of views, class codes)."""
+"""Data that is never in memory whole: a tf.data.Dataset of batches (dict of views, labels)."""
 
 import sys
 from collections.abc import Mapping
@@ -10,10 +10,10 @@ from samv_keras.data.joining import name_views
 from samv_keras.data.schema import Schema
 from samv_keras.data.statistics import ColumnStatistics
 from samv_keras.data.view import as_view
-from samv_keras.errors import InputError, listed, unknown
+from samv_keras.errors import InputError, unknown
+from samv_keras.tasks import streamed_task
 
-MOST_CLASSES = 1_000_000
-EXPECTED = "a batched tf.data.Dataset of (dict of views, class codes)"
+EXPECTED = "a batched tf.data.Dataset of (dict of views, class codes or numbers)"
 
 
 def is_dataset(x: Any) -> bool:
@@ -22,7 +22,7 @@ def is_dataset(x: Any) -> bool:
 
 
 def survey_stream(dataset: Any) -> tuple[Schema, dict[str, ColumnStatistics], np.ndarray]:
-    """The schema, each view's statistics and the rows in each class, from one pass."""
+    """The schema, each view's statistics and the labels, from one pass."""
     if not is_dataset(dataset):
         raise InputError(f"Expected samv.MultiViewData or {EXPECTED}, but received a {type(dataset).__name__}.")
     import tensorflow as tf
@@ -34,18 +34,16 @@ def survey_stream(dataset: Any) -> tuple[Schema, dict[str, ColumnStatistics], np
     if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
         raise InputError("The data set repeats for ever. Build the model from it before .repeat(), or from .take(n).")
     statistics: dict[str, ColumnStatistics] = {}
-    counts = np.zeros(0, int)
+    labels = []
     for x, y, *_ in _dense(dataset).as_numpy_iterator():
         views = {name: as_view(name, table) for name, table in name_views(x).items()}
         for name, view in views.items():
             statistics.setdefault(name, ColumnStatistics(view.width, roots=True)).update(view)
-        if y.dtype.kind not in "biuf" or y.size != len(y) or ((y < 0) | (y >= MOST_CLASSES) | (y % 1 != 0)).any():
-            raise InputError(f"Expected class codes 0, 1, 2, ... in the data set, but found {listed(y[:3])}.")
-        found = np.bincount(y.ravel().astype(int), minlength=len(counts))
-        counts = found + np.pad(counts, (0, len(found) - len(counts)))
+        labels.append(y)
     if not statistics:
         raise InputError("The data set is empty.")
-    return Schema.of({name: views[name] for name in map(str, spec[0])}, np.arange(len(counts))), statistics, counts
+    task, y = streamed_task(np.concatenate(labels))
+    return Schema.of({name: views[name] for name in map(str, spec[0])}, task), statistics, y
 
 
 def checked_stream(schema: Schema, stream: Any) -> Any:

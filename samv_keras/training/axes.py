@@ -67,9 +67,9 @@ class ViewAxes:
 
 def fit_axes(model: SAMVModel, rows: Rows) -> dict[str, ViewAxes]:
     most, axes = min(MOST_AXES, max(1, MOST_AXES_IN_ALL // len(rows.views))), {}
-    for described, view in zip(model.schema.views, rows.views.values(), strict=True):
+    for name, view in rows.views.items():
         raw = view.dense(np.flatnonzero(view.present) if view.present.any() else slice(1))
-        axes[described.name] = ViewAxes(model.get_layer(f"{described.input}_scaling"), raw, most)
+        axes[name] = ViewAxes(model.scaling_of(name), raw, most)
     return axes
 
 

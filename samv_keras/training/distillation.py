@@ -6,11 +6,9 @@ from typing import Any
 import keras
 import numpy as np
 import pandas as pd
-import scipy.special
 
 from samv_keras import checks
-from samv_keras.data.dataset import MultiViewData
-from samv_keras.data.labels import UNLABELLED
+from samv_keras.data.dataset import MultiViewData, has_label
 from samv_keras.data.view import View
 from samv_keras.errors import InputError
 from samv_keras.model.builder import optimizer_of
@@ -21,9 +19,9 @@ from samv_keras.model.rows import Rows, given_rows
 from samv_keras.model.schedules import schedule_callbacks
 from samv_keras.training.axes import ViewAxes, as_points, fit_axes
 from samv_keras.training.mixing import as_if_new, mixed_rows
-from samv_keras.training.outputs import outputs
 from samv_keras.training.student import Student
 from samv_keras.training.teacher import Points, Teacher
+from samv_keras.training.validation import Validate
 
 DEFAULT_EPOCHS = 50
 FEWEST_TEACHER_ROWS, MOST_TEACHER_ROWS = 100, 4000  # Its time grows with their cube.
@@ -53,7 +51,7 @@ def distill(
 
     Args:
         model: A model from `build_model`.
-        train: A MultiViewData, or (views, class codes). Past 4,000 rows the teacher reads a sample: call `fit` next.
+        train: A MultiViewData, or (views, y). Past 4,000 rows the teacher reads a sample: call `fit` next.
         validation_data: Rows in the same form that help to weigh the teacher's members. They are not trained on.
         epochs: Of 4,096 made-up rows each. By default the model's `distill_epochs`, or 50 if that is 0.
         sample_weight: One weight a training row.
@@ -61,8 +59,8 @@ def distill(
         callbacks: As in `fit`. Their `model` is a stand-in with narrower inputs.
 
     Returns:
-        A History whose "loss" is the squared error of the scores. "val_loss" and "val_accuracy" are as in `fit`,
-        for every fifth epoch back from the last.
+        A History whose "loss" is the squared error of the scores. "val_loss" and the model's metric, such as
+        "val_accuracy", are there for every fifth epoch back from the last.
     """
     config = check_model(model).config
     epochs = (config.distill_epochs or DEFAULT_EPOCHS) if epochs is None else checks.whole("epochs", epochs)
@@ -72,11 +70,12 @@ def distill(
     teacher, axes, held = fit_teacher(model, train, validation_data, sample_weight, random)
     lesson = _lesson(teacher, axes, epochs * EPOCH_ROWS // USES_OF_A_ROW, random)
     clear_calibration(model)
+    model.network.last.adapt(teacher.y)  # The teacher's scores are on the scale of its own rows.
     with strategy_scope(model):
         student = Student(model, axes)
         student.scores.compile(optimizer_of(replace(config, learning_rate=RATE_FACTOR * config.learning_rate)), "mse")
     own = [
-        *([] if held is None else [_Validate(student_rows(axes, *held))]),
+        *([] if held is None else [Validate(student.twin, student_rows(axes, *held), EPOCHS_BETWEEN_SCORES)]),
         *schedule_callbacks(student.scores.optimizer, validated=False),
         _Anneal(epochs),
     ]
@@ -96,28 +95,28 @@ def distill(
 
 def teacher_capacity(model: SAMVModel) -> int:
     """The most training rows that the teacher reads."""
-    width = sum(model.get_layer(f"{view.input}_scaling").output[0].shape[1] for view in model.schema.views)
+    width = sum(len(model.scaling_of(name).sources()) for name in model.schema.names)
     return int(np.clip(MOST_CELLS // width, FEWEST_TEACHER_ROWS, MOST_TEACHER_ROWS))
 
 
 def fit_teacher(
     model: SAMVModel, train: Any, validation_data: Any, sample_weight: Any, random: np.random.Generator
-) -> tuple[Teacher, dict[str, ViewAxes], tuple[Points, np.ndarray] | None]:
-    """The teacher, the axes that it reads, and the validation rows along them."""
+) -> tuple[Teacher, dict[str, ViewAxes], tuple[Points, np.ndarray, Any] | None]:
+    """The teacher, the axes that it reads, and the validation rows along them, with their labels and weights."""
     rows = given_rows(model.schema, train, sample_weight)
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights.astype("float64")
     if weights.min() < 0 or not weights.any():
         raise InputError("Expected sample weights of at least zero, and not all zero.")
     grouped = isinstance(train, MultiViewData) and train.groups is not None
-    groups = pd.factorize(train.groups[train.y != UNLABELLED])[0] if grouped else np.arange(len(rows))
+    groups = pd.factorize(train.groups[has_label(train)])[0] if grouped else np.arange(len(rows))
     chosen = random.permutation(np.flatnonzero(weights))[: teacher_capacity(model)]
     rows, weights = rows.take(chosen), weights[chosen] / weights[chosen].mean()
     axes, held = fit_axes(model, rows), None
-    teacher = Teacher(as_points(axes, rows), np.asarray(rows.y), model.task.outputs, weights, groups[chosen])
+    teacher = Teacher(as_points(axes, rows), np.asarray(rows.y), model.task, weights, groups[chosen])
     if validation_data is not None:
         rows = given_rows(model.schema, validation_data)
         rows = rows.take(random.permutation(len(rows))[:MOST_TEACHER_ROWS]) if len(rows) > MOST_TEACHER_ROWS else rows
-        held = as_points(axes, rows), np.asarray(rows.y)
+        held = as_points(axes, rows), np.asarray(rows.y), rows.weights
     teacher.mix(*held or ())
     return teacher, axes, held
 
@@ -132,27 +131,13 @@ def _lesson(teacher: Teacher, axes: dict[str, ViewAxes], count: int, random: np.
         scores[block] = teacher.scores(points)
         for name, view in student_rows(axes, points).views.items():
             views[name].values[block], views[name].present[block] = view.values, view.present
-    return Rows(views, scores - scores.mean(axis=1, keepdims=True))
+    return Rows(views, scores)
 
 
-def student_rows(axes: dict[str, ViewAxes], points: Points, y: np.ndarray | None = None) -> Rows:
+def student_rows(axes: dict[str, ViewAxes], points: Points, y: Any = None, weights: Any = None) -> Rows:
     inputs = enumerate(axes.items())
-    return Rows({name: View(own.student_input(points, at), points.present[:, at]) for at, (name, own) in inputs}, y)
-
-
-class _Validate(keras.callbacks.Callback):
-    """The student's own loss is on scores, so the usual two are worked out here."""
-
-    def __init__(self, rows: Rows) -> None:
-        super().__init__()
-        self.rows = rows
-
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        if (self.params["epochs"] - 1 - epoch) % EPOCHS_BETWEEN_SCORES:
-            return
-        scores = scipy.special.log_softmax(outputs(self.model, self.rows), axis=1)
-        logs["val_accuracy"] = float(np.mean(scores.argmax(axis=1) == self.rows.y))
-        logs["val_loss"] = float(-scores[np.arange(len(scores)), self.rows.y].mean())
+    views = {name: View(own.student_input(points, at), points.present[:, at]) for at, (name, own) in inputs}
+    return Rows(views, y, weights)
 
 
 class _Anneal(keras.callbacks.Callback):

@@ -9,7 +9,7 @@ import pandas as pd
 import scipy.sparse
 from sklearn.utils.validation import validate_data
 
-from samv_keras.data.dataset import MultiViewData
+from samv_keras.data.dataset import MultiViewData, joint_labels
 from samv_keras.errors import InputError, listed, unknown
 
 
@@ -65,5 +65,4 @@ def stacked(first: MultiViewData, second: MultiViewData) -> MultiViewData:
     if first.groups is not None:
         own = [f"validation row {row}" for row in range(len(second))] if second.groups is None else second.groups
         groups = [str(group) for group in (*first.groups, *own)]
-    labels = [data.classes[code] if code >= 0 else None for data in (first, second) for code in np.asarray(data.y)]
-    return MultiViewData(views, labels, groups=groups)
+    return MultiViewData(views, joint_labels([first, second]), groups=groups, task=first.task.name)

@@ -27,7 +27,7 @@ class Autoencoders(keras.Model):
         policy = model.get_layer("view_stack").dtype_policy
         super().__init__(name="autoencoders", dtype=policy, autocast=False)
         self.view_names = model.schema.names
-        self.scalings = [model.get_layer(f"{view.input}_scaling") for view in model.schema.views]
+        self.scalings = [model.scaling_of(name) for name in self.view_names]
         self.encoders = [model.get_layer(f"{view.input}_encoder") for view in model.schema.views]
         self.decoders = [_decoder(encoder, policy) for encoder in self.encoders]
         self.built = True
@@ -100,7 +100,7 @@ def pretrain_or_recall(model: SAMVModel, train: Any, memory: dict[str, Any], cal
     config = model.config
     encoders = [model.get_layer(f"{view.input}_encoder") for view in model.schema.views]
     key = (
-        (config.encoder_units, config.scaling, config.second_scaling, config.linear_path),
+        (config.encoder_units, config.scaling, config.select_features, config.second_scaling, config.linear_path),
         (config.dropout, config.precision, config.pretrain_epochs),
         (config.pretrain_learning_rate or config.learning_rate, config.pretrain_batch_size or config.batch_size),
     )

@@ -21,7 +21,7 @@ class Student:
         views = tuple(ViewSchema(view.name, view.input, axes[view.name].width) for view in model.schema.views)
         with dtype_policy(model.get_layer("view_stack").dtype_policy.name):
             config = replace(model.config, scaling="none", dropout=0.0)
-            self.twin = SAMVModel(Schema(views, model.schema.classes), config)
+            self.twin = SAMVModel(Schema(views, model.task), config)
             self.scores = self.twin.network.until(self.twin.network.scores)
         self._copy(model, self.twin, ViewAxes.to_student)
 
@@ -29,7 +29,7 @@ class Student:
         self._copy(self.twin, self.model, ViewAxes.from_student)
 
     def _copy(self, source: SAMVModel, target: SAMVModel, turn: Callable[[ViewAxes, np.ndarray], np.ndarray]) -> None:
-        for name in ("fusion", "head"):
+        for name in ("fusion", "head", source.network.last.name):
             target.get_layer(name).set_weights(source.get_layer(name).get_weights())
         for view in source.schema.views:
             given, taking = (model.get_layer(f"{view.input}_encoder") for model in (source, target))

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.linalg
-import scipy.optimize
-import scipy.special
+
+from samv_keras.tasks.base import Task
 
 RIDGES = (1e-3, 1e-2, 0.1, 0.3, 1.0, 3.0, 10.0)
 LEAST_RIDGE = 2e-4  # However heavy a row, its ridge must outweigh the rounding of a float32 kernel.
 ROWS_TO_PICK_RIDGE = 500
-MIXING_RIDGE = 0.1
 BLOCK_CELLS = 2**18  # Kernels are scored in blocks that stay in the cache.
 
 
@@ -43,35 +43,35 @@ class Points:
 
 
 class Teacher:
-    """Class scores from linear and Gaussian kernels over each view and over all of them."""
+    """Scores from linear and Gaussian kernels over each view and over all of them."""
 
-    def __init__(self, points: Points, y: np.ndarray, classes: int, weights: np.ndarray, groups: np.ndarray) -> None:
+    def __init__(self, points: Points, y: np.ndarray, task: Task, weights: np.ndarray, groups: np.ndarray) -> None:
         """The rows should be in random order, since the first of them pick each member's ridge."""
-        self.points, self.y, self.weights = points, y, weights
-        onehot = np.eye(classes)[y]
-        self.prior = np.average(onehot, axis=0, weights=weights)
+        self.points, self.y, self.task, self.weights = points, y, task, weights
+        targets = task.teacher_targets(y, y)
+        self.prior = np.average(targets, axis=0, weights=weights)
         self.duals, left_out = [], []
         for kernel, member in zip(kernels(points, points), _has_view(points), strict=True):
             rows = np.flatnonzero(member)
             kernel = kernel if member.all() else kernel[np.ix_(rows, rows)]
-            dual, scores = np.zeros((2, len(y), classes), "float32")
-            dual[rows], scores[rows] = _fit_member(kernel, onehot[rows] - self.prior, weights[rows], groups[rows])
+            dual, scores = np.zeros((2, len(y), task.outputs), "float32")
+            dual[rows], scores[rows] = _fit_member(kernel, targets[rows] - self.prior, weights[rows], groups[rows])
             self.duals.append(dual)
             left_out.append(scores)
         self.left_out = self._with_prior(left_out)
-        self.mixture = np.zeros(len(self.duals) + 1)
+        self.mixture = np.zeros((task.outputs, len(self.duals) + 1))
 
-    def mix(self, points: Points | None = None, y: np.ndarray | None = None) -> None:
+    def mix(self, points: Points | None = None, y: np.ndarray | None = None, held_weights: Any = None) -> None:
         """Weighs the members on the left-out scores of the training rows, and on these validation rows."""
         scores, labels, weights = self.left_out, self.y, self.weights
         if points is not None and y is not None:
             scores, labels = np.concatenate([scores, self._member_scores(points)]), np.r_[labels, y]
-            weights = np.r_[weights, np.ones(len(y))]
-        self.mixture = _mixture(scores, labels, weights)
+            weights = np.r_[weights, np.ones(len(y)) if held_weights is None else held_weights / held_weights.mean()]
+        self.mixture = self.task.mixture(scores, self.task.teacher_targets(labels, self.y), weights)
 
     def scores(self, points: Points) -> np.ndarray:
-        """(samples, classes), the logarithms of probabilities up to a constant."""
-        return self._member_scores(points) @ self.mixture.astype("float32")
+        """(samples, outputs), as the model's last layer takes them."""
+        return np.einsum("som,om->so", self._member_scores(points), self.mixture.astype("float32"))
 
     def _member_scores(self, points: Points) -> np.ndarray:
         step, blocks = max(128, BLOCK_CELLS // len(self.points)), []
@@ -141,18 +141,3 @@ def _solve(
         rows = groups == group
         errors[rows] = np.linalg.solve(root[:, rows].T @ root[:, rows], dual[rows])
     return dual, errors
-
-
-def _mixture(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The non-negative weight of each member that gives the least log loss, with a small ridge."""
-    flat, rows = scores.reshape(-1, scores.shape[-1]).astype("float64"), np.arange(len(y))
-
-    def loss(mixture: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = scipy.special.log_softmax((flat @ mixture).reshape(scores.shape[:2]), axis=1)
-        slopes = np.exp(logs)
-        slopes[rows, y] -= 1
-        gradient = (slopes * weights[:, None]).ravel() @ flat + 2 * MIXING_RIDGE * mixture
-        return MIXING_RIDGE * mixture @ mixture - weights @ logs[rows, y], gradient
-
-    start = np.full(flat.shape[1], 5 / flat.shape[1])
-    return scipy.optimize.minimize(loss, start, jac=True, method="SLSQP", bounds=[(0, None)] * len(start)).x

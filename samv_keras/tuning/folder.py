@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from samv_keras.errors import InputError
-from samv_keras.files import PathLike, workspace, write_whole
+from samv_keras.files import PathLike, resumable_folder, write_whole
 from samv_keras.runs.run import METRICS, RECORD
 from samv_keras.tuning.plan import Plan
 
@@ -17,11 +17,8 @@ SEARCH, PROJECT, WINNER = "search.json", "kerastuner", "best_config.json"
 @contextmanager
 def open_search(path: PathLike, plan: Plan) -> Iterator[tuple[Plan, Path]]:
     """Holds the folder for this process. Yields the plan to follow, and a scratch folder beside its files."""
-    folder, record = Path(path), Path(path, SEARCH)
-    others = folder.is_file() or (folder.exists() and any(SEARCH not in item.name for item in folder.iterdir()))
-    if others and not record.exists():
-        raise InputError(f"{path} is in use and holds no search, and nothing is overwritten. Name a new folder.")
-    with workspace(record) as scratch:
+    record = Path(path, SEARCH)
+    with resumable_folder(path, SEARCH, "search") as scratch:
         if record.exists():
             try:
                 plan = plan.continuing(json.loads(record.read_bytes()), f"The search in {path}")

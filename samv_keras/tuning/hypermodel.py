@@ -9,9 +9,10 @@ import keras_tuner
 from samv_keras.errors import InputError
 from samv_keras.model.builder import build_model
 from samv_keras.model.model import SAMVModel
+from samv_keras.model.rows import given_rows, in_memory
 from samv_keras.model.schedules import advance_schedule
 from samv_keras.training.pretraining import pretrain_or_recall
-from samv_keras.training.recipe import KeepBest
+from samv_keras.training.validation import KeepBest, Validate
 from samv_keras.tuning.space import Space
 
 
@@ -29,7 +30,8 @@ class SAMVHyperModel(keras_tuner.HyperModel):
         super().__init__(name="samvdpc")
         self._train = train
         # Building one model now refuses bad data at once. In a trial, KerasTuner would only record the error.
-        self._space = Space.of(preset, space, options, len(build_model(train, preset, **options).schema.views))
+        schema = build_model(train, preset, **options).schema
+        self._space = Space.of(preset, space, options, len(schema.views), schema.task)
         self._memory: dict[str, Any] = {}
 
     def build(self, hp: keras_tuner.HyperParameters) -> SAMVModel:
@@ -38,13 +40,18 @@ class SAMVHyperModel(keras_tuner.HyperModel):
         return model
 
     def fit(self, hp: keras_tuner.HyperParameters, model: SAMVModel, *args: Any, **kwargs: Any) -> Any:
-        """`model.fit`, after any pre-training. With no `epochs`, it stops early on the validation rows."""
+        """`model.fit`, after any pre-training. With no `epochs`, it stops early on the validation rows.
+
+        With `validation_data` in memory, the option `metric` is logged too, so it can be the tuner's objective.
+        """
         kwargs["callbacks"] = [*(kwargs.get("callbacks") or []), keras.callbacks.TerminateOnNaN()]
         if "epochs" not in kwargs:
             kwargs["epochs"] = model.config.epochs
             if kwargs.get("validation_data") is not None or kwargs.get("validation_split"):
-                kwargs["callbacks"].append(KeepBest(model.config.patience))
+                kwargs["callbacks"].append(KeepBest(model))
         try:
+            if (held := kwargs.get("validation_data")) is not None and in_memory(held):
+                kwargs["callbacks"].insert(0, Validate(model, given_rows(model.schema, held)))
             if "tuner/trial_id" in hp.values:  # Hyperband has loaded its best epoch, which need not be its last.
                 advance_schedule(model.optimizer, kwargs.get("initial_epoch", 0))
             elif model.config.pretrain_epochs:

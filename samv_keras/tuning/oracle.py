@@ -12,7 +12,7 @@ from keras_tuner.engine.trial import Trial
 
 from samv_keras.files import write_whole
 from samv_keras.tuning.plan import Plan
-from samv_keras.tuning.proposals import OBJECTIVE, propose
+from samv_keras.tuning.proposals import propose
 
 FINISHED = ("COMPLETED", "FAILED")
 SILENCE = 60.0  # Seconds without a sign of life, after which a worker's trial goes to another.
@@ -33,7 +33,7 @@ class SearchOracle(keras_tuner.Oracle):
         on_end: Callable[[list[Trial]], None],
     ) -> None:
         self._heard: dict[str, float] = {}
-        super().__init__(OBJECTIVE, hyperparameters=plan.space.declare(keras_tuner.HyperParameters()))
+        super().__init__(plan.space.objective, hyperparameters=plan.space.declare(keras_tuner.HyperParameters()))
         self.plan, self.project, self.on_end = plan, project, on_end
         self.most_trials, self.most_seconds = trials, seconds
         self.trials: dict[str, Trial] = {trial.trial_id: trial for trial in read_trials(project)}
@@ -83,7 +83,7 @@ class SearchOracle(keras_tuner.Oracle):
         if trial.status not in FINISHED:
             trial.metrics = type(trial.metrics)()
             for name, value in metrics.items():
-                trial.metrics.register(name, "max" if name == OBJECTIVE.name else "min")
+                trial.metrics.register(name, self.objective.direction if name == self.objective.name else "min")
                 trial.metrics.update(name, value, step)
         return self.get_trial(trial_id)
 
@@ -123,7 +123,7 @@ class SearchOracle(keras_tuner.Oracle):
         if reason:
             trial.status, trial.message, trial.metrics = "FAILED", reason, type(trial.metrics)()
         else:
-            trial.status, trial.score = "COMPLETED", float(trial.metrics.get_last_value(OBJECTIVE.name))
+            trial.status, trial.score = "COMPLETED", float(trial.metrics.get_last_value(self.objective.name))
         self._write(trial)
         self.ongoing_trials: dict[str, Trial] = {
             worker: other for worker, other in self.ongoing_trials.items() if other is not trial
@@ -140,10 +140,11 @@ def read_trials(project: Path) -> list[Trial]:
     return sorted(trials, key=lambda trial: int(trial.trial_id))
 
 
-def best_trial(trials: Iterable[Trial]) -> Trial | None:
-    """By accuracy, then by loss. Of equals, the earliest."""
+def best_trial(trials: Iterable[Trial], objective: keras_tuner.Objective) -> Trial | None:
+    """By the objective, then by loss. Of equals, the earliest."""
     scored = [trial for trial in trials if trial.status == "COMPLETED"]
-    return min(scored, key=lambda trial: (-trial.score, trial.metrics.get_last_value("val_loss")), default=None)
+    sign = -1 if objective.direction == "max" else 1
+    return min(scored, key=lambda trial: (sign * trial.score, trial.metrics.get_last_value("val_loss")), default=None)
 
 
 def _holding(values: Mapping[str, Any]) -> keras_tuner.HyperParameters:

@@ -11,7 +11,6 @@ from keras_tuner.engine.trial import Trial
 from samv_keras.tuning.space import Space
 
 METHODS = ("random", "bayesian")
-OBJECTIVE = keras_tuner.Objective("val_accuracy", "max")
 FEWEST_FOR_BAYES = 8
 MOST_DRAWS = 2000  # After so many repeats in a row, the space counts as exhausted.
 
@@ -26,7 +25,7 @@ def propose(space: Space, method: str, earlier: Sequence[Trial]) -> dict[str, An
     scored = {trial.trial_id: trial for trial in earlier[1:] if trial.status == "COMPLETED"}
     seeds = np.random.default_rng([space.untuned.seed or 0, len(earlier)]).integers(1, 2**31, MOST_DRAWS).tolist()
     for attempt, seed in enumerate(seeds if space.searched else []):
-        settings = {"objective": OBJECTIVE, "hyperparameters": declared, "seed": seed}
+        settings = {"objective": space.objective, "hyperparameters": declared, "seed": seed}
         if method == "bayesian" and not attempt:
             oracle = keras_tuner.oracles.BayesianOptimizationOracle(num_initial_points=FEWEST_FOR_BAYES, **settings)
             oracle.trials = scored

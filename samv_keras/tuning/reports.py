@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from keras_tuner.engine.trial import Trial
 
-from samv_keras.runs.tables import write_csv
+from samv_keras.spreadsheets import write_csv
+from samv_keras.tasks import METRICS
 from samv_keras.tuning.oracle import best_trial
 from samv_keras.tuning.space import Space
 
 TABLE, BOARD, PLOT = "trials.csv", "tensorboard", "hyperparameters.png"
-SCORES = ("val_accuracy", "val_accuracy_deviation", "val_loss", "best_epoch", "seconds")
 PLOTS_IN_A_ROW = 4
 
 
@@ -25,39 +25,46 @@ def write_reports(trials: list[Trial], space: Space, folder: Path, scratch: Path
     for trial in trials:
         events = folder / BOARD / f"trial_{trial.trial_id}"
         if trial.status == "COMPLETED" and not events.exists():
-            _write_events(trial, scratch / events.name)
+            _write_events(trial, space, scratch / events.name)
             (scratch / events.name).replace(events)
 
 
 def trial_table(trials: list[Trial], space: Space) -> pd.DataFrame:
     """One row a trial. An option that did not matter in a trial is empty."""
-    best = best_trial(trials)
+    best = best_trial(trials, space.objective)
     rows = [
         {
             "trial": int(trial.trial_id),
             "status": trial.status.lower(),
             "winner": trial is best,
-            **_scores(trial),
+            **_scores(trial, space),
             **trial.hyperparameters.values,
             "reason": trial.message,
         }
         for trial in trials
     ]
-    return pd.DataFrame(rows, columns=["trial", "status", "winner", *SCORES, *space.searched, "reason"], dtype=object)
+    return pd.DataFrame(
+        rows, columns=["trial", "status", "winner", *_score_names(space), *space.searched, "reason"], dtype=object
+    )
 
 
-def _scores(trial: Trial) -> dict[str, float]:
-    return {name: round(float(trial.metrics.get_last_value(name)), 6) for name in SCORES if trial.metrics.exists(name)}
+def _score_names(space: Space) -> list[str]:
+    return [space.objective.name, f"{space.objective.name}_deviation", "val_loss", "best_epoch", "seconds"]
 
 
-def _write_events(trial: Trial, folder: Path) -> None:
+def _scores(trial: Trial, space: Space) -> dict[str, float]:
+    names = filter(trial.metrics.exists, _score_names(space))
+    return {name: round(float(trial.metrics.get_last_value(name)), 6) for name in names}
+
+
+def _write_events(trial: Trial, space: Space, folder: Path) -> None:
     from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.plugins.hparams.summary_v2 import hparams_pb  # `hparams.api` needs TensorFlow.
     from tensorboard.plugins.scalar.summary_v2 import scalar_pb
     from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
     writer = EventFileWriter(str(folder))
-    scalars = [scalar_pb(name, value) for name, value in _scores(trial).items()]
+    scalars = [scalar_pb(name, value) for name, value in _scores(trial, space).items()]
     for summary in (hparams_pb(trial.hyperparameters.values, trial.trial_id), *scalars):
         event = Event(wall_time=time.time())
         event.summary.ParseFromString(summary.SerializeToString())  # With TensorFlow installed, it is of its class.
@@ -87,7 +94,7 @@ def write_plot(trials: list[Trial], space: Space, path: Path) -> None:
             x = x.map(ticks.index)
         elif entry["log"]:
             ax.set_xscale("log")
-        y = 100 * shown["val_accuracy"].to_numpy(float)
+        y = shown[space.objective.name].to_numpy(float)
         for label, rows, style in (
             ("trial", np.ones(len(y), bool), {"color": "tab:blue", "alpha": 0.5}),
             ("untuned", (shown["trial"] == 0).to_numpy(), {"edgecolor": "black", "facecolor": "none", "s": 130}),
@@ -96,6 +103,6 @@ def write_plot(trials: list[Trial], space: Space, path: Path) -> None:
             ax.scatter(x.to_numpy(float)[rows], y[rows], label=label, **style)
         ax.set_xlabel(name)
     axes[0, 0].xaxis.get_major_locator().set_params(integer=True)
-    figure.supylabel("validation accuracy (%)")
+    figure.supylabel(f"validation {METRICS[str(space.untuned.metric)].title}")
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False)
     figure.savefig(path, dpi=110)

@@ -14,10 +14,12 @@ from samv_keras.data.dataset import MultiViewData
 from samv_keras.data.readers import load_views
 from samv_keras.data.splits import fold_rows, most_folds
 from samv_keras.errors import InputError, unknown, warn
+from samv_keras.evaluation.folds import assign_parts
 from samv_keras.files import PathLike
 from samv_keras.model.builder import build_model
+from samv_keras.model.config import plain, with_seed
 from samv_keras.runs.run import Run, load_run
-from samv_keras.runs.training import assign_parts, train, with_seed
+from samv_keras.runs.training import train
 from samv_keras.training.recipe import Progress
 from samv_keras.tuning.device import training_device
 from samv_keras.tuning.folder import PROJECT, holds_run_of, move_run_in, open_search
@@ -25,7 +27,7 @@ from samv_keras.tuning.oracle import SearchOracle, best_trial
 from samv_keras.tuning.plan import Plan
 from samv_keras.tuning.proposals import METHODS
 from samv_keras.tuning.reports import PLOT, write_plot, write_reports
-from samv_keras.tuning.space import Space, plain, read_space
+from samv_keras.tuning.space import Space, read_space
 from samv_keras.tuning.trials import Fold, Scorer
 from samv_keras.tuning.worker import FoldTuner
 
@@ -76,7 +78,7 @@ def tune(
         "options": with_seed(options),
         "folds": folds,
     }
-    resolved = Space.of(preset, asked["space"], asked["options"], data.present.shape[1])
+    resolved = Space.of(preset, asked["space"], asked["options"], data.present.shape[1], data.task)
     if not resolved.searched:
         warn("Every option of the space is fixed, so the untuned trial is the only one. Name some in a search space.")
     scorer = Scorer(data, _folds(data, folds, resolved.untuned.seed))
@@ -95,13 +97,13 @@ def tune(
 
         def on_end(finished: list[Trial]) -> None:
             write_reports(finished, plan.space, folder, scratch)
-            best = best_trial(finished)
-            report(stage, len(finished), trials or 0, {"val_accuracy": best.score} if best else {})
+            best = best_trial(finished, plan.space.objective)
+            report(stage, len(finished), trials or 0, {plan.space.objective.name: best.score} if best else {})
 
         oracle = SearchOracle(plan, folder / PROJECT, trials, seconds, on_end)
         on_end(oracle.finished())
         FoldTuner(oracle, plan, scorer, folder / PROJECT).search()
-        winner = {"preset": preset, **plan.space.options(_winner(oracle.finished(), folder).hyperparameters.values)}
+        winner = {"preset": preset, **plan.space.options(_winner(oracle, folder).hyperparameters.values)}
         write_plot(oracle.finished(), plan.space, scratch / PLOT)
         (scratch / PLOT).replace(folder / PLOT)
         if not holds_run_of(folder, plain(winner)):
@@ -115,17 +117,18 @@ def _folds(data: MultiViewData, count: int | None, seed: int | None) -> list[Fol
     training, validation = (np.flatnonzero(part == name) for name in ("train", "validation"))
     rows = np.union1d(training, validation)
     assert data.y is not None
-    groups = None if data.groups is None else data.groups[rows]
+    strata, groups = data.task.strata(data.y[rows])[0], None if data.groups is None else data.groups[rows]
     if count is None:
         given = data.parts is not None and (data.parts == "validation").any()
-        count = 1 if given or len(rows) > MOST_ROWS_FOR_FOLDS else min(DEFAULT_FOLDS, most_folds(data.y[rows], groups))
+        count = 1 if given or len(rows) > MOST_ROWS_FOR_FOLDS else min(DEFAULT_FOLDS, most_folds(strata, groups))
     if checks.whole("folds", count) == 1:
         return [(training, validation)]
-    return [(rows[kept], rows[held]) for kept, held in fold_rows(data.y[rows], groups, count, seed)]
+    return [(rows[kept], rows[held]) for kept, held in fold_rows(strata, groups, count, seed)]
 
 
-def _winner(finished: list[Trial], folder: Path) -> Trial:
-    if (best := best_trial(finished)) is None:
+def _winner(oracle: SearchOracle, folder: Path) -> Trial:
+    finished = oracle.finished()
+    if (best := best_trial(finished, oracle.objective)) is None:
         reasons = Counter(trial.message for trial in finished).most_common(3)
         lines = "".join(f"\n  {count} of {len(finished)}: {reason}" for reason, count in reasons)
         raise InputError(f"Every trial failed. {folder / 'trials.csv'} lists them.{lines}")

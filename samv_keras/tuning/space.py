@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import keras
 import keras_tuner
 import numpy as np
 
 from samv_keras.errors import InputError, listed, unknown
-from samv_keras.model.config import PER_VIEW, Config
+from samv_keras.model.config import PER_VIEW, Config, plain
 from samv_keras.model.schedules import SCHEDULES
+from samv_keras.tasks import METRICS
+from samv_keras.tasks.base import Task
 
 OPTIONS = tuple(Config().to_dict())
 PARENTS = ("schedule", "fusion")
@@ -36,7 +37,7 @@ class Space:
     searched: dict[str, Any]
 
     @classmethod
-    def of(cls, preset: str | None, space: Any, options: Mapping[str, Any], views: int) -> "Space":
+    def of(cls, preset: str | None, space: Any, options: Mapping[str, Any], views: int, task: Task) -> "Space":
         """The default space, changed by `space`. An option that `space` does not name is fixed by being given."""
         asked = {name: _entry(name, entry) for name, entry in read_space(space).items()}
         fixed = {name: entry[0] for name, entry in asked.items() if isinstance(entry, list) and len(entry) == 1}
@@ -45,6 +46,7 @@ class Space:
         untuned = replace(
             config,
             hops=config.hops or views,
+            metric=task.metric(config.metric),
             pretrain_learning_rate=config.pretrain_learning_rate or config.learning_rate,
             pretrain_batch_size=config.pretrain_batch_size or config.batch_size,
         )
@@ -55,6 +57,11 @@ class Space:
             parent, values = CONDITIONS[name]
             raise InputError(f"{name} matters only if {parent} is {listed(sorted(values))}, which it never is here.")
         return cls(untuned, {name: entry for name, entry in whole.searched.items() if name not in idle})
+
+    @property
+    def objective(self) -> keras_tuner.Objective:
+        metric = str(self.untuned.metric)
+        return keras_tuner.Objective(f"val_{metric}", "max" if METRICS[metric].sign > 0 else "min")
 
     def declare(self, hp: keras_tuner.HyperParameters) -> keras_tuner.HyperParameters:
         """Registers each searched option, unless `hp` has one of that name already."""
@@ -86,7 +93,7 @@ class Space:
             entry = self.searched.get(name)
             known = [options[name], *entry] if isinstance(entry, list) else []
             value = next((item for item in known if self.encode(name, item) == values[name]), values[name])
-            if isinstance(value, Mapping):  # The views that it does not name stay as they are.
+            if name in PER_VIEW and isinstance(value, Mapping):  # The views that it does not name stay as they are.
                 value = {**(options[name] if isinstance(options[name], Mapping) else {"*": options[name]}), **value}
             options[name] = value
         return options
@@ -98,7 +105,7 @@ class Space:
     def encode(self, name: str, value: Any) -> Any:
         """A value as KerasTuner holds it. Its choices are all numbers or all text."""
         entry = self.searched.get(name)
-        as_text = isinstance(entry, list) and None in entry
+        as_text = isinstance(entry, list) and (None in entry or "auto" in entry)
         value = plain(value)
         is_number = type(value) in (int, float) and not as_text
         return value if is_number or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -108,17 +115,6 @@ class Space:
         parent, needed = CONDITIONS[name]
         values = self.searched.get(parent, [getattr(self.untuned, parent)])
         return [value for value in values if not isinstance(value, str) or value in needed]
-
-
-def plain(value: Any) -> Any:
-    """As JSON holds it, with a user's layer as the name of its class."""
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range | np.ndarray):
-        return [plain(item) for item in value]
-    if isinstance(value, type | keras.layers.Layer):
-        return (value if isinstance(value, type) else type(value)).__name__
-    return value.item() if isinstance(value, np.generic) else value
 
 
 def read_space(space: Any) -> Mapping[str, Any]:
@@ -151,7 +147,7 @@ def _entry(name: str, entry: Any) -> Any:
         raise unknown("option in the search space", name, OPTIONS)
     if entry is None:
         return None
-    if isinstance(entry, Mapping) and name not in PER_VIEW:
+    if isinstance(entry, Mapping) and name not in (*PER_VIEW, "class_weight"):
         entry = _range(name, entry)
     else:
         choices = list(entry) if isinstance(entry, list | tuple | range | np.ndarray) else [entry]
@@ -166,6 +162,8 @@ def _entry(name: str, entry: Any) -> Any:
         entry = list({json.dumps(plain(item)): item for item in checked}.values())
     if name == "seed" and len(entry) > 1:
         raise InputError("The seed cannot be searched: a lucky one says nothing about new samples.")
+    if name == "metric" and len(entry) > 1:
+        raise InputError("The metric cannot be searched: trials are compared by it.")
     return entry
 
 

@@ -4,15 +4,15 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-import keras
 import numpy as np
 
 from samv_keras.data.dataset import MultiViewData
+from samv_keras.errors import InputError
 from samv_keras.layers.fusions.attention import narrow
 from samv_keras.model.builder import build_model
 from samv_keras.model.model import SAMVModel
-from samv_keras.model.network import dtype_policy
-from samv_keras.training.recipe import run_recipe
+from samv_keras.model.network import release_kernels
+from samv_keras.training.recipe import finished, run_recipe
 from samv_keras.tuning.space import Space
 
 Fold = tuple[np.ndarray, np.ndarray]
@@ -26,21 +26,22 @@ class Scorer:
         self.memories: list[dict[str, Any]] = [{} for _ in folds]
 
     def score(self, space: Space, values: Mapping[str, Any]) -> dict[str, float]:
-        """Accuracy and loss at each fold's best epoch, over all held-out rows."""
-        start, best = time.perf_counter(), []
+        """The metric and the loss at each fold's best epoch, over all held-out rows."""
+        start, best, objective = time.perf_counter(), [], space.objective.name
         for (training, held), memory in zip(self.folds, self.memories, strict=True):
             train = self.data[training]
             history, ending = run_recipe(_model(train, space, values), train, self.data[held], memory=memory)
-            if ending["interrupted"]:
-                raise KeyboardInterrupt
-            best.append([history[ending["best_epoch"] - 1][name] for name in ("val_accuracy", "val_loss", "epoch")])
-        with dtype_policy(None):  # Clearing would reset it.
-            keras.backend.clear_session()  # TensorFlow caches a kernel for every new name of a variable.
-        accuracy, loss, epoch = np.average(best, axis=0, weights=[len(held) for _, held in self.folds])
+            finished(ending)
+            best.append([history[ending["best_epoch"] - 1][name] for name in (objective, "val_loss", "epoch")])
+        release_kernels()
+        figures = np.ma.masked_invalid(best)  # A fold that lacks a class has no AUROC.
+        if np.ma.getmaskarray(figures)[:, 0].all():
+            raise InputError(f"No fold's held-out rows define {objective}. Choose another metric, or fewer folds.")
+        score, loss, epoch = np.ma.average(figures, axis=0, weights=[len(held) for _, held in self.folds])
         return {
             # Rounded, so that equal counts of right answers tie and the loss decides.
-            "val_accuracy": round(accuracy, 6),
-            "val_accuracy_deviation": np.std([scores[0] for scores in best]),
+            objective: round(score, 6),
+            f"{objective}_deviation": figures[:, 0].std(),
             "val_loss": loss,
             "best_epoch": epoch,
             "seconds": time.perf_counter() - start,

@@ -16,7 +16,6 @@ from samv_keras.errors import InputError
 from samv_keras.tuning.isolation import IsolatedScorer, needs_isolation
 from samv_keras.tuning.oracle import PLAN, REASON
 from samv_keras.tuning.plan import Plan
-from samv_keras.tuning.proposals import OBJECTIVE
 from samv_keras.tuning.trials import Scorer
 
 SECONDS_BETWEEN_SIGNS = 2.0
@@ -51,7 +50,7 @@ class FoldTuner(keras_tuner.Tuner):
         except Exception as error:
             reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             trial.hyperparameters.values[REASON] = " ".join(reason.split())[:LONGEST_REASON]
-            return {OBJECTIVE.name: 0.0}  # KerasTuner demands a score. The oracle drops it.
+            return {self.plan.space.objective.name: 0.0}  # KerasTuner demands a score. The oracle drops it.
 
     def save(self) -> None:
         """The oracle saves itself, and a worker has no state."""

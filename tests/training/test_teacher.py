@@ -49,7 +49,7 @@ def test_a_teacher_that_can_learn_only_the_patient_is_unsure_when_groups_are_giv
     for groups in (None, patients):
         data = samv.MultiViewData([view], random.permutation(np.arange(30) % 2)[patients], groups=groups)
         fitted, _, _ = fit_teacher(tiny_model(data), data, None, None, random)
-        confidence.append(np.mean((fitted.left_out @ fitted.mixture).argmax(axis=1) == fitted.y))
+        confidence.append(np.mean((fitted.left_out @ fitted.mixture[0]).argmax(axis=1) == fitted.y))
     assert confidence[0] == 1
     assert confidence[1] < 0.75
 

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import samv_keras as samv
-from samv_keras.training.metrics import score
 from samv_keras.training.recipe import run_recipe
 from tests.helpers import answers, make_data, tiny_model
 
@@ -41,11 +40,3 @@ def test_early_stopping_restores_the_best_epoch():
 def test_divergence_is_an_error_that_names_the_rate():
     with pytest.raises(samv.InputError, match=r"diverged.*learning_rate"):
         run_recipe(tiny_model(TRAIN, learning_rate=1e30), TRAIN, VALIDATION)
-
-
-def test_scores_equal_those_worked_out_by_hand(monkeypatch):
-    model = tiny_model(TRAIN)
-    data = samv.MultiViewData(TRAIN[:4].views, ["cat", "cat", "cat", "dog"])
-    monkeypatch.setattr(model, "predict", lambda *_, **__: np.eye(3)[[0, 0, 1, 1]] * 0.7 + 0.1)
-    expected = {"samples": 4, "accuracy": 3 / 4, "balanced_accuracy": 5 / 6, "macro_f1": (4 / 5 + 2 / 3) / 2}
-    assert score(model, data) == pytest.approx(expected | {"log_loss": -np.log(0.8**3 * 0.1) / 4, "majority": 3 / 4})

@@ -56,7 +56,7 @@ def test_tensorboard_reads_each_trials_values_and_score(done):
 
 def test_a_trial_with_shared_steps_and_encoders_scores_as_a_model_on_its_own(monkeypatch):
     options = SMALL | {"attention_units": 4, "pretrain_epochs": 1, "seed": 0}
-    searched = space.Space.of(None, SPACE, options, views=3)
+    searched = space.Space.of(None, SPACE, options, 3, DATA.task)
     scorer = trials.Scorer(DATA, [(np.arange(40), np.arange(40, 60))])
     values = {"attention_units": 2, "learning_rate": 0.05, "schedule": "cosine"}
     alone = samv.build_model(DATA[:40], **options | values, pretrain_learning_rate=1e-3)

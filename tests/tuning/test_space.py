@@ -12,7 +12,7 @@ from tests.own_layers import GatedSum
 
 
 def make_space(space=None, preset=None, **options):
-    return Space.of(preset, space, {"seed": 0, **options}, views=3)
+    return Space.of(preset, space, {"seed": 0, **options}, 3, make_data().task)
 
 
 def proposals(space, count, method="random", score=lambda values: 0.5):

@@ -23,6 +23,8 @@ def load_views(path: Any, **options: Any) -> MultiViewData:
     Args:
         path: A file, a folder, a list of files, "catalogue:NAME" or "tfds:NAME". docs/data.md shows the layouts.
         label, id, group, split: The column, variable or file that has this role, or "none".
+            Several numeric targets are a list of columns as `label`, or the table or matrix that holds them.
+        task: "classification" or "regression". By default, labels with fractions mean regression.
         views: The names of the views. For one wide table or TFDS, a map from each view to its columns or features.
         variables: The only variables to read from a MAT, HDF5 or NPZ file.
         ignore: Columns, variables, sheets or files to leave out.
@@ -47,7 +49,7 @@ def load_views(path: Any, **options: Any) -> MultiViewData:
     if scheme == "tfds":
         from samv_keras.data.tfds import read_tfds
 
-        data = read_tfds(name, reading.views, reading.label, reading.id, reading.group)
+        data = read_tfds(name, reading)
     elif scheme == "catalogue":
         files, credit = fetch(name)
         reading.note(credit)

@@ -73,7 +73,7 @@ def assemble(found: list[Item | Table], reading: Reading) -> MultiViewData:
         reading.note(f"The list {listed(entry.name for entry in names)} is not used.")
     views = dict(sorted(views.items(), key=lambda pair: order.index(pair[0]) if pair[0] in order else len(order)))
     reading.widths |= {name: view.width for name, view in views.items()}
-    return _joined(views, indexes, roles, ids)
+    return _joined(views, indexes, roles, ids, reading.task)
 
 
 def _feature_tables(tables: list[Table], roles: Roles, company: bool, reading: Reading) -> Iterator[Table]:
@@ -146,7 +146,9 @@ def _check_views(views: Mapping[str, View], found: list[str], reading: Reading) 
         limits.check(f"The view {name!r}", view.width, limits.MOST_COLUMNS, "columns")
 
 
-def _joined(views: dict[str, View], indexes: dict[str, pd.Index], roles: Roles, ids: pd.Index | None) -> MultiViewData:
+def _joined(
+    views: dict[str, View], indexes: dict[str, pd.Index], roles: Roles, ids: pd.Index | None, task: str | None
+) -> MultiViewData:
     vectors = {role: role_values(role, held) for role, held in roles.items()}
     if indexes and ids is not None:  # The list of ids is that of the vectors.
         vectors = {role: pd.Series(v, ids) if isinstance(v, np.ndarray) else v for role, v in vectors.items()}
@@ -163,4 +165,5 @@ def _joined(views: dict[str, View], indexes: dict[str, pd.Index], roles: Roles, 
     tables = {name: Indexed(view, indexes[name]) if name in indexes else view for name, view in views.items()}
     if all_ids and not indexes:
         ids = all_ids[0]
-    return MultiViewData(tables, vectors["label"], ids=ids, groups=vectors["group"], parts=vectors["split"])
+    y = {held[0].names[0]: vectors[role] for role, held in roles.items() if held and role.startswith("label")}
+    return MultiViewData(tables, y or None, ids=ids, groups=vectors["group"], parts=vectors["split"], task=task)

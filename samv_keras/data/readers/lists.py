@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from samv_keras.data.joining import unique_ids
-from samv_keras.data.labels import plain_label
 from samv_keras.data.readers.item import Item
 from samv_keras.data.readers.names import suggests, words
 from samv_keras.data.readers.reading import NONE, Reading
 from samv_keras.data.readers.tables.table import Table, unique_names
 from samv_keras.data.view import View
+from samv_keras.labels import plain_label
 
 
 def as_list(found: Item | Table, reading: Reading) -> Item | None:

@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse
 
 from samv_keras.data import dataset
-from samv_keras.data.dataset import MultiViewData, stored_views
+from samv_keras.data.dataset import MultiViewData, joint_labels, stored_views
 from samv_keras.data.readers.assembly import assemble
 from samv_keras.data.readers.item import Item
 from samv_keras.data.readers.names import PARTS
@@ -37,7 +37,7 @@ def assemble_parts(found: list[Item | Table], reading: Reading) -> MultiViewData
         reading.hints = {**reading.settled, **(reading.hints or {})}
     if reading.split != NONE:
         reading.note(f"The names give a split into {', '.join(parts)}. --split none draws a new one.")
-    return _stacked(parts, keep_split=reading.split != NONE)
+    return _stacked(parts, keep_split=reading.split != NONE, task=reading.task)
 
 
 def _unmarked(name: str) -> tuple[str, str | None]:
@@ -68,7 +68,7 @@ def _by_part(found: list[Item | Table]) -> dict[str, list[Item | Table]]:
     return by_part
 
 
-def _stacked(parts: dict[str, MultiViewData], keep_split: bool) -> MultiViewData:
+def _stacked(parts: dict[str, MultiViewData], keep_split: bool, task: str | None) -> MultiViewData:
     first, *others = parts.values()
     for part, data in parts.items():
         if set(stored_views(data)) != set(stored_views(first)):
@@ -79,19 +79,16 @@ def _stacked(parts: dict[str, MultiViewData], keep_split: bool) -> MultiViewData
     views = {
         name: _stacked_view(name, [stored_views(data)[name] for data in parts.values()]) for name in stored_views(first)
     }
-    labels = [
-        np.full(len(data), None) if data.y is None else np.array([*data.classes, None], object)[data.y]
-        for data in parts.values()
-    ]
     ids = np.concatenate([data.ids.astype(object) for data in parts.values()])
     numbered = any([str(id_) for id_ in data.ids] == [str(row) for row in range(len(data))] for data in others)
     grouped = all(data.groups is not None for data in parts.values())
     return MultiViewData(
         views,
-        np.concatenate(labels) if any(data.y is not None for data in parts.values()) else None,
+        joint_labels(list(parts.values())),
         ids=None if numbered else ids,  # Each part counts its own rows from 0.
         groups=np.concatenate([data.groups for data in parts.values()]) if grouped else None,
         parts=np.repeat(list(parts), [len(data) for data in parts.values()]) if keep_split else None,
+        task=task,
     )
 
 

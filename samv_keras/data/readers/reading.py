@@ -16,7 +16,8 @@ NONE = "none"  # As the value of a role or of `mask`: the data has no such thing
 class Reading:
     """`load_views` describes the options."""
 
-    label: str | None = None
+    label: str | Sequence[str] | None = None
+    task: str | None = None
     id: str | None = None
     group: str | None = None
     split: str | None = None
@@ -48,6 +49,9 @@ class Reading:
             checks.whole("header", value, least=0)
         if self.decimal not in (None, ".", ","):
             raise InputError(f"Expected '.' or ',' for decimal, but received {self.decimal!r}.")
+        if isinstance(self.label, list | tuple) and len(self.label) == 1:
+            (self.label,) = self.label
+        self.task = self.task or (self.schema.task.name if self.schema else None)
         self.hints = self.hints or {}
         self.encoding = self.encoding or self.hints.get("encoding")
         self.widths = {view.name: view.width for view in self.schema.views} if self.schema else {}
@@ -61,9 +65,17 @@ class Reading:
         value = getattr(self, option)
         return value.get(name, value.get("*")) if isinstance(value, Mapping) else value
 
-    def named(self, role: str) -> str | None:
+    def named(self, role: str) -> Any:
         """The name given for a role, or else the one that had it in the training data."""
         return getattr(self, role) or (self.hints or {}).get(role)
+
+    def label_names(self) -> list[str]:
+        """The names that the label may stand for: several if it is a list, or text with commas."""
+        named = self.named("label") or []
+        return [name.strip() for name in named.split(",")] if isinstance(named, str) else list(named)
+
+    def role_names(self) -> set[str]:
+        return {name for role in ROLES if isinstance(name := self.named(role), str)} | set(self.label_names())
 
     def known(self, name: str) -> ViewSchema | None:
         return next((view for view in self.schema.views if view.name == name), None) if self.schema else None

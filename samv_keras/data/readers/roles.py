@@ -15,11 +15,17 @@ from samv_keras.errors import InputError, listed, unknown
 
 FEWEST_GROUPS = 5
 
-Roles = dict[str, list[Vector]]  # A role may be held by several copies, such as a label column in every table.
+# A role may be held by several copies, such as a label column in every table. Further targets are "label 2", ...
+Roles = dict[str, list[Vector]]
 
 
 def assign_roles(vectors: list[Vector], tables: list[Table], reading: Reading) -> Roles:
-    roles = {role: _named(role, vectors, reading) for role in ("label", "group", "split")}
+    first, *further = _named_labels(vectors, reading)
+    roles = {
+        "label": first,
+        **{role: _named(role, reading.named(role), vectors, reading) for role in ("group", "split")},
+    }
+    roles |= {f"label {number}": held for number, held in enumerate(further, 2)}
 
     def open_to(role: str) -> list[Vector]:
         free = [vector for vector in vectors if not any(vector in held for held in roles.values())]
@@ -34,13 +40,25 @@ def assign_roles(vectors: list[Vector], tables: list[Table], reading: Reading) -
             reading.settled[role] = held[0].names[0]
             # A copy under the same name would otherwise be a feature, and give the answer away.
             held += [v for v in vectors if v not in held and v.names[0] == held[0].names[0] and v.same_as(held[0])]
+    if further:
+        reading.settled = {role: name for role, name in reading.settled.items() if not role.startswith("label ")}
+        reading.settled["label"] = reading.named("label")
     return roles
 
 
-def _named(role: str, vectors: list[Vector], reading: Reading) -> list[Vector]:
-    name = reading.named(role)
+def _named_labels(vectors: list[Vector], reading: Reading) -> list[list[Vector]]:
+    """The copies of each target. A name may stand for every column of one table or matrix."""
+    found = [vector for vector in vectors if reading.named("label") in vector.names]
+    if len(found) > 1 and len({vector.owner for vector in found}) == 1:
+        return [[vector] for vector in found]
+    names: list[Any] = [reading.named("label")] if found else reading.label_names() or [None]
+    columns = [_named("label", name, vectors, reading) for name in names]
+    return [held for held in columns if held] or [[]]
+
+
+def _named(role: str, name: str | None, vectors: list[Vector], reading: Reading) -> list[Vector]:
     found = [vector for vector in vectors if name in vector.names]
-    if name and name == getattr(reading, role) != NONE and not found:
+    if getattr(reading, role) not in (None, NONE) and not found:
         raise unknown(f"{role} column or variable", name, dict.fromkeys(vector.names[0] for vector in vectors))
     if len(_distinct(found)) > 1:
         places = [getattr(vector.owner, "origin", vector.owner.name) for vector in _distinct(found)]
@@ -90,7 +108,11 @@ def _is_measured(vector: Vector) -> bool:
 def _guess_label(free: list[Vector], tables: list[Table], reading: Reading) -> list[Vector]:
     if reading.schema:  # Labels are optional, so only a plain case is taken.
         free = [vector for vector in free if _suggest("label", vector) and not _is_feature(vector, reading)]
-    return _only(next(filter(None, _label_tiers(free, tables)), []), "label", reading)
+    tiers = [*_label_tiers(free, tables), *_quantity_tiers(free, reading)]
+    if reading.task == "regression":
+        numeric = [vector for vector in free if vector.values.dtype != object]
+        tiers = [*_quantity_tiers(numeric, reading), *_label_tiers(numeric, tables)]
+    return _only(next(filter(None, tiers), []), "label", reading)
 
 
 def _is_feature(vector: Vector, reading: Reading) -> bool:
@@ -116,6 +138,13 @@ def _label_tiers(free: list[Vector], tables: list[Table]) -> Iterator[list[Vecto
     else:  # A column that every table repeats, or one in a table with no numbers.
         yield [v for v in columns if len({other.owner for other in columns if other.same_as(v)}) == len(tables)]
         yield [vector for vector in text if not vector.owner.numeric.any()]
+
+
+def _quantity_tiers(free: list[Vector], reading: Reading) -> Iterator[list[Vector]]:
+    """Only a name marks a quantity as the label: its column's, or its table's. A "y" may be a coordinate."""
+    measured = [vector for vector in free if _is_measured(vector) and not _suggest("id", vector)]
+    yield [v for v in measured if suggests("label", v.names[0]) and (reading.task or v.names[0].lower() != "y")]
+    yield [vector for vector in measured if vector.alone and suggests("label", vector.owner.name)]
 
 
 def _only(found: list[Vector], role: str, reading: Reading) -> list[Vector]:

@@ -27,6 +27,8 @@ class Vector:
         if self.ids is not None and other.ids is not None:
             where = other.ids.get_indexer(self.ids)
             ours, theirs = ours[where >= 0], theirs[where[where >= 0]]
+        if not (self.classlike or other.classlike or object in (ours.dtype, theirs.dtype)):  # Two quantities.
+            return np.array_equal(ours, theirs, equal_nan=True)
         return len(ours) > 0 and np.array_equal(pd.factorize(ours)[0], pd.factorize(theirs)[0])
 
 

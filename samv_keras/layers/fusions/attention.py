@@ -9,7 +9,7 @@ from samv_keras import checks
 from samv_keras.errors import InputError
 from samv_keras.layers.fusions.base import Fusion
 from samv_keras.layers.masking import Shape, Tensor, batch_mean, masked_softmax, view_mask, zero_masked
-from samv_keras.layers.saving import saveable
+from samv_keras.saving import saveable
 
 
 @saveable

@@ -2,7 +2,7 @@
 
 from samv_keras.layers.fusions.base import Fusion
 from samv_keras.layers.masking import Tensor, view_mask, zero_masked
-from samv_keras.layers.saving import saveable
+from samv_keras.saving import saveable
 
 
 @saveable

@@ -7,17 +7,22 @@ import numpy as np
 import tensorflow as tf
 
 from samv_keras.model.fitting.fingerprint import all_layers
+from samv_keras.tasks.outputs import StandardisedError
 
 ROWWISE_LAYERS = (keras.layers.Dense, keras.layers.InputLayer)
 NO_CLASS = -1
+KNOWN = [
+    (None, None),
+    *(("sparse_categorical_crossentropy", metrics) for metrics in (None, ["accuracy"])),
+    *((keras.saving.serialize_keras_object(StandardisedError()), metrics) for metrics in (None, ["mae"])),
+]
 
 
 def can_pad(model: keras.Model) -> bool:
     """Whether every loss and metric is known to be a mean over rows, to which a row with no view adds nothing."""
     compiled = model.get_compile_config()
     return (
-        compiled["loss"] in (None, "sparse_categorical_crossentropy")
-        and compiled["metrics"] in (None, ["accuracy"])
+        (compiled["loss"], compiled["metrics"] or None) in KNOWN
         and not compiled["weighted_metrics"]
         and not any(variable.regularizer for variable in model.variables)
         and all(
@@ -42,8 +47,11 @@ def padded_step(model: keras.Model, batch: tuple[Any, ...], rows: tf.Tensor, tra
     if training and (trained := model.trainable_weights):
         model.optimizer.apply(tape.gradient(objective, trained), trained)
     model.metrics[0].update_state(loss, sample_weight=size)
-    if y is not None:
+    if y is not None and y.dtype.is_integer:
         model.compute_metrics(x, tf.where(real, y, NO_CLASS), answers)
+    elif y is not None:
+        y = tf.reshape(tf.cast(y, answers.dtype), tf.shape(answers))
+        model.compute_metrics(x, tf.where(real[:, None], y, answers), answers)
     # The filling added nothing to any mean's total, but was counted in each.
     for variable in model.metrics_variables:
         if variable.name == "count":

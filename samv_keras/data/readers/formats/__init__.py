@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from samv_keras.data.labels import natural_order
 from samv_keras.data.readers import limits
 from samv_keras.data.readers.formats import mat
 from samv_keras.data.readers.formats.excel import read_excel
@@ -17,6 +16,7 @@ from samv_keras.data.readers.names import PARTS
 from samv_keras.data.readers.reading import Reading
 from samv_keras.data.readers.tables.table import Table
 from samv_keras.errors import InputError, listed
+from samv_keras.labels import natural_order
 
 Found = Item | Table
 

@@ -5,13 +5,13 @@ import re
 import numpy as np
 import pandas as pd
 
-from samv_keras.data.labels import encode_labels
 from samv_keras.data.readers.names import suggests
 from samv_keras.data.readers.reading import Reading
 from samv_keras.data.readers.tables.cells import is_missing
 from samv_keras.data.readers.tables.table import Table
 from samv_keras.data.view import View, as_view
 from samv_keras.errors import InputError, listed
+from samv_keras.labels import encode_labels
 
 NEARLY_ALL = 0.9
 FEWEST_TO_JUDGE = 10

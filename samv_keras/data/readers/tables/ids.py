@@ -31,7 +31,7 @@ def _id_column(table: Table, tables: list[Table], reading: Reading) -> int | Non
         known and known.width == len(table.names) and table.numeric.all() and not known.columns
     ):
         return None
-    taken = {reading.named("label"), reading.named("split"), reading.named("group"), *((known and known.columns) or ())}
+    taken = (reading.role_names() - {reading.named("id")}) | {*((known and known.columns) or ())}
     free = [at for at in sorted({0, *table.text}) if table.names[at] not in taken]
     named = [at for at in free if _is_named_as_id(table, at)]
     keyed = [at for at in named if has_keys(table, at)]

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 
 from samv_keras.data.readers.names import suggests_role
-from samv_keras.data.readers.reading import ROLES, Reading
+from samv_keras.data.readers.reading import Reading
 from samv_keras.data.readers.tables.cells import MISSING, parse_numbers
 from samv_keras.errors import InputError, listed
 
@@ -92,7 +92,7 @@ def has_keys(table: Table, at: int) -> bool:
 
 def text_positions(names: Sequence[str], reading: Reading) -> set[int]:
     """The columns whose spelling may matter."""
-    wanted = {*(reading.named(role) for role in ROLES), *reading.categorical}
+    wanted = {*reading.role_names(), *reading.categorical}
     wanted |= {column for view in (reading.schema.views if reading.schema else ()) for column in view.categories}
     marked = {
         at for at, name in enumerate(names) if name in wanted or (not name[-1:].isdigit() and suggests_role(name))

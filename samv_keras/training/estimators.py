@@ -1,26 +1,25 @@
-"""SAMVClassifier: the whole recipe as a scikit-learn estimator."""
+"""SAMVClassifier and SAMVRegressor: the whole recipe as scikit-learn estimators."""
 
 from dataclasses import dataclass, fields, make_dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state, column_or_1d
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from samv_keras import checks
-from samv_keras.data.dataset import MultiViewData, split_positions
+from samv_keras.data.dataset import MultiViewData, as_task, split_positions
 from samv_keras.errors import InputError
 from samv_keras.model.builder import build_model
 from samv_keras.model.config import Config
-from samv_keras.model.model import SAMVModel
+from samv_keras.model.drift import warn_of_drift
 from samv_keras.model.rows import checked_weights, input_rows
-from samv_keras.training.calibration import calibrate
 from samv_keras.training.estimator_input import as_views, stacked
 from samv_keras.training.outputs import outputs
-from samv_keras.training.recipe import needs_labels, run_recipe
+from samv_keras.training.recipe import finished, needs_labels, run_recipe
 
 OPTIONS = [field.name for field in fields(Config) if field.name != "seed"]
 # Every option of the config is a parameter, so that a grid search can set it. None leaves it to the preset.
@@ -28,7 +27,7 @@ _Options: Any = make_dataclass("_Options", [(name, Any, None) for name in OPTION
 
 
 @dataclass(eq=False, repr=False)
-class SAMVClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, _Options):
+class _Estimator(TransformerMixin, BaseEstimator, _Options):
     """SAMVDPC, trained as `samv train` trains it.
 
     X is a dict or list of views, a MultiViewData, or one table. scikit-learn's splitters can index only the last.
@@ -45,9 +44,11 @@ class SAMVClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, _Options)
 
     Attributes:
         model_: The Keras model, which saves and exports like any other.
-        classes_: The labels, in the order of the probabilities.
         history_: Each epoch's logs.
     """
+
+    _task: ClassVar[str]
+    takes_views: ClassVar[bool] = True  # For `compare`, which gives other estimators one table.
 
     preset: str | None = None
     views: Any = None
@@ -57,7 +58,7 @@ class SAMVClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, _Options)
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, validation_data: Any = None, groups: Any = None
-    ) -> "SAMVClassifier":
+    ) -> Self:
         """`validation_data`, as (X, y) or a MultiViewData, selects, mixes and calibrates, and is not trained on.
 
         Rows of one of the `groups` are held out together.
@@ -79,22 +80,15 @@ class SAMVClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, _Options)
         elif held is not None and self.refit:
             more = None if weights is None else np.r_[weights, np.full(len(held), weights.mean())]
             everything = stacked(train, held), more
-        self.history_, ending = self._train(model, train, held, sample_weight=weights)
-        if held is not None:
-            temperature = calibrate(model, held) if model.config.calibration else 1.0
-            if self.refit:
-                model = build_model(everything[0], self.preset, **options)
-                self._train(model, everything[0], None, sample_weight=everything[1], last_epoch=ending["best_epoch"])
-                model.get_layer("probabilities").temperature.assign(temperature)
-        self.model_, self.classes_ = model, model.schema.classes
+        self.history_, ending = run_recipe(model, train, held, sample_weight=weights)
+        finished(ending)
+        if held is not None and self.refit:
+            (train, weights), calibration = everything, model.calibration
+            model = build_model(train, self.preset, **options)
+            finished(run_recipe(model, train, None, sample_weight=weights, last_epoch=ending["best_epoch"])[1])
+            model.network.last.set_calibration(calibration)
+        self.model_ = model
         return self
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return self._stage(X, "output")
-
-    def predict(self, X: Any) -> np.ndarray:
-        codes = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[codes]
 
     def transform(self, X: Any) -> np.ndarray:
         """The fused representation, (samples, hops times width)."""
@@ -113,25 +107,67 @@ class SAMVClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, _Options)
 
     def _stage(self, X: Any, name: str) -> np.ndarray:
         check_is_fitted(self, "model_")
-        network = self.model_.network
-        return outputs(network.until(getattr(network, name)), input_rows(self.model_.schema, as_views(self, X, False)))
+        network, rows = self.model_.network, input_rows(self.model_.schema, as_views(self, X, False))
+        warn_of_drift(self.model_, rows)
+        return outputs(network.until(getattr(network, name)), rows)
+
+    def _decided(self, X: Any) -> np.ndarray:
+        answers = self._stage(X, "output")
+        return self.model_.task.decide(answers, self.model_.calibration)
 
     def _labelled(self, X: Any, y: Any = None, groups: Any = None, fitting: bool = False) -> MultiViewData:
         if isinstance(X, MultiViewData) and y is None and groups is None:
-            return X
+            return as_task(X, self._task)
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         views = as_views(self, X, fitting)
         if isinstance(views, MultiViewData):
             groups = views.groups if groups is None else groups
             views = views.views
+        groups = None if groups is None else np.asarray(groups)
+        return MultiViewData(views, self._checked_y(y), groups=groups, task=self._task)
+
+    def _checked_y(self, y: Any) -> Any:
+        raise NotImplementedError
+
+
+class SAMVClassifier(ClassifierMixin, _Estimator):
+    __doc__ = f"{_Estimator.__doc__}    classes_: The labels, in the order of the probabilities."
+    _task = "classification"
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.model_.schema.classes
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._stage(X, "output")
+
+    def predict(self, X: Any) -> np.ndarray:
+        codes = self._decided(X)
+        return self.classes_[codes]
+
+    def _checked_y(self, y: Any) -> np.ndarray:
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
-        return MultiViewData(views, y, groups=None if groups is None else np.asarray(groups))
+        return y
 
-    @staticmethod
-    def _train(model: SAMVModel, train: MultiViewData, held: MultiViewData | None, **more: Any) -> tuple[Any, Any]:
-        history, ending = run_recipe(model, train, held, **more)
-        if ending["interrupted"]:  # A grid search must not go on with half a fit.
-            raise KeyboardInterrupt
-        return history, ending
+
+class SAMVRegressor(RegressorMixin, _Estimator):
+    __doc__ = _Estimator.__doc__
+    _task = "regression"
+
+    def predict(self, X: Any) -> np.ndarray:
+        """(samples,) for one target, and (samples, targets) for several."""
+        return self._decided(X).astype("float64")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _checked_y(self, y: Any) -> Any:
+        """By position, as in scikit-learn, but under the columns' names. NaN marks a row with no target."""
+        names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
+        values = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y", estimator=self)
+        columns = values.reshape(len(values), -1).T
+        return dict(zip(names if len(names) == len(columns) else range(len(columns)), columns, strict=True))

@@ -1,7 +1,7 @@
 """Labels of any type as codes into sorted classes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,18 @@ def as_vector(what: str, values: Any) -> np.ndarray:
     if array.ndim != 1 and not (array.ndim == 2 and 1 in array.shape):
         raise InputError(f"Expected one value a sample as {what}, but received shape {array.shape}.")
     return array.ravel()
+
+
+def label_columns(y: Any) -> dict[Any, Any]:
+    """Each column of `y` under its name, or else under its position."""
+    if isinstance(y, Mapping | pd.DataFrame):
+        columns = dict(y.items())
+        if not columns or len(columns) < len(y.keys()):
+            raise InputError(f"Expected columns with different names as y, but received {list(y.keys())}.")
+        return columns
+    if np.ndim(y) == 2 and 1 not in np.shape(y):
+        return dict(enumerate(np.asarray(y).T))
+    return {getattr(y, "name", None): y}
 
 
 def encode_labels(labels: Any) -> tuple[np.ndarray, np.ndarray]:

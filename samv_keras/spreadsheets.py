@@ -16,5 +16,7 @@ def as_text(cell: Any) -> Any:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    safe = table.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(as_text))
+    safe = table.copy(deep=False)
+    for at in (at for at, dtype in enumerate(table.dtypes) if dtype.kind not in "biuf"):
+        safe.isetitem(at, table.iloc[:, at].astype(object).map(as_text))
     safe.rename(columns=as_text).to_csv(path, index=False, lineterminator="\r\n")

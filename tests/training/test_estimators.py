@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import samv_keras as samv
-from samv_keras.training import classifier
+from samv_keras.training import estimators
 from tests.helpers import TAUGHT, assert_same_weights, make_views
 
 QUICK = {name: value for name, value in TAUGHT.items() if name != "seed"} | {"random_state": 0}
@@ -56,8 +56,8 @@ def test_a_grid_search_over_a_pipeline_sets_any_option():
 
 
 def test_rows_are_held_out_by_group_only_where_needed_and_a_refit_takes_all(monkeypatch):
-    calls, real = [], classifier.run_recipe
-    monkeypatch.setattr(classifier, "run_recipe", lambda *given, **more: calls.append(given) or real(*given, **more))
+    calls, real = [], estimators.run_recipe
+    monkeypatch.setattr(estimators, "run_recipe", lambda *given, **more: calls.append(given) or real(*given, **more))
     samv.SAMVClassifier(**QUICK, refit=True).fit(list(VIEWS.values()), Y, validation_data=(list(NEW.values()), NEW_Y))
     samv.SAMVClassifier(**QUICK | {"distill_epochs": 0}, epochs=2).fit(VIEWS, Y, groups=np.arange(60) // 3)
     assert [(len(train), held and len(held)) for _, train, held in calls] == [(60, 30), (90, None), (48, 12)]

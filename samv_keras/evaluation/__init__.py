@@ -1,0 +1,1 @@
+"""Estimates from rows that a model has not seen: cross-validation, comparison and explanation."""

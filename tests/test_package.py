@@ -28,8 +28,15 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
 
 def test_the_public_names():
     """Each is a promise. A name may join this list, and may never leave it."""
-    layers = ["DiversityHead", "StructuredSelfAttention", "ViewEncoder"]
-    functions = [
+    assert sorted(samv.__all__) == [
+        "DiversityHead",
+        "InputError",
+        "MultiViewData",
+        "SAMVClassifier",
+        "SAMVHyperModel",
+        "SAMVRegressor",
+        "StructuredSelfAttention",
+        "ViewEncoder",
         "build_model",
         "calibrate",
         "compare",
@@ -39,19 +46,8 @@ def test_the_public_names():
         "export_tflite",
         "load_run",
         "load_views",
+        "plots",
         "pretrain_encoders",
         "train",
         "tune",
     ]
-    assert sorted(samv.__all__) == sorted(
-        [
-            *layers,
-            *functions,
-            "InputError",
-            "MultiViewData",
-            "SAMVClassifier",
-            "SAMVHyperModel",
-            "SAMVRegressor",
-            "plots",
-        ]
-    )

@@ -7,7 +7,7 @@ import samv_keras as samv
 from samv_keras.data.splits import fold_rows
 from samv_keras.tuning.proposals import propose
 from samv_keras.tuning.space import Space
-from tests.helpers import ROOT
+from tests.helpers import ROOT, make_data
 from tests.own_layers import GatedSum
 
 

@@ -14,6 +14,7 @@ JOBS = [
     *(("sparse", preset) for preset in ("default", "paper")),
     *(("reading", case) for case in ("tall-100", "tall-1000", "wide-20000", "wide-200000", "mat-10000", "mat-100000")),
     *(("exports", name) for name in ("leaves", "handwritten", "bbc")),
+    *(("regression", name) for name in ("diabetes", "mfeat")),
     ("paper", "bbc"),
     *(("search_rate", name) for name in ("cornell", "handwritten")),
     *(("search_gain", name, str(seed)) for name in ("leaves", "cornell", "texas") for seed in range(3)),

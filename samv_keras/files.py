@@ -41,7 +41,7 @@ def workspace(target: Path, wait: bool = False) -> Iterator[Path]:
 
 def write_whole(path: Path, content: str) -> None:
     """Replaces a small file of our own, in a folder that this process holds. A kill leaves the old or the new."""
-    aside = path.with_name(f".{path.name}.partial")
+    aside = path.with_name(f".{path.name}.new")  # Not the name of its `workspace`, which may be open.
     path.parent.mkdir(parents=True, exist_ok=True)
     with aside.open("w", encoding="utf-8") as file:
         file.write(content)

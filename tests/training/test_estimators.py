@@ -75,7 +75,10 @@ RANDOM = "Repeating a row changes the random draws, so the two fits agree only r
 
 
 @parametrize_with_checks(
-    [samv.SAMVClassifier(**QUICK | {"distill_epochs": 2, "learning_rate": 0.03})],
+    [
+        kind(**QUICK | {"distill_epochs": 2, "learning_rate": 0.03})
+        for kind in (samv.SAMVClassifier, samv.SAMVRegressor)
+    ],
     expected_failed_checks=lambda _: {
         f"check_sample_weight_equivalence_on_{kind}_data": RANDOM for kind in ("dense", "sparse")
     },

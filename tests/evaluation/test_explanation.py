@@ -1,0 +1,70 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import samv_keras as samv
+from samv_keras.evaluation.importance import attributions
+from samv_keras.model.rows import input_rows
+from samv_keras.training.outputs import outputs
+from tests.helpers import TAUGHT, make_data, tiny_model
+
+
+def planted(rows=240):
+    """The class is in two columns of one view, and in one of another."""
+    random, y = np.random.default_rng(0), np.arange(rows) % 2
+    views = {name: pd.DataFrame(random.normal(size=(rows, 12))).add_prefix(name) for name in ("noise", "rna", "mi")}
+    views["rna"][["rna3", "rna7"]] += np.outer(y, [1.6, -1.6])
+    views["mi"]["mi5"] = 1000 * (views["mi"]["mi5"] + 1.2 * y)
+    return samv.MultiViewData(views, np.array(["ill", "well"])[y], ids=[f"s{row}" for row in range(rows)])
+
+
+DATA = planted()
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return samv.load_run(samv.train(DATA, tmp_path_factory.mktemp("run"), cv=3, **TAUGHT).path)
+
+
+def test_it_finds_the_planted_views_and_features(run):
+    found = samv.explain(run, DATA)
+    views, features = found.views, found.features.set_index("feature")
+    assert views["worth"].idxmax() == "rna" and abs(views.loc["noise", "worth"]) < 0.04
+    assert views["alone"].sort_values().index.tolist() == ["noise", "mi", "rna"]
+    best = features.nlargest(3, "importance")
+    assert set(best.index) == {"rna3", "rna7", "mi5"} and best["stability"].min() == 1
+    assert (found.folds, found.samples) == (3, 240)
+    np.testing.assert_allclose(found.attention.sum(axis=1), 1, atol=1e-5)
+
+
+def test_a_sample_and_a_class_have_their_own_attention(run):
+    model = run.model
+    weights = outputs(model.network.until(model.network.attention), input_rows(model.schema, DATA))
+    one, ill = samv.explain(model, DATA, sample="s7"), samv.explain(model, DATA, label="ill")
+    np.testing.assert_allclose(one.attention, weights[7], atol=1e-5)
+    np.testing.assert_allclose(ill.attention, weights[DATA.y == 0].mean(axis=0), atol=1e-5)
+    cosines = np.corrcoef(np.c_[weights[7], -weights[7]])
+    assert one.hop_overlap == pytest.approx(cosines[np.triu_indices(3, 1)].mean(), abs=1e-5)
+    for chosen in ({"sample": "s999"}, {"label": "cow"}):
+        with pytest.raises(samv.InputError, match="Unknown"):
+            samv.explain(model, DATA, **chosen)
+
+
+def test_a_rows_effects_add_up_to_its_distance_from_the_mean_row():
+    data = samv.MultiViewData(make_data().views, np.arange(60) / 7)
+    model = tiny_model(data, second_scaling=False, fusion="mean")
+    row, mean = data[:1], {name: view.mean(axis=0, keepdims=True) for name, view in data.views.items()}
+    scores = model.network.until(model.network.scores)
+    gap = outputs(scores, input_rows(model.schema, row)) - outputs(scores, input_rows(model.schema, mean))
+    effects = sum(effect.sum() for _, effect in attributions(model, input_rows(model.schema, row)))
+    assert effects == pytest.approx(gap.item(), rel=0.1)
+
+
+def test_with_no_labels_and_no_weights_the_rest_is_still_there():
+    found = samv.explain(tiny_model(DATA, fusion="concat"), DATA.views)
+    assert found.attention is None and found.views["worth"].isna().all() and (found.views["shift"] > 0).all()
+
+
+def test_selection_keeps_the_planted_columns_and_reads_no_other():
+    found = samv.explain(tiny_model(DATA, select_features={"rna": 2, "mi": 1, "noise": 1}), DATA).top()
+    assert set(found["feature"][found["view"] != "noise"]) == {"rna3", "rna7", "mi5"}

@@ -1,0 +1,45 @@
+import base64
+import re
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import samv_keras as samv
+from tests.helpers import TINY, make_data, tiny_model
+
+NAMES = ["<b>x</b>", "$\\nonsense{$", "_基因\x1b", "<script>alert(1)</script>" + "long " * 40]
+
+
+def test_the_page_is_whole_and_names_stay_text(tmp_path):
+    random, y = np.random.default_rng(0), np.arange(60) % 4
+    views = {name: pd.DataFrame(random.normal(size=(60, 4)) + y[:, None], columns=NAMES) for name in NAMES[:3]}
+    run = samv.train(samv.MultiViewData(views, np.array(NAMES)[y]), tmp_path / "<i>", epochs=2, **TINY)
+    page, parser, tags, texts = (run.path / "report.html").read_text(encoding="utf-8"), HTMLParser(), [], []
+    parser.handle_starttag, parser.handle_data = lambda tag, given: tags.append((tag, dict(given))), texts.append
+    parser.feed(page)
+    assert not {"b", "i", "script", "link", "a"} & {tag for tag, _ in tags}
+    assert {*NAMES, "<i>"} <= set(texts)
+    assert f"Accuracy {run.metrics['test']['accuracy']:.3f}" in texts
+    sources = [given["src"].removeprefix("data:image/svg+xml;base64,") for _, given in tags if "src" in given]
+    pictures = [" ".join(ElementTree.fromstring(base64.b64decode(source)).itertext()) for source in sources]
+    assert len(pictures) == 9 and all(name in pictures[0] for name in NAMES[:2])
+    assert not re.search(r"url\(|@import", page)
+
+
+def test_each_plot_draws_on_the_axes_that_it_is_given():
+    data = make_data()
+    numbers = samv.MultiViewData(data.views, np.arange(60) / 7)
+    model, regression = tiny_model(data), tiny_model(numbers)
+    given = {"learning_curves": ({"loss": [2, 1]},)}
+    given |= dict.fromkeys(("calibration", "confusion_matrix", "representation"), (model, data))
+    given |= dict.fromkeys(("predicted_against_true", "residuals"), (regression, numbers))
+    given |= dict.fromkeys(("attention_map", "feature_importance", "view_importance"), (samv.explain(model, data),))
+    for name in samv.plots.__all__:
+        ax = Figure().subplots()
+        assert getattr(samv.plots, name)(*given[name], ax=ax) is ax and ax.has_data()
+    with pytest.raises(samv.InputError, match="not for regression"):
+        samv.plots.confusion_matrix(regression, numbers)

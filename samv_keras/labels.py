@@ -14,12 +14,16 @@ UNLABELLED = -1
 
 def as_vector(what: str, values: Any) -> np.ndarray:
     """One value a sample, from a list, a Series, a row or a column."""
-    if isinstance(values, list | tuple) and values and not isinstance(values[0], list | np.ndarray):
-        values = pd.Series(values)  # NumPy would turn a missing value beside text into the text "nan".
-    array = np.asarray(values)
+    array = _as_array(values)
     if array.ndim != 1 and not (array.ndim == 2 and 1 in array.shape):
         raise InputError(f"Expected one value a sample as {what}, but received shape {array.shape}.")
     return array.ravel()
+
+
+def _as_array(values: Any) -> np.ndarray:
+    if isinstance(values, list | tuple) and values and not isinstance(values[0], list | np.ndarray):
+        values = pd.Series(values)  # NumPy would turn a missing value beside text into the text "nan".
+    return np.asarray(values)
 
 
 def label_columns(y: Any) -> dict[Any, Any]:
@@ -29,8 +33,8 @@ def label_columns(y: Any) -> dict[Any, Any]:
         if not columns or len(columns) < len(y.keys()):
             raise InputError(f"Expected columns with different names as y, but received {list(y.keys())}.")
         return columns
-    if np.ndim(y) == 2 and 1 not in np.shape(y):
-        return dict(enumerate(np.asarray(y).T))
+    if (array := _as_array(y)).ndim == 2 and 1 not in array.shape:
+        return dict(enumerate(array.T))
     return {getattr(y, "name", None): y}
 
 

@@ -23,7 +23,7 @@ X = np.arange(12.0).reshape(6, 2)
     ],
 )
 def test_labels_of_any_type(labels, classes, codes):
-    data = samv.MultiViewData([X], labels)
+    data = samv.MultiViewData([X], labels, task="classification")
     assert (data.classes.tolist(), data.y.tolist(), list(data.views)) == (classes, codes, ["view1"])
 
 
@@ -72,7 +72,7 @@ def test_given_ids_set_the_order_of_frames():
         ({"a": X, "b": X[:5]}, {}, "view 'a' has 6, view 'b' has 5"),
         ({"a": pd.DataFrame(X), "b": pd.DataFrame(X[:5])}, {}, "view 'b' has 5"),
         ({"a": X}, {"y": [0, 1]}, "y has 2"),
-        ({"a": X}, {"y": np.eye(6)}, r"shape \(6, 6\)"),
+        ({"a": X}, {"y": np.eye(6)}, "6 columns. For one-hot"),
         ({"a": np.where(X == 5, np.inf, X)}, {}, "infinite value.*row 3, column 2"),
         ({"a": scipy.sparse.csr_array(np.where(X == 5, -np.inf, X))}, {}, "infinite value.*row 3, column 2"),
         ({"a": pd.DataFrame({"big": [1e39]})}, {}, "too large for float32.*'big'"),

@@ -107,7 +107,7 @@ def test_the_grpc_client(awkward, tables):
             inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
             outputs = run_in_cpp(awkward[2], request.model_spec.signature_name, inputs)
             return predict_pb2.PredictResponse(
-                outputs={name: tf.make_tensor_proto(outputs[name]) for name in request.output_filter}
+                outputs={name: tf.make_tensor_proto(outputs[name]) for name in request.output_filter or outputs}
             )
 
     server = grpc.server(ThreadPoolExecutor(1))

@@ -30,7 +30,7 @@ def test_pretraining_moves_the_encoders_alone_and_reads_no_label():
 
 def test_early_stopping_restores_the_best_epoch():
     noise = samv.MultiViewData(VALIDATION.views, np.roll(VALIDATION.classes[VALIDATION.y], 1))
-    model = tiny_model(TRAIN, learning_rate=0.05, patience=4)
+    model = tiny_model(TRAIN, learning_rate=0.05, patience=4, calibration=False)
     history, ending = run_recipe(model, TRAIN, noise)
     best = max(history, key=lambda logs: (logs["val_accuracy"], -logs["val_loss"]))
     assert best["epoch"] == ending["best_epoch"] < ending["epochs"] == len(history) < model.config.epochs

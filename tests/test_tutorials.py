@@ -1,0 +1,39 @@
+import io
+import re
+import warnings
+
+import pytest
+
+from samv_cli import printing
+from samv_cli.app import app
+from tests.helpers import ROOT
+from tests.tutorials import rerun, without_progress
+
+SMALL = ["--cv=2x1", *(f"--set={setting}" for setting in ("encoder_units=8", "head_units=8", "distill_epochs=2"))]
+
+
+def without_figures(text):
+    """They vary with the processor, and with the smaller settings. So does the order of views and classes by score."""
+    return [sorted(re.sub(r"\S*\d\S*", "#", line).split()) for line in text.splitlines()]
+
+
+@pytest.mark.parametrize("name", ["serving", "study"])
+def test_a_tutorial_prints_what_its_page_holds(name, tmp_path, monkeypatch, request):
+    def run(words):
+        screen = io.StringIO()
+        for console in (printing.out, printing.err):
+            monkeypatch.setattr(console, "_file", screen)
+            monkeypatch.setattr(console, "_width", 100)
+        with warnings.catch_warnings(action="always", category=UserWarning):
+            warnings.showwarning = lambda text, kind, *_, **__: (
+                kind is UserWarning and printing.print_warning(str(text))
+            )
+            assert not app(words[1:] + SMALL * ("--cv" in words), standalone_mode=False)
+        return without_progress(screen.getvalue())
+
+    if name == "study":
+        (tmp_path / "rosmap").symlink_to(request.getfixturevalue("real_data") / "benchmarks" / "rosmap_csv")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SAMV_DEBUG", "1")
+    page = (ROOT / "docs" / f"tutorial-{name}.md").read_text(encoding="utf-8")
+    assert without_figures(rerun(page, tmp_path, run)) == without_figures(page)

@@ -1,0 +1,44 @@
+"""Runs a tutorial's blocks. `python -m tests.tutorials docs/PAGE.md` writes what they print back into the page."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+BLOCK = re.compile(r"```(python|console)\n(.*?)```", re.DOTALL)
+COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+
+
+def rerun(page, folder, run):
+    """The page with each command's real output. `run(words)` gives that, in the folder."""
+
+    def command(found):
+        printed = "".join(line.rstrip() + "\n" for line in run(shlex.split(found[1])).splitlines())
+        return f"$ {found[1]}\n{printed}"
+
+    def block(found):
+        if found[1] == "console":
+            return f"```console\n{COMMAND.sub(command, found[2])}```"
+        subprocess.run([sys.executable, "-c", found[2]], cwd=folder, check=True)
+        return found[0]
+
+    return BLOCK.sub(block, page)
+
+
+def without_progress(printed):
+    return re.sub(r"^[\w-]+: (epoch|fold|fit) \d.*\n", "", printed, flags=re.MULTILINE)
+
+
+if __name__ == "__main__":
+    path, folder = Path(sys.argv[1]), Path(tempfile.mkdtemp())
+    (folder / "rosmap").symlink_to(Path(os.environ["SAMV_DATA"], "benchmarks", "rosmap_csv"))
+
+    def run(words):
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "env": os.environ | {"COLUMNS": "100"}}
+        return without_progress(subprocess.run(words, cwd=folder, text=True, **streams).stdout)
+
+    path.write_text(rerun(path.read_text(encoding="utf-8"), folder, run), encoding="utf-8")
+    print(f"Its files are in {folder}")

@@ -117,6 +117,8 @@ class Regression(Task):
         }
 
     def check_learnable(self, y: np.ndarray) -> None:
+        if len(y) == 1:
+            raise InputError("There is only one sample with a target to train on.")
         if (constant := np.ptp(_columns(y).astype("float32"), axis=0) < 1 / LARGEST).any():
             raise InputError(
                 f"The target {listed(self.names[constant])} is constant in the {len(y)} training samples, to the seven"

@@ -1,6 +1,7 @@
 """What the plots share. Matplotlib is imported only when one is drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -29,16 +30,27 @@ def shown(name: object, longest: int = LONGEST_NAME) -> str:
     return text.replace("$", r"\$")
 
 
+def shown_apart(names: Iterable[object], longest: int = LONGEST_NAME) -> list[str]:
+    """Where shortening would make two names alike, each starts shortly before it differs from the others."""
+    texts = [str(name) for name in names]
+    alike: dict[str, set[str]] = {}
+    for text in texts:
+        alike.setdefault(shown(text, longest), set()).add(text)
+    starts = {short: len(commonprefix(list(own))) - 4 if len(own) > 1 else 0 for short, own in alike.items()}
+    cuts = ((text, starts[shown(text, longest)]) for text in texts)
+    return [shown(f"…{text[start:]}" if start > 0 else text, longest) for text, start in cuts]
+
+
 def heat_map(ax: Axes, shares: np.ndarray, rows: Sequence[Any], columns: Sequence[Any], written: Any) -> None:
     """`shares` are from 0 to 1. `written(row, column)` gives a cell's text, if there is room."""
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=max(shares.max(), 1e-9), aspect="auto", interpolation="none")
     across, down = (range(0, len(names), -(-len(names) // MOST_TICKS)) for names in (columns, rows))
-    labels = [shown(columns[at]) for at in across]
+    labels = shown_apart(columns)[:: across.step]
     slant = {"rotation": 90 if len(labels) > MOST_WRITTEN_CELLS else 40, "ha": "right", "rotation_mode": "anchor"}
     small = {"fontsize": "small" if max(len(across), len(down)) <= MOST_WRITTEN_CELLS else "x-small"}
     crowded = len(labels) * max(map(len, labels)) > 45
     ax.set_xticks(across, labels, **small, **(slant | {"va": "center"} if crowded else {}))
-    ax.set_yticks(down, [shown(rows[at]) for at in down], **small)
+    ax.set_yticks(down, shown_apart(rows)[:: down.step], **small)
     if max(shares.shape) > MOST_WRITTEN_CELLS:
         ax.figure.colorbar(ax.images[-1], ax=ax, shrink=0.7)
         return
@@ -54,6 +66,6 @@ def some_rows(count: int) -> np.ndarray:
 
 def legend(ax: Axes, handles: Sequence[Any], names: Sequence[Any]) -> None:
     # Set afterwards, since Matplotlib drops a name that begins with an underscore.
-    box = ax.legend(handles, ["x"] * len(names), fontsize="small", framealpha=0.7, edgecolor="none")
-    for text, name in zip(box.get_texts(), names, strict=True):
-        text.set_text(shown(name))
+    box = ax.legend(handles, ["x"] * len(names), fontsize="small", framealpha=0.9)
+    for text, name in zip(box.get_texts(), shown_apart(names), strict=True):
+        text.set_text(name)

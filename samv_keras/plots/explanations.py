@@ -11,12 +11,12 @@ from samv_keras.errors import InputError, unknown
 from samv_keras.evaluation.explanation import Explanation
 from samv_keras.model.model import check_model
 from samv_keras.model.rows import input_rows
-from samv_keras.plots.drawing import Axes, axes, heat_map, legend, shown, some_rows
+from samv_keras.plots.drawing import Axes, axes, heat_map, legend, shown, shown_apart, some_rows
 from samv_keras.tasks import METRICS
 from samv_keras.training.outputs import outputs
 
 MOST_IN_A_LEGEND = 10
-LONGEST_FEATURE = 36
+LONGEST_FEATURE = 30
 
 
 def attention_map(explanation: Explanation, by: str = "hop", ax: Axes | None = None) -> Axes:
@@ -36,7 +36,7 @@ def view_importance(explanation: Explanation, ax: Axes | None = None) -> Axes:
     """What is lost without each view, as bars, beside its share of the attention, as dots."""
     views, ax = explanation.views, axes(ax)
     scored = views["worth"].notna().any()
-    _bars(ax, views["worth" if scored else "shift"], [shown(name) for name in views.index])
+    _bars(ax, views["worth" if scored else "shift"], shown_apart(views.index))
     title = METRICS[explanation.metric].title
     ax.set_xlabel(f"worsening of {title} without the view" if scored else "change without the view", color="C0")
     if views["attention"].notna().any():
@@ -58,10 +58,8 @@ def feature_importance(
     if view is not None and view not in explanation.views.index:
         raise unknown("view", view, explanation.views.index)
     table = (table if view is None else table[table["view"] == view]).nlargest(top, "importance")
-    names = [
-        shown(feature, LONGEST_FEATURE) + (f" ({shown(own, 16)})" if view is None else "")
-        for own, feature in zip(table["view"], table["feature"], strict=True)
-    ]
+    pairs = zip(shown_apart(table["feature"], LONGEST_FEATURE), shown_apart(table["view"], 16), strict=True)
+    names = [f"{feature} ({own})" if view is None else feature for feature, own in pairs]
     _bars(ax := axes(ax), table["importance"], names)
     ax.set_xlabel("importance")
     return ax
@@ -93,4 +91,4 @@ def _bars(ax: Axes, values: pd.Series, names: list[str]) -> None:
     ax.barh(range(len(names)), values)
     ax.set_yticks(range(len(names)), names, fontsize="small")
     ax.set_ylim(len(names) - 0.4, -0.6)
-    ax.locator_params(axis="x", nbins=5)
+    ax.locator_params(axis="x", nbins=3)

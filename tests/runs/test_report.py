@@ -43,3 +43,10 @@ def test_each_plot_draws_on_the_axes_that_it_is_given():
         assert getattr(samv.plots, name)(*given[name], ax=ax) is ax and ax.has_data()
     with pytest.raises(samv.InputError, match="not for regression"):
         samv.plots.confusion_matrix(regression, numbers)
+
+
+def test_long_names_that_differ_in_the_middle_stay_apart():
+    names = [f"Quercus of the species number {number} from the northern plots" for number in (1, 2, 12)]
+    data = samv.MultiViewData(make_data().views, np.array(names)[make_data().y])
+    ax = samv.plots.confusion_matrix(tiny_model(data), data, ax=Figure().subplots())
+    assert [re.search(r"\d+", label.get_text())[0] for label in ax.get_yticklabels()] == ["1", "12", "2"]

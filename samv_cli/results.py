@@ -94,7 +94,7 @@ def print_comparison(comparison: Any) -> None:
 
 
 def print_explanation(explanation: Any, top: int) -> None:
-    source = f"held-out samples of {explanation.folds} folds" if explanation.folds > 1 else "samples"
+    source = f"held-out rows of {explanation.folds} folds" if explanation.folds > 1 else "samples"
     out.print(f"From {explanation.samples} {source}. Worth is how much {explanation.metric} worsens without the view.")
     _print_frame(explanation.views)
     if explanation.attention is not None:

@@ -212,7 +212,7 @@ def explain(
     impute_missing: Impute = False,
     as_json: Json = False,
 ) -> None:
-    """Show the attention, what each view is worth, and the features that matter. --cv shows how stable they are."""
+    """Show the attention, what each view is worth, and the features that matter, on rows that were not trained on."""
     loaded = load_library().load_run(run)
     rows = _read(loaded, data, reading, impute_missing)
     with printing.training_progress() as progress:
@@ -220,7 +220,7 @@ def explain(
     if as_json:
         print(json.dumps(explanation.to_dict()))
     else:
-        results.print_explanation(explanation, top)
+        results.print_explanation(explanation, top, len(rows))
     if out:
         explanation.save(out)
 

@@ -10,7 +10,8 @@ from typing import Any
 from samv_cli.printing import out, print_notes, print_table, printable
 
 SHARES = {"accuracy": "accuracy", "balanced_accuracy": "balanced", "macro_f1": "macro-F1"}
-TITLES = SHARES | {"auroc": "AUROC", "auprc": "AUPRC", "log_loss": "log loss", "r2": "R2", "rmse": "RMSE", "mae": "MAE"}
+TITLES = SHARES | {name: name.upper() for name in ("auroc", "auprc", "r2", "rmse", "mae")}
+TITLES |= {"log_loss": "log loss", "spearman": "Spearman"}
 MOST_ROWS = 20
 
 
@@ -93,9 +94,10 @@ def print_comparison(comparison: Any) -> None:
     out.print(f"The tables, with every metric, are in {printable(comparison.path)}")
 
 
-def print_explanation(explanation: Any, top: int) -> None:
-    source = f"held-out rows of {explanation.folds} folds" if explanation.folds > 1 else "samples"
-    out.print(f"From {explanation.samples} {source}. Worth is how much {explanation.metric} worsens without the view.")
+def print_explanation(explanation: Any, top: int, given: int) -> None:
+    source = f"held-out rows of {explanation.folds} folds" if explanation.folds > 1 else f"of the {given} samples"
+    worth = f" Worth is how much {explanation.metric} worsens without the view."
+    out.print(f"From {explanation.samples} {source}.{worth * bool(explanation.views['worth'].notna().any())}")
     _print_frame(explanation.views)
     if explanation.attention is not None:
         overlap = explanation.hop_overlap

@@ -1,7 +1,7 @@
 """What the plots share. Matplotlib is imported only when one is drawn."""
 
 from collections.abc import Iterable, Sequence
-from os.path import commonprefix
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -36,9 +36,12 @@ def shown_apart(names: Iterable[object], longest: int = LONGEST_NAME) -> list[st
     alike: dict[str, set[str]] = {}
     for text in texts:
         alike.setdefault(shown(text, longest), set()).add(text)
-    starts = {short: len(commonprefix(list(own))) - 4 if len(own) > 1 else 0 for short, own in alike.items()}
-    cuts = ((text, starts[shown(text, longest)]) for text in texts)
+    cuts = ((text, _first_difference(alike[shown(text, longest)]) - 4) for text in texts)
     return [shown(f"…{text[start:]}" if start > 0 else text, longest) for text, start in cuts]
+
+
+def _first_difference(texts: set[str]) -> int:
+    return next((at for at, marks in enumerate(zip_longest(*texts)) if len(set(marks)) > 1), 0)
 
 
 def heat_map(ax: Axes, shares: np.ndarray, rows: Sequence[Any], columns: Sequence[Any], written: Any) -> None:

@@ -9,6 +9,7 @@ import sklearn.metrics as sk
 from samv_keras.tasks.base import Metric
 
 MOST_CLASSES_IN_A_MATRIX = 1000
+RARE_SHARE = 1 / 3
 
 
 def _over_classes(score: Callable[..., float]) -> Any:
@@ -21,7 +22,8 @@ def _against_the_rest(score: Callable[..., float], y: np.ndarray, answers: np.nd
 
 def _ranking(score: Callable[..., float]) -> Any:
     def compute(y: np.ndarray, answers: np.ndarray, _: np.ndarray) -> float:
-        codes = [1] if answers.shape[1] == 2 else np.unique(y)
+        # Of two classes it is the second's, as is usual, unless the first is the rare one.
+        codes = [int(np.mean(y == 0) >= RARE_SHARE)] if answers.shape[1] == 2 else np.unique(y)
         return float(np.mean([_against_the_rest(score, y, answers, code) for code in codes]))
 
     return compute

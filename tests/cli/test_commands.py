@@ -80,6 +80,13 @@ def test_inspect_evaluate_predict_and_export(study, samv_command, tmp_path):
     assert (tmp_path / "s" / "1" / "saved_model.pb").exists()
 
 
+def test_explain_leaves_out_the_training_rows_and_writes_its_tables(study, samv_command, tmp_path):
+    data, run = study[0] / "data", study[0] / "run"
+    assert "From 24 of the 60 samples" in samv_command("explain", run, data, "--out", tmp_path)
+    assert set(pd.read_csv(tmp_path / "features.csv")["feature"]) > {"z0", "a3", "m1"}
+    assert json.loads(samv_command("explain", run, data, "--class", "well", "--json"))["samples"] == 8
+
+
 def test_the_export_script(study, tmp_path):
     subprocess.run([sys.executable, ROOT / "export" / "export_run.py", study[0] / "run", tmp_path], check=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["1.tflite", "serving"]

@@ -28,6 +28,12 @@ def test_scores_equal_those_worked_out_by_hand():
     assert [scores["baseline"][name] for name in ("accuracy", "balanced_accuracy", "auroc")] == [0.75, 0.5, 0.5]
 
 
+def test_auprc_is_the_rare_classes_whatever_its_name():
+    y, second = np.array([0, 0, 0, 0, 1]), np.array([0.1, 0.2, 0.3, 0.9, 0.6])
+    assert METRICS["auprc"].compute(y, np.c_[1 - second, second], None) == 0.5
+    assert METRICS["auprc"].compute(1 - y, np.c_[second, 1 - second], None) == 0.5
+
+
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("name", ["balanced_accuracy", "macro_f1"])
 def test_no_other_threshold_is_better(name, seed):

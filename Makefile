@@ -27,7 +27,7 @@ $(INSTALLED): setup.py constraints.txt
 	touch $@
 
 # The rival has an environment of its own, since the product does not depend on it.
-.venv-torch/installed:
+.venv-torch/installed: Makefile
 	$(PYTHON) -m venv .venv-torch
-	.venv-torch/bin/python -m pip install --quiet torch==2.13.0 numpy
+	.venv-torch/bin/python -m pip install --quiet torch==2.13.0 torch-struct==0.5 numpy
 	touch $@

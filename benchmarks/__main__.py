@@ -19,6 +19,8 @@ JOBS = [
     *(("search_rate", name) for name in ("cornell", "handwritten")),
     *(("search_gain", name, str(seed)) for name in ("leaves", "cornell", "texas") for seed in range(3)),
     *(("search_memory", space) for space in ("default", "wide")),
+    *(("marginals", kind) for kind in ("chain", "tree")),
+    *(("restricted", kind) for kind in ("restricted", "full")),
 ]
 
 if __name__ == "__main__":

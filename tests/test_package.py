@@ -37,6 +37,7 @@ def test_the_public_names():
         "SAMVRegressor",
         "StructuredSelfAttention",
         "ViewEncoder",
+        "attention",
         "build_model",
         "calibrate",
         "compare",

@@ -1,0 +1,106 @@
+"""Training for hard attention whose choices have no gradient."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+from keras import ops
+
+from samv_keras import checks
+from samv_keras.attention.hard import Draws, recorded_draws
+from samv_keras.errors import InputError
+from samv_keras.layers.masking import Tensor, batch_mean
+from samv_keras.saving import saveable
+
+
+@saveable
+class Reinforce(keras.Model):
+    """Trains a model that has `Attention(distribution="reinforce")` layers, after Xu et al. (2015).
+
+    Compile and fit this in the model's place. The two share their weights, so afterwards either predicts. With L a
+    sample's loss, and the sums over its draws, the gradient is that of the compiled loss plus the batch mean of
+
+        score_weight * stop_gradient(L - baseline) * sum log p(draw) - entropy_weight * sum entropy
+
+    The loss that is reported leaves these terms out.
+
+    Args:
+        model: A Keras model with one output, to be trained with one loss.
+        score_weight: With 1, and no entropy term, the gradient is unbiased for the expected loss.
+        entropy_weight: Keeps the choices from settling too early.
+        baseline_decay: The baseline is a running mean of the loss, which keeps this share of itself at each step.
+    """
+
+    def __init__(
+        self,
+        model: keras.Model,
+        score_weight: float = 1.0,
+        entropy_weight: float = 0.002,
+        baseline_decay: float = 0.9,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if not isinstance(model, keras.Model):
+            raise InputError(f"Reinforce expected a Keras model, but received a {type(model).__name__}.")
+        self.model = model
+        self.score_weight = checks.number("score_weight", score_weight)
+        self.entropy_weight = checks.number("entropy_weight", entropy_weight)
+        self.baseline_decay = checks.number("baseline_decay", baseline_decay, below=1)
+        self.baseline = self.add_weight(
+            name="baseline", shape=(), initializer="zeros", trainable=False, autocast=False, aggregation="mean"
+        )
+        self._draws: Draws | None = None
+
+    def call(self, inputs: Any, training: bool | None = None) -> Any:
+        with recorded_draws() as draws:
+            outputs = self.model(inputs, training=training)
+        self._draws = draws if training else None
+        return outputs
+
+    def compute_loss(
+        self, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, training: bool = True
+    ) -> Tensor:
+        loss = super().compute_loss(x, y, y_pred, sample_weight, training)
+        draws, self._draws = self._draws, None
+        if draws is None or not training:
+            return loss
+        if not draws.log_probabilities:
+            raise InputError('The model has no Attention(distribution="reinforce"). Fit it without Reinforce.')
+        losses = ops.stop_gradient(self._sample_losses(y, y_pred, sample_weight))
+        surrogate = batch_mean(
+            self.score_weight * (losses - self.baseline) * sum(draws.log_probabilities)
+            - self.entropy_weight * sum(draws.entropies)
+        )
+        self.baseline.assign(self.baseline_decay * self.baseline + (1 - self.baseline_decay) * batch_mean(losses))
+        return loss + (surrogate - ops.stop_gradient(surrogate))
+
+    def _sample_losses(self, y: Any, y_pred: Any, sample_weight: Any) -> Tensor:
+        if self.loss is None or keras.tree.is_nested(self.loss) or keras.tree.is_nested(y_pred):
+            raise InputError(
+                "Reinforce needs one output and one compiled loss, from which each sample gets its reward."
+            )
+        losses = _Unreduced(keras.losses.get(self.loss))(y, y_pred, sample_weight)
+        if not len(losses.shape):
+            raise InputError("Reinforce needs a loss for each sample, but this loss gives one number for the batch.")
+        return ops.mean(losses, axis=tuple(range(1, len(losses.shape))))
+
+    def get_config(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("score_weight", "entropy_weight", "baseline_decay")}
+        return {**super().get_config(), **own, "model": keras.saving.serialize_keras_object(self.model)}
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any], custom_objects: Any = None) -> "Reinforce":
+        return cls(**{**config, "model": keras.saving.deserialize_keras_object(config["model"], custom_objects)})
+
+
+class _Unreduced(keras.losses.Loss):
+    """A loss's values with Keras's masks and sample weights applied, but not averaged."""
+
+    def __init__(self, loss: Any) -> None:
+        super().__init__("sample_losses", reduction=None, dtype="float32")
+        self.function = loss.call if isinstance(loss, keras.losses.Loss) else loss
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        if y_pred.shape[-1] == 1 and len(y_true.shape) == len(y_pred.shape) - 1:
+            y_true = ops.expand_dims(y_true, -1)
+        return self.function(y_true, y_pred)

@@ -1,0 +1,143 @@
+"""What every layer of the family promises."""
+
+import os
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from samv_keras import attention
+from samv_keras.attention.layer import DISTRIBUTIONS, SCORES
+from tests.helpers import run_python
+
+MASK = np.array([[1, 1, 1, 1], [1, 1, 0, 0], [0, 1, 0, 1], [0, 0, 1, 0], [0, 0, 0, 0]], bool)
+X = np.random.default_rng(0).normal(size=(5, 4, 6)).astype("float32")
+DIRECTION = np.random.default_rng(1).normal(size=X.shape).astype("float32")
+LAYERS = {
+    **{
+        f"{distribution}-{score}": (attention.Attention, {"distribution": distribution, "score": score})
+        for distribution in DISTRIBUTIONS
+        for score in SCORES
+    },
+    "positions": (attention.SinusoidalPositions, {}),
+    "restricted": (attention.RestrictedSelfAttention, {"heads": 2, "radius": 3}),
+    "encoder": (attention.TransformerEncoder, {"heads": 2}),
+    "decoder": (attention.TransformerDecoder, {"heads": 4, "units": 5}),
+    "restricted-decoder": (attention.TransformerDecoder, {"heads": 2, "radius": 3, "norm_first": True}),
+}
+# Compiling is slow, so that is done for each distribution with one of the scores.
+COMPILED = [name for name in LAYERS if not name.endswith("additive") or name == "softmax-additive"]
+every_layer = pytest.mark.parametrize("name", LAYERS)
+
+
+def made(name):
+    """Built, and with no weight left at a start that could hide its use."""
+    kind, options = LAYERS[name]
+    layer, random = kind(**options), np.random.default_rng(2)
+    called(layer, keras.Input(X.shape[1:]))
+    layer.set_weights([random.normal(0, 0.5, weight.shape) for weight in layer.weights])
+    return layer
+
+
+def called(layer, x, mask=None):
+    if isinstance(layer, attention.Attention):
+        return layer(x, x, query_mask=mask, value_mask=mask)
+    if isinstance(layer, attention.TransformerDecoder):
+        return layer(x, x, inputs_mask=mask, memory_mask=mask)
+    return layer(x, mask=mask)
+
+
+def with_gradients(layer, x, mask):
+    x = tf.constant(x)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        answer = called(layer, x, mask)
+        total = tf.reduce_sum(answer * DIRECTION[:, : x.shape[1]])
+    gradients = tape.gradient(total, [x, *(weight.value for weight in layer.weights)], unconnected_gradients="zero")
+    return [np.array(found) for found in (answer, *gradients)]
+
+
+def test_every_public_layer_is_covered():
+    others = {"Reinforce", "chain_marginals", "tree_marginals"}
+    assert {kind.__name__ for kind, _ in LAYERS.values()} == {*attention.__all__} - others
+
+
+@every_layer
+def test_masked_steps_are_as_if_they_were_not_there(name):
+    layer = made(name)
+    answer, *gradients = with_gradients(layer, np.where(MASK[..., None], X, np.float32("nan")), MASK)
+    assert not answer[~MASK].any() and not gradients[0][~MASK].any()
+    assert all(np.isfinite(gradient).all() for gradient in gradients)
+    pairs = X[1:3][MASK[1:3]].reshape(2, 2, -1)
+    np.testing.assert_allclose(answer[1:3][MASK[1:3]].reshape(pairs.shape), called(layer, pairs), atol=1e-5)
+    np.testing.assert_allclose(answer[:1], called(layer, X)[:1], atol=1e-5)
+
+
+@every_layer
+@pytest.mark.parametrize("steps", [1, 4])
+def test_sharp_scores_one_step_and_empty_rows_stay_finite(name, steps):
+    layer = made(name)
+    layer.set_weights([50 * np.sign(weight) for weight in layer.get_weights()])
+    found = with_gradients(layer, X[:, :steps], MASK[:, :steps])
+    assert all(np.isfinite(array).all() for array in found)
+    assert not found[0][-1].any()
+
+
+@every_layer
+def test_config_and_mixed_precision(name):
+    exact = made(name)
+    mixed = type(exact).from_config({**exact.get_config(), "dtype": "mixed_float16", "trainable": False})
+    called(mixed, keras.Input(X.shape[1:]))
+    mixed.set_weights(exact.get_weights())
+    answer = called(mixed, X, MASK)
+    assert answer.dtype == "float16" and not mixed.trainable_weights
+    np.testing.assert_allclose(answer, called(exact, X, MASK), atol=0.03)
+
+
+@pytest.fixture(scope="module")
+def whole():
+    """One model with the layers side by side, whose masks come from Keras, and its answers and input gradient."""
+    inputs = keras.Input(X.shape[1:])
+    masked, layers = keras.layers.Masking()(inputs), [made(name) for name in COMPILED]
+    # The positions give zeros for a masked step only if its mask has come through.
+    model = keras.Model(inputs, [attention.SinusoidalPositions()(called(layer, masked)) for layer in layers])
+    alone = [with_gradients(layer, X, MASK) for layer in layers]
+    answers = [attention.SinusoidalPositions()(answer, mask=MASK) for answer, *_ in alone]
+    return model, np.array(answers), sum(gradient for _, gradient, *_ in alone)
+
+
+def test_keras_masks_under_xla(whole):
+    model, answers, gradient = whole
+
+    @tf.function(jit_compile=True, autograph=False, input_signature=[tf.TensorSpec((None, *X.shape[1:]))])
+    def compiled(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            found = model(x)
+        return found, tape.gradient(found, x, [tf.constant(DIRECTION)] * len(found))
+
+    found, found_gradient = compiled(X * MASK[..., None])
+    np.testing.assert_allclose(found, answers, atol=1e-4)
+    np.testing.assert_allclose(found_gradient, gradient, atol=1e-3)
+
+
+ON_JAX = """
+import sys
+import jax, keras, numpy as np, samv_keras
+model, (x, direction) = keras.models.load_model(sys.argv[1] + "/model.keras"), np.load(sys.argv[1] + "/case.npy")
+def both(x):
+    answers, backward = jax.vjp(model, x)
+    return answers, backward([direction] * len(answers))[0]
+np.savez(sys.argv[1] + "/found.npz", *jax.jit(both)(x))
+"""
+
+
+def test_a_saved_model_gives_the_same_on_jax_in_a_new_process(whole, tmp_path):
+    model, answers, gradient = whole
+    model.save(tmp_path / "model.keras")
+    np.save(tmp_path / "case.npy", [X * MASK[..., None], DIRECTION])
+    run_python(ON_JAX, tmp_path, env=os.environ | {"KERAS_BACKEND": "jax"})
+    found, found_gradient = np.load(tmp_path / "found.npz").values()
+    np.testing.assert_allclose(found, answers, atol=1e-4)
+    np.testing.assert_allclose(found_gradient, gradient, atol=1e-3)

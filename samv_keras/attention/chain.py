@@ -13,7 +13,7 @@ from samv_keras.attention.numerics import IMPOSSIBLE, as_scores, finite, log_add
 from samv_keras.errors import InputError
 from samv_keras.layers.masking import Tensor
 
-MOST_ROUNDS = 31
+MOST_ROUNDS = 31  # Enough for any length that int32 holds.
 
 
 def chain_marginals(unary: Any, pairwise: Any, lengths: Any = None) -> Tensor:
@@ -79,11 +79,9 @@ def _running_products(matrices: Tensor) -> Tensor:
         joined -= ops.stop_gradient(ops.max(joined, axis=(0, 1), keepdims=True))
         return ops.where((steps >= reach)[:, None], joined, spans)
 
-    return repeat(double, matrices, _rounds(count), unroll_up_to=MOST_ROUNDS)
-
-
-def _rounds(count: Any) -> Any:
-    if isinstance(count, int):
-        return (count - 1).bit_length()
-    reaches = ops.convert_to_tensor([2**index for index in range(MOST_ROUNDS)], "int32")
-    return ops.maximum(ops.sum(ops.cast(reaches < count, "int32")), 1)
+    if not isinstance(count, int):
+        reaches = ops.convert_to_tensor([2**index for index in range(MOST_ROUNDS)], "int32")
+        return repeat(double, matrices, ops.maximum(ops.sum(ops.cast(reaches < count, "int32")), 1))
+    for index in range((count - 1).bit_length()):
+        matrices = double(index, matrices)
+    return matrices

@@ -64,8 +64,8 @@ class Window(NamedTuple):
     def with_rows(self, chart: Chart, **rows: Tensor) -> Chart:
         """The chart with this width's row of each named table replaced."""
         for name, values in rows.items():
-            place = (self.size - 1 - self.width, self.width) if name == "right" else (self.width, 0)
-            chart = chart._replace(**{name: _write(getattr(chart, name), *place, ops.expand_dims(values, 0))})
+            row, position = (self.size - 1 - self.width, self.width) if name == "right" else (self.width, 0)
+            chart = chart._replace(**{name: _write(getattr(chart, name), row, position, ops.expand_dims(values, 0))})
         return chart
 
     def added_to_parts(self, chart: Chart, values: Tensor) -> Chart:

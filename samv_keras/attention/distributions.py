@@ -56,3 +56,8 @@ class Tree(Distribution):
         arcs = ops.pad(ops.swapaxes(scores, 1, 2), ((0, 0), (0, 0), (1, 0)))
         marginals = arc_marginals_with_gaps(arcs, ops.any(allowed, axis=2), self.projective, self.single_root)
         return ops.swapaxes(marginals[:, :, 1:], 1, 2)
+
+
+def with_root(root: Tensor, steps: Tensor) -> Tensor:
+    """(batch, n, width) with the root's vector in front."""
+    return ops.concatenate([ops.zeros_like(steps[:, :1]) + root, steps], axis=1)

@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -80,5 +81,8 @@ class Sampled(Hard):
 
 
 def _best(scores: Tensor, allowed: Tensor) -> Tensor:
-    best = ops.expand_dims(ops.argmax(ops.where(allowed, scores, 2 * IMPOSSIBLE), axis=-1), -1)
-    return ops.cast(ops.equal(ops.arange(ops.shape(scores)[2], dtype="int32"), best) & allowed, scores.dtype)
+    """One-hot at the first of the largest. Keras's `argmax` uses an op that TFLite lacks."""
+    scores, count = ops.where(allowed, scores, -math.inf), ops.shape(scores)[2]
+    keys = ops.arange(count, dtype="int32")
+    first = ops.min(ops.where(scores < ops.max(scores, axis=2, keepdims=True), count, keys), axis=2, keepdims=True)
+    return ops.cast(ops.equal(keys, first) & allowed, scores.dtype)

@@ -119,7 +119,7 @@ class Attention(SequenceLayer):
             asking = present = asking & present
         query, value, key = zero_masked(query, asking), zero_masked(value, present), zero_masked(key, present)
         if self.distribution in TREES:
-            key, value = _after(self.root_key, key), _after(self.root_value, value)
+            key, value = distributions.with_root(self.root_key, key), distributions.with_root(self.root_value, value)
 
         scores = finite(ops.cast(self.scorer(query, key), "float32"))
         allowed = ops.expand_dims(asking, 2) & ops.expand_dims(present, 1)
@@ -161,7 +161,3 @@ class Attention(SequenceLayer):
             raise InputError(f"Expected one key for each of {value[1]} values, but received {key[1]}.")
         if self.distribution in TREES and sizes_differ(query[1], value[1]):
             raise InputError(f"A tree is over one sequence, but query has {query[1]} steps and value has {value[1]}.")
-
-
-def _after(root: Tensor, steps: Tensor) -> Tensor:
-    return ops.concatenate([ops.zeros_like(steps[:, :1]) + root, steps], axis=1)

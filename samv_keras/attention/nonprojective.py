@@ -13,8 +13,6 @@ from keras import ops
 from samv_keras.attention.numerics import IMPOSSIBLE, log_add, log_sum, repeat
 from samv_keras.layers.masking import Tensor
 
-MOST_UNROLLED = 4
-
 
 class Pivot(NamedTuple):
     """One token as it is taken out of a graph that holds the root and all later tokens."""
@@ -34,7 +32,7 @@ def nonprojective_marginals(scores: Tensor, tokens: Tensor, single_root: bool) -
         return ops.where(pivot.has_detour, log_add(arcs, pivot.detours), arcs)
 
     # An arc stops changing when either of its ends is taken out, so this one array holds every pivot's row and column.
-    reduced = repeat(take_out, scores, count - 1, MOST_UNROLLED)
+    reduced = repeat(take_out, scores, count)
 
     def put_back(index: Any, mass: Tensor) -> Tensor:
         pivot = _pivot(reduced, tokens, count - index, single_root)
@@ -44,7 +42,7 @@ def nonprojective_marginals(scores: Tensor, tokens: Tensor, single_root: bool) -
         own = ops.cast(ops.equal(nodes, count - index), mass.dtype)
         return mass + own[:, None] * row + own * column
 
-    return repeat(put_back, ops.zeros_like(scores), count, MOST_UNROLLED) * ops.exp(scores - reduced)
+    return repeat(put_back, ops.zeros_like(scores), count) * ops.exp(scores - reduced)
 
 
 def _pivot(arcs: Tensor, tokens: Tensor, token: Any, single_root: bool) -> Pivot:

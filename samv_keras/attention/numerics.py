@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from samv_keras.errors import InputError
 from samv_keras.layers.masking import Tensor
 
 IMPOSSIBLE = -1e20  # The log of zero. Finite, since a sum over nothing but -inf has NaN for a gradient.
@@ -13,6 +14,8 @@ IMPOSSIBLE = -1e20  # The log of zero. Finite, since a sum over nothing but -inf
 
 def as_scores(x: Any) -> Tensor:
     """x in float32, or in float64 if it is that already: half precision cannot hold sums of scores."""
+    if isinstance(x, keras.KerasTensor):
+        raise InputError("Expected scores with values, not a symbolic KerasTensor. Call this inside a layer.")
     x = ops.convert_to_tensor(x)
     return x if ops.dtype(x) == "float64" else ops.cast(x, "float32")
 
@@ -40,12 +43,8 @@ def softmax_among(scores: Tensor, allowed: Tensor, axis: int = -1) -> Tensor:
     return odds / ops.sum(odds, axis=axis, keepdims=True) * ops.cast(allowed, scores.dtype)
 
 
-def repeat(step: Callable[[Any, Tensor], Tensor], state: Tensor, count: Any, unroll_up_to: int) -> Tensor:
+def repeat(step: Callable[[Any, Tensor], Tensor], state: Tensor, count: Any) -> Tensor:
     """`state = step(index, state)` for each index below `count`, which may be a tensor."""
-    if isinstance(count, int) and count <= unroll_up_to:
-        for index in range(count):
-            state = step(index, state)
-        return state
     # JAX cannot differentiate `while_loop`, and TensorFlow under XLA no other loop.
     if keras.backend.backend() == "jax":
         return ops.fori_loop(0, count, step, state)

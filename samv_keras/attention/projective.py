@@ -109,7 +109,7 @@ def _upward(
 def _downward(
     start: Tensor, to_splits: Callable[[Window, Tensor], Tensor], to_edge: Callable[[Window, Any, Tensor], Tensor]
 ) -> Chart:
-    """From wide spans to narrow ones. The two functions divide a span's mass, and both parts of a split get its share."""
+    """From wide spans to narrow ones. The functions divide a span's mass, and both parts of a split get its share."""
 
     def step(at: Window, chart: Chart) -> Chart:
         left, right = at.row(chart.left), at.right_row(chart)

@@ -25,6 +25,9 @@ class AdditiveScores(keras.layers.Layer):
         query, key = project(query, self.query_kernel) + self.bias, project(key, self.key_kernel)
         return ops.squeeze(project(ops.tanh(ops.expand_dims(query, 2) + ops.expand_dims(key, 1)), self.vector), -1)
 
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "units": self.units}
+
 
 class MultiplicativeScores(keras.layers.Layer):
     """q' W k, after Luong, Pham and Manning (2015)."""

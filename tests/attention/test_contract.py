@@ -98,7 +98,7 @@ def test_config_and_mixed_precision(name):
 @pytest.fixture(scope="module")
 def whole():
     """One model with the layers side by side, whose masks come from Keras, and its answers and input gradient."""
-    inputs = keras.Input(X.shape[1:])
+    inputs = keras.Input((None, X.shape[2]))
     masked, layers = keras.layers.Masking()(inputs), [made(name) for name in COMPILED]
     # The positions give zeros for a masked step only if its mask has come through.
     model = keras.Model(inputs, [attention.SinusoidalPositions()(called(layer, masked)) for layer in layers])
@@ -107,23 +107,29 @@ def whole():
     return model, np.array(answers), sum(gradient for _, gradient, *_ in alone)
 
 
-def test_keras_masks_under_xla(whole):
-    model, answers, gradient = whole
+ANY_SHAPE = {"input_signature": [tf.TensorSpec((None, None, X.shape[2]))], "autograph": False}
 
-    @tf.function(jit_compile=True, autograph=False, input_signature=[tf.TensorSpec((None, *X.shape[1:]))])
-    def compiled(x):
+
+def test_keras_masks_in_a_graph_of_any_shape(whole):
+    model, answers, _ = whole
+    np.testing.assert_allclose(tf.function(lambda x: model(x), **ANY_SHAPE)(X * MASK[..., None]), answers, atol=1e-4)
+
+
+def test_xla_accepts_both_passes(whole):
+    @tf.function(jit_compile=True, **ANY_SHAPE)
+    def gradient(x):
         with tf.GradientTape() as tape:
             tape.watch(x)
-            found = model(x)
-        return found, tape.gradient(found, x, [tf.constant(DIRECTION)] * len(found))
+            found = whole[0](x)
+        return tape.gradient(found, x)
 
-    found, found_gradient = compiled(X * MASK[..., None])
-    np.testing.assert_allclose(found, answers, atol=1e-4)
-    np.testing.assert_allclose(found_gradient, gradient, atol=1e-3)
+    # Whatever XLA cannot take fails here. Making machine code is slow, so the next test alone runs any.
+    assert "ENTRY" in gradient.experimental_get_compiler_ir(tf.constant(X))(stage="hlo")
 
 
 ON_JAX = """
 import sys
+sys.modules["tensorflow"] = None
 import jax, keras, numpy as np, samv_keras
 model, (x, direction) = keras.models.load_model(sys.argv[1] + "/model.keras"), np.load(sys.argv[1] + "/case.npy")
 def both(x):
@@ -133,11 +139,12 @@ np.savez(sys.argv[1] + "/found.npz", *jax.jit(both)(x))
 """
 
 
-def test_a_saved_model_gives_the_same_on_jax_in_a_new_process(whole, tmp_path):
+def test_a_saved_model_gives_the_same_compiled_by_jax_in_a_new_process(whole, tmp_path):
     model, answers, gradient = whole
     model.save(tmp_path / "model.keras")
     np.save(tmp_path / "case.npy", [X * MASK[..., None], DIRECTION])
-    run_python(ON_JAX, tmp_path, env=os.environ | {"KERAS_BACKEND": "jax"})
+    quickly = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
+    run_python(ON_JAX, tmp_path, env=os.environ | {"KERAS_BACKEND": "jax", "XLA_FLAGS": quickly})
     found, found_gradient = np.load(tmp_path / "found.npz").values()
     np.testing.assert_allclose(found, answers, atol=1e-4)
     np.testing.assert_allclose(found_gradient, gradient, atol=1e-3)

@@ -21,6 +21,7 @@ JOBS = [
     *(("search_memory", space) for space in ("default", "wide")),
     *(("marginals", kind) for kind in ("chain", "tree")),
     *(("restricted", kind) for kind in ("restricted", "full")),
+    *(("fusions", name) for name in ("leaves100", "scene15", "bbc")),
 ]
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 from samv_keras import attention
+from samv_keras.attention.hard import recorded_draws
 from samv_keras.attention.layer import DISTRIBUTIONS, SCORES
 from tests.helpers import run_python
 
@@ -40,20 +41,21 @@ def made(name):
     return layer
 
 
-def called(layer, x, mask=None):
+def called(layer, x, mask=None, training=False):
     if isinstance(layer, attention.Attention):
-        return layer(x, x, query_mask=mask, value_mask=mask)
+        return layer(x, x, query_mask=mask, value_mask=mask, training=training)
     if isinstance(layer, attention.TransformerDecoder):
-        return layer(x, x, inputs_mask=mask, memory_mask=mask)
-    return layer(x, mask=mask)
+        return layer(x, x, inputs_mask=mask, memory_mask=mask, training=training)
+    return layer(x, mask=mask, training=training)
 
 
-def with_gradients(layer, x, mask):
+def with_gradients(layer, x, mask, training=False):
     x = tf.constant(x)
-    with tf.GradientTape() as tape:
+    with tf.GradientTape() as tape, recorded_draws() as draws:
         tape.watch(x)
-        answer = called(layer, x, mask)
+        answer = called(layer, x, mask, training)
         total = tf.reduce_sum(answer * DIRECTION[:, : x.shape[1]])
+        total += tf.reduce_sum(draws.log_probabilities + draws.entropies)
     gradients = tape.gradient(total, [x, *(weight.value for weight in layer.weights)], unconnected_gradients="zero")
     return [np.array(found) for found in (answer, *gradients)]
 
@@ -79,7 +81,7 @@ def test_masked_steps_are_as_if_they_were_not_there(name):
 def test_sharp_scores_one_step_and_empty_rows_stay_finite(name, steps):
     layer = made(name)
     layer.set_weights([50 * np.sign(weight) for weight in layer.get_weights()])
-    found = with_gradients(layer, X[:, :steps], MASK[:, :steps])
+    found = with_gradients(layer, X[:, :steps], MASK[:, :steps], training=True)
     assert all(np.isfinite(array).all() for array in found)
     assert not found[0][-1].any()
 

@@ -13,7 +13,7 @@ import samv_keras as samv
 ROOT = Path(__file__).parents[1]
 TINY = {"encoder_units": (8,), "attention_units": 4, "head_units": 8, "distill_epochs": 0, "seed": 0}
 TAUGHT = TINY | {"distill_epochs": 4, "learning_rate": 0.01}
-FUSIONS = ["attention", "max", "mean", "weighted_sum", "concat", "sigmoid", "hard", "transformer", "tree", "chain"]
+FUSIONS = ["attention", "max", "mean", "weighted_sum", "concat", "hard"]
 
 
 def make_views(rows=60, names="zam", width=4, absent=0.0, seed=0):

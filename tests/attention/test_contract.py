@@ -27,8 +27,12 @@ LAYERS = {
     "decoder": (attention.TransformerDecoder, {"heads": 4, "units": 5}),
     "restricted-decoder": (attention.TransformerDecoder, {"heads": 2, "radius": 3, "norm_first": True}),
 }
-# Compiling is slow, so that is done for each distribution with one of the scores.
-COMPILED = [name for name in LAYERS if not name.endswith("additive") or name == "softmax-additive"]
+# Compiling is slow, so each part is compiled once. Positions follow every layer there.
+COMPILED = [
+    *(f"{distribution}-{SCORES[at % 2]}" for at, distribution in enumerate(DISTRIBUTIONS)),
+    "encoder",
+    "restricted-decoder",
+]
 every_layer = pytest.mark.parametrize("name", LAYERS)
 
 

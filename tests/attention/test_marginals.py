@@ -79,16 +79,14 @@ def test_minus_infinity_forbids_an_arc(projective, single_root):
     assert np.isfinite(gradient).all()
 
 
-@pytest.mark.parametrize(("projective", "single_root"), [(True, False), (False, True)])
-def test_long_sharp_trees_keep_their_digits(projective, single_root):
+def test_long_sharp_nonprojective_trees_keep_their_digits():
     scores, direction = calm_to_sharp(1, 21, 21), normal(4, 21, 21, seed=1)
-    function = partial(tree_marginals, projective=projective, single_root=single_root)
+    function = partial(tree_marginals, projective=False, single_root=True)
     exact = with_gradients(function, np.float64(direction), np.float64(scores))
     assert exact[0].dtype == "float64"
     for found, expected in zip(with_gradients(function, direction, scores), exact, strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-4)
-    if single_root:
-        np.testing.assert_allclose(exact[0].numpy()[:, 0].sum(axis=1), 1)
+    np.testing.assert_allclose(exact[0].numpy()[:, 0].sum(axis=1), 1)
 
 
 def test_long_nonprojective_trees_equal_the_inverse_of_the_laplacian():

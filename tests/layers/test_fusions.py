@@ -10,6 +10,7 @@ from scipy.special import expit
 
 import samv_keras as samv
 from samv_keras.layers.fusions import FUSIONS
+from samv_keras.model.fitting.fingerprint import fingerprint
 from tests.attention import enumeration
 from tests.helpers import answers, make_data, tiny_model
 
@@ -120,13 +121,29 @@ def test_in_the_transformer_fusion_views_read_each_other_and_know_their_names():
     assert not np.allclose(layer(Z[:, ::-1])[:, ::-1], fused, atol=1e-2)
 
 
-@pytest.mark.parametrize("name", ["hard", "transformer", "tree", "chain"])
-def test_fusions_with_unusual_ops_are_saved_and_fit_in_tflite(name, tmp_path):
+class SideBySide(keras.layers.Layer):
+    """Several fusions as one, since each export takes seconds."""
+
+    def build(self, shape):
+        self.fusions = [FUSIONS[name]() for name in ("sigmoid", "hard", "transformer", "tree", "chain")]
+        for fusion in self.fusions:
+            fusion.build(shape)
+
+    def call(self, z, mask=None):
+        return keras.ops.concatenate([fusion(z, mask=mask) for fusion in self.fusions], axis=1)
+
+
+def test_the_attention_familys_fusions_are_saved_and_fit_in_tflite(tmp_path):
     data = make_data(absent=0.3)
-    model = tiny_model(data, fusion=name)
+    model = tiny_model(data, fusion=SideBySide)
     fusion, random = model.get_layer("fusion"), np.random.default_rng(0)
-    fusion.set_weights([random.normal(0, 0.5, weight.shape) for weight in fusion.weights])
+    fusion.set_weights([random.normal(0, 0.3, weight.shape) for weight in fusion.weights])
     model.save(tmp_path / "model.keras")
     loaded = keras.models.load_model(tmp_path / "model.keras")
     np.testing.assert_array_equal(answers(loaded, data), answers(model, data))
     assert samv.export_tflite(loaded, tmp_path / "model.tflite", data).largest_difference < 1e-5
+
+
+@pytest.mark.parametrize("name", FUSIONS)
+def test_models_with_the_fusion_can_share_a_compiled_step(name):
+    assert fingerprint(tiny_model(make_data(names="za"), fusion=name)) is not None

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from keras import ops
 
-from samv_keras.layers.masking import Tensor
+from samv_keras.masking import Tensor
 
 RULES = 3
 # A compiled loop has fixed shapes, but narrow spans have few splits and wide ones few starts. So the widths are cut

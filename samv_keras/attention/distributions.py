@@ -9,7 +9,7 @@ from keras import ops
 from samv_keras.attention.chain import chain_log_odds
 from samv_keras.attention.numerics import log_add, softmax_among
 from samv_keras.attention.trees import arc_marginals_with_gaps
-from samv_keras.layers.masking import Shape, Tensor
+from samv_keras.masking import Shape, Tensor
 
 
 class Distribution(keras.layers.Layer):

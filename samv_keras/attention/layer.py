@@ -12,7 +12,7 @@ from samv_keras.attention.numerics import finite
 from samv_keras.attention.scores import AdditiveScores, MultiplicativeScores
 from samv_keras.attention.sequences import SequenceLayer, check_sequence
 from samv_keras.errors import InputError, listed, unknown
-from samv_keras.layers.masking import Shape, Tensor, view_mask, zero_masked
+from samv_keras.masking import Shape, Tensor, view_mask, zero_masked
 from samv_keras.saving import saveable
 
 SCORES = ("additive", "multiplicative")

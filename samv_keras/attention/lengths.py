@@ -6,7 +6,7 @@ import numpy as np
 from keras import ops
 
 from samv_keras.errors import InputError
-from samv_keras.layers.masking import Tensor
+from samv_keras.masking import Tensor
 
 
 def mask_of(lengths: Any, padded: Tensor) -> Tensor:

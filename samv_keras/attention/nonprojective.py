@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from keras import ops
 
 from samv_keras.attention.numerics import IMPOSSIBLE, log_add, log_sum, repeat
-from samv_keras.layers.masking import Tensor
+from samv_keras.masking import Tensor
 
 
 class Pivot(NamedTuple):

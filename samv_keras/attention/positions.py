@@ -4,7 +4,7 @@ import numpy as np
 from keras import ops
 
 from samv_keras.attention.sequences import SequenceLayer, check_sequence
-from samv_keras.layers.masking import Shape, Tensor, view_mask, zero_masked
+from samv_keras.masking import Shape, Tensor, view_mask, zero_masked
 from samv_keras.saving import saveable
 
 SLOWEST = 10_000

@@ -23,7 +23,7 @@ from keras import ops
 
 from samv_keras.attention.charts import RULES, Chart, Window, sweep
 from samv_keras.attention.numerics import IMPOSSIBLE, log_add, log_sum
-from samv_keras.layers.masking import Tensor
+from samv_keras.masking import Tensor
 
 OPEN, RIGHT, LEFT = range(RULES)
 ALL = slice(None)

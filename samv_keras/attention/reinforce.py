@@ -9,7 +9,7 @@ from keras import ops
 from samv_keras import checks
 from samv_keras.attention.hard import Draws, recorded_draws
 from samv_keras.errors import InputError
-from samv_keras.layers.masking import Tensor, batch_mean
+from samv_keras.masking import Tensor, batch_mean
 from samv_keras.saving import saveable
 
 

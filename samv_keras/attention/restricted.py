@@ -7,7 +7,7 @@ from keras import ops
 
 from samv_keras import checks
 from samv_keras.attention.sequences import SequenceLayer, check_sequence, multi_head
-from samv_keras.layers.masking import Shape, Tensor, view_mask, zero_masked
+from samv_keras.masking import Shape, Tensor, view_mask, zero_masked
 from samv_keras.saving import saveable
 
 SMALLEST_BLOCK = 32  # Smaller matrices are no faster to multiply.

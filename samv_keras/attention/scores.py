@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from samv_keras.layers.masking import Shape, Tensor
+from samv_keras.masking import Shape, Tensor
 
 
 class AdditiveScores(keras.layers.Layer):

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import keras
 
 from samv_keras.errors import InputError
-from samv_keras.layers.masking import Shape
+from samv_keras.masking import Shape
 
 Child = TypeVar("Child", bound=keras.layers.Layer)
 

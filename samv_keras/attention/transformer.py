@@ -9,7 +9,7 @@ from keras import ops
 from samv_keras import checks
 from samv_keras.attention.restricted import RestrictedSelfAttention
 from samv_keras.attention.sequences import SequenceLayer, check_sequence, multi_head
-from samv_keras.layers.masking import Shape, Tensor, zero_masked
+from samv_keras.masking import Shape, Tensor, zero_masked
 from samv_keras.saving import saveable
 
 EPSILON = 1e-5

@@ -10,7 +10,7 @@ from samv_keras.attention.nonprojective import nonprojective_marginals
 from samv_keras.attention.numerics import IMPOSSIBLE, as_scores, finite
 from samv_keras.attention.projective import projective_marginals
 from samv_keras.errors import InputError
-from samv_keras.layers.masking import Tensor
+from samv_keras.masking import Tensor
 
 FORBIDDEN = -1e4  # Below a token's best arc. It is never chosen, and sums of it keep some digits in float32.
 

@@ -3,7 +3,7 @@
 import keras
 from keras import ops
 
-from samv_keras.layers.masking import Tensor
+from samv_keras.masking import Tensor
 from samv_keras.saving import saveable
 
 BITS = 24

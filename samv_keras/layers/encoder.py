@@ -7,8 +7,8 @@ import keras
 
 from samv_keras import checks
 from samv_keras.layers.dropout import HashedDropout
-from samv_keras.layers.masking import Shape, Tensor, zero_masked
 from samv_keras.layers.wide_dense import WideDense
+from samv_keras.masking import Shape, Tensor, zero_masked
 from samv_keras.saving import saveable
 
 

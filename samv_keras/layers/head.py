@@ -9,7 +9,7 @@ from keras import ops
 from samv_keras import checks
 from samv_keras.errors import InputError
 from samv_keras.layers.dropout import HashedDropout
-from samv_keras.layers.masking import Shape, Tensor, zero_masked
+from samv_keras.masking import Shape, Tensor, zero_masked
 from samv_keras.saving import saveable
 
 

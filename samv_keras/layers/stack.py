@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from samv_keras.layers.dropout import HashedDropout
-from samv_keras.layers.masking import Tensor, zero_masked
+from samv_keras.masking import Tensor, zero_masked
 from samv_keras.saving import saveable
 
 

@@ -12,8 +12,8 @@ from keras import ops
 from samv_keras.data.dataset import MultiViewData, labelled, split_positions
 from samv_keras.data.schema import Schema
 from samv_keras.errors import InputError, refuse_newer, warn
-from samv_keras.layers.masking import Tensor
 from samv_keras.layers.scaling import ViewScaling
+from samv_keras.masking import Tensor
 from samv_keras.model.config import Config
 from samv_keras.model.drift import warn_of_drift
 from samv_keras.model.fitting import evaluate_on_replicas, fit_model

@@ -14,9 +14,9 @@ from samv_keras.errors import InputError
 from samv_keras.layers.encoder import ViewEncoder
 from samv_keras.layers.fusions import FUSIONS
 from samv_keras.layers.head import DiversityHead
-from samv_keras.layers.masking import Tensor
 from samv_keras.layers.scaling import ViewScaling
 from samv_keras.layers.stack import ViewStack
+from samv_keras.masking import Tensor
 from samv_keras.model.config import Config
 from samv_keras.model.plugins import fuse, head_scores, make_layer
 from samv_keras.tasks.outputs import Output

@@ -10,7 +10,7 @@ from keras import ops
 from keras.layers import Layer
 
 from samv_keras.errors import InputError
-from samv_keras.layers.masking import Tensor
+from samv_keras.masking import Tensor
 from samv_keras.saving import saveable
 
 

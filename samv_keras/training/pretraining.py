@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from samv_keras import checks
-from samv_keras.layers.masking import Tensor, batch_mean
+from samv_keras.masking import Tensor, batch_mean
 from samv_keras.model.fitting import fit_model
 from samv_keras.model.fitting.replicas import strategy_scope, with_replica_share
 from samv_keras.model.model import SAMVModel, check_model, clear_calibration

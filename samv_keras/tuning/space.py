@@ -1,5 +1,6 @@
 """Which options a search varies, and over what. docs/tuning.md has the notation."""
 
+import inspect
 import json
 import os
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ import keras_tuner
 import numpy as np
 
 from samv_keras.errors import InputError, listed, unknown
+from samv_keras.layers.fusions import FUSIONS
 from samv_keras.model.config import PER_VIEW, Config, plain
 from samv_keras.model.schedules import SCHEDULES
 from samv_keras.tasks import METRICS
@@ -24,7 +26,10 @@ CONDITIONS = {
     "decay_rate": ("schedule", {"exponential", "cosine", "plateau"}),
     "warmup_epochs": ("schedule", {"cosine"}),
     "plateau_epochs": ("schedule", {"plateau"}),
-    **dict.fromkeys(("attention_units", "hops", "penalty"), ("fusion", {"attention"})),
+    **{
+        option: ("fusion", {name for name, layer in FUSIONS.items() if option in inspect.signature(layer).parameters})
+        for option in ("attention_units", "hops", "penalty")
+    },
 }
 RANGE_KEYS = ("min", "max", "log", "step")
 

@@ -1,3 +1,5 @@
+import contextlib
+
 import keras_tuner
 import numpy as np
 import pytest
@@ -110,3 +112,15 @@ def test_folds_hold_each_row_out_once_and_keep_groups_whole(seed):
         assert groups is None or not set(groups[kept]) & set(groups[held])
     with pytest.raises(samv.InputError, match="Ask for fewer folds"):
         fold_rows(y, groups, 99, seed)
+
+
+@pytest.mark.parametrize(
+    ("fusion", "expected"),
+    [("sigmoid", {"attention_units", "hops"}), ("tree", {"attention_units"}), ("transformer", set()), ("max", set())],
+)
+def test_an_option_can_be_searched_under_just_the_fusions_that_read_it(fusion, expected):
+    searchable = set()
+    for option in ("attention_units", "hops", "penalty"):
+        with contextlib.suppress(samv.InputError):
+            searchable |= {option} & make_space({option: [1, 2]}, fusion=fusion).searched.keys()
+    assert searchable == expected

@@ -8,7 +8,7 @@ from keras import ops
 from samv_keras import checks
 from samv_keras.errors import InputError
 from samv_keras.layers.fusions.base import Fusion
-from samv_keras.layers.masking import Shape, Tensor, batch_mean, masked_softmax, view_mask, zero_masked
+from samv_keras.masking import Shape, Tensor, batch_mean, masked_softmax, view_mask, zero_masked
 from samv_keras.saving import saveable
 
 

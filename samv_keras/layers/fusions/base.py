@@ -4,7 +4,7 @@ from typing import Any
 
 import keras
 
-from samv_keras.layers.masking import Tensor
+from samv_keras.masking import Tensor
 
 
 class Fusion(keras.layers.Layer):

@@ -1,7 +1,7 @@
 """No fusion at all: the head sees every view."""
 
 from samv_keras.layers.fusions.base import Fusion
-from samv_keras.layers.masking import Tensor, view_mask, zero_masked
+from samv_keras.masking import Tensor, view_mask, zero_masked
 from samv_keras.saving import saveable
 
 

@@ -8,7 +8,7 @@ from samv_keras import checks
 from samv_keras.attention.distributions import Distribution
 from samv_keras.attention.scores import project
 from samv_keras.layers.fusions.base import Fusion
-from samv_keras.layers.masking import Shape, Tensor, view_mask, zero_masked
+from samv_keras.masking import Shape, Tensor, view_mask, zero_masked
 
 
 class HopFusion(Fusion):

@@ -3,7 +3,7 @@
 from keras import ops
 
 from samv_keras.layers.fusions.base import Fusion
-from samv_keras.layers.masking import LOWEST, Tensor, view_mask, zero_masked
+from samv_keras.masking import LOWEST, Tensor, view_mask, zero_masked
 from samv_keras.saving import saveable
 
 

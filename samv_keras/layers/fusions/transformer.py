@@ -2,7 +2,7 @@
 
 from samv_keras.attention.transformer import TransformerEncoder
 from samv_keras.layers.fusions.base import Fusion
-from samv_keras.layers.masking import Shape, Tensor, view_mask
+from samv_keras.masking import Shape, Tensor, view_mask
 from samv_keras.saving import saveable
 
 HEADS = 4

@@ -5,7 +5,7 @@ from typing import Any
 from keras import ops
 
 from samv_keras.layers.fusions.base import Fusion
-from samv_keras.layers.masking import Shape, Tensor, masked_softmax, view_mask, zero_masked
+from samv_keras.masking import Shape, Tensor, masked_softmax, view_mask, zero_masked
 from samv_keras.saving import saveable
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from samv_keras.layers.masking import Tensor
+from samv_keras.masking import Tensor
 from samv_keras.model.fitting.batches import Batches, first_batch
 from samv_keras.model.fitting.epochs import Logs, plain_logs
 from samv_keras.model.fitting.fingerprint import all_layers

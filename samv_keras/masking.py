@@ -1,4 +1,4 @@
-"""Operations that leave out absent views."""
+"""Operations that leave out absent views and padded steps."""
 
 from typing import Any
 

@@ -3,7 +3,7 @@
 The names in `__all__` are the public interface. Importing the package registers its layers with Keras.
 """
 
-from samv_keras import attention, plots
+from samv_keras import attention, baselines, plots
 from samv_keras.data.dataset import MultiViewData
 from samv_keras.data.readers import load_views
 from samv_keras.errors import InputError
@@ -33,6 +33,7 @@ __all__ = [
     "StructuredSelfAttention",
     "ViewEncoder",
     "attention",
+    "baselines",
     "build_model",
     "calibrate",
     "compare",

@@ -38,6 +38,7 @@ def test_the_public_names():
         "StructuredSelfAttention",
         "ViewEncoder",
         "attention",
+        "baselines",
         "build_model",
         "calibrate",
         "compare",

@@ -16,6 +16,7 @@ JOBS = [
     *(("exports", name) for name in ("leaves", "handwritten", "bbc")),
     *(("regression", name) for name in ("diabetes", "mfeat")),
     ("paper", "bbc"),
+    ("factorisation",),
     *(("search_rate", name) for name in ("cornell", "handwritten")),
     *(("search_gain", name, str(seed)) for name in ("leaves", "cornell", "texas") for seed in range(3)),
     *(("search_memory", space) for space in ("default", "wide")),

@@ -10,6 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from samv_keras.baselines.grids import GRIDS, candidates
 from samv_keras.data.dataset import MultiViewData, stored_views, with_views
 from samv_keras.errors import InputError, unknown
 from samv_keras.evaluation.cross_validation import fit_fold
@@ -19,7 +20,7 @@ from samv_keras.model.config import PER_VIEW, Config, plain
 from samv_keras.training.predictions import Predictions
 
 BASELINES = ("linear", "svm", "forest")
-GROUPS = {"fusions": tuple(FUSIONS), "baselines": (*BASELINES, "guess")}
+GROUPS = {"fusions": tuple(FUSIONS), "baselines": (*BASELINES, "guess"), "factorisations": tuple(GRIDS)}
 DEFAULT = ("fusions", "views", "baselines")
 
 Parts = list[MultiViewData]
@@ -73,6 +74,8 @@ def _runner(item: Any, views: list[str]) -> Callable[[Parts, Mapping[str, Any]],
     if isinstance(item, str):
         if item in BASELINES:
             return lambda parts, options: best_estimator(parts[0].task.baselines(options["seed"])[item], parts, options)
+        if item in GRIDS:
+            return partial(_factorisation, item)
         if item == "guess":
             return _guess
         if item.startswith("view:"):
@@ -82,7 +85,8 @@ def _runner(item: Any, views: list[str]) -> Callable[[Parts, Mapping[str, Any]],
         if item in FUSIONS:
             return partial(_network, {"fusion": item})
         if ":" not in item:
-            raise unknown("method", item, [*FUSIONS, *BASELINES, "guess", *DEFAULT, "view:NAME", "module:Class"])
+            known = [*FUSIONS, *BASELINES, "guess", *GRIDS, *GROUPS, "views", "view:NAME", "module:Class"]
+            raise unknown("method", item, known)
         item = _imported(item)
     if isinstance(item, keras.layers.Layer) or (isinstance(item, type) and issubclass(item, keras.layers.Layer)):
         item = {"fusion": item}
@@ -113,6 +117,12 @@ def _one_view(name: str, parts: Parts, options: Mapping[str, Any]) -> Prediction
     config, names = Config.of(**options), list(stored_views(parts[0]))
     own = {option: config.per_view(option, names)[name] for option in PER_VIEW} | {"hops": 1}
     return _network(own, [with_views(part, {name: stored_views(part)[name]}) for part in parts], options)
+
+
+def _factorisation(name: str, parts: Parts, options: Mapping[str, Any]) -> Predictions:
+    if parts[0].task.name != "classification":
+        raise InputError("The factorisations only classify. Leave them out for regression.")
+    return best_estimator(candidates(name, options["seed"]), parts, options)
 
 
 def _guess(parts: Parts, _: Mapping[str, Any]) -> Predictions:

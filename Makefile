@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench paper
 
 demo: $(INSTALLED)
 	$(BIN)/samv demo
@@ -20,6 +20,10 @@ lint: $(INSTALLED)
 bench: $(INSTALLED) .venv-torch/installed
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.accuracy
+
+# Many hours, and it carries on after a stop. `make paper ARGS=--quick` checks it; docs/paper.md has the rest.
+paper: $(INSTALLED)
+	$(BIN)/python -m benchmarks.reproduction $(ARGS)
 
 $(INSTALLED): setup.py constraints.txt
 	$(PYTHON) -m venv .venv

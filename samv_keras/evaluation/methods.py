@@ -41,12 +41,16 @@ def read_methods(asked: Any, views: list[str]) -> dict[str, Method]:
     )
     methods: dict[str, Method] = {}
     for name, item in pairs:
-        method = Method(re.sub(r" at 0x\w+|\s+", "", _described(item)), _runner(item, views))
+        method = item if isinstance(item, Method) else _method(item, views)
         if methods.setdefault(str(name), method).described != method.described:
             raise InputError(f"Two methods are called {name!r}. Pass a dict that gives each its own name.")
     if not methods:
         raise InputError("Name at least one method to compare.")
     return methods
+
+
+def _method(item: Any, views: list[str]) -> Method:
+    return Method(re.sub(r" at 0x\w+|\s+", "", _described(item)), _runner(item, views))
 
 
 def _spelled_out(asked: Any, views: list[str]) -> Iterator[Any]:

@@ -1,0 +1,103 @@
+"""Single fits, each kept in a file, so that a kill costs one of them and jobs share those that they have in common."""
+
+import hashlib
+import json
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.neighbors import KNeighborsClassifier
+
+import samv_keras as samv
+from benchmarks.accuracy.pipeline import fit_pipeline
+from benchmarks.common import dense
+from benchmarks.reproduction.plan import Fit
+from samv_keras.baselines.grids import GRIDS
+from samv_keras.data.dataset import digest
+from samv_keras.evaluation.cross_validation import fit_fold
+from samv_keras.evaluation.importance import _overlap
+from samv_keras.evaluation.methods import Method, Parts
+from samv_keras.files import write_whole
+from samv_keras.model.rows import input_rows
+from samv_keras.training.outputs import outputs
+from samv_keras.training.predictions import Predictions, as_json
+
+Found = dict[str, Any]  # The probabilities of the "validation" and "test" rows, and whatever else a fit measures.
+
+
+@dataclass(frozen=True)
+class Fits:
+    """Those of one set."""
+
+    folder: Path
+
+    def method(self, name: str, candidates: list[Fit]) -> Method:
+        return Method(_hash([asdict(fit) for fit in candidates]), partial(self._best, name, candidates))
+
+    def stored(self, fit: Fit, seed: int) -> Found | None:
+        path = self._path(fit, seed)
+        return json.loads(path.read_text()) if path.exists() else None
+
+    def _best(self, name: str, candidates: list[Fit], parts: Parts, options: Mapping[str, Any]) -> Predictions:
+        """The most accurate on the validation rows. Of equals, the first."""
+        seed, count = options["seed"], len(candidates)
+        titles = (f"{name}, seed {seed}, setting {at + 1} of {count}" for at in range(count))
+        found = [self._found(fit, parts, seed, title) for fit, title in zip(candidates, titles, strict=True)]
+        best = max(found, key=lambda one: np.sum(np.argmax(one["validation"], axis=1) == parts[1].y))
+        answers = np.array(best["test"])
+        return Predictions(parts[0].task, np.asarray(parts[2].y), answers, answers.argmax(axis=1))
+
+    def _found(self, fit: Fit, parts: Parts, seed: int, title: str) -> Found:
+        rows, found = _hash([digest(part) for part in parts]), self.stored(fit, seed)
+        if found is None or found["rows"] != rows:
+            start = time.perf_counter()
+            work = {"network": _network, "pipeline": _pipeline}.get(fit.kind, _factorisation)
+            found = as_json({**asdict(fit), "seed": seed, "rows": rows, **work(fit, parts, seed)})
+            found["seconds"] = time.perf_counter() - start
+            write_whole(self._path(fit, seed), json.dumps(found))
+            print(f"    {title}: {found['seconds']:.1f} s", file=sys.stderr, flush=True)
+        return found
+
+    def _path(self, fit: Fit, seed: int) -> Path:
+        return self.folder / f"{fit.kind}-{_hash(fit.settings)}-{seed}.json"
+
+
+def _hash(item: Any) -> str:
+    return hashlib.sha256(json.dumps(item, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _network(fit: Fit, parts: Parts, seed: int) -> Found:
+    model, history, _ = fit_fold(parts[0], parts[1], fit.settings | {"seed": seed})
+    validation, test = (input_rows(model.schema, part) for part in parts[1:])
+    found = {"validation": outputs(model, validation), "test": outputs(model, test), "history": history}
+    if fit.settings["fusion"] == "attention":
+        found["hop_overlap"] = _overlap(outputs(model.network.until(model.network.attention), test))
+    return found
+
+
+def _pipeline(_: Fit, parts: Parts, seed: int) -> Found:
+    train, validation = ((dense(part), np.asarray(part.y)) for part in parts[:2])
+    predict = fit_pipeline(train, validation, seed)[0]
+    return _certain([predict(dense(part)) for part in parts[1:]], parts)
+
+
+def _factorisation(fit: Fit, parts: Parts, seed: int) -> Found:
+    method, y = GRIDS[fit.kind][0](random_state=seed, **fit.settings), np.asarray(parts[0].y)
+    if isinstance(method, samv.baselines.AfterDICS):
+        method.fit(parts[0].views, y)
+        return _certain([method.predict(part.views) for part in parts[1:]], parts)
+    # As their authors do, the unsupervised ones factorise all rows together. They are given no label.
+    views = [np.vstack(own) for own in zip(*(dense(part).values() for part in parts), strict=True)]
+    embedding = method.set_params(n_components=len(np.unique(y))).fit(views).embedding_
+    train, *rest = np.split(embedding, np.cumsum([len(part) for part in parts[:2]]))
+    return _certain([KNeighborsClassifier(1).fit(train, y).predict(rows) for rows in rest], parts)
+
+
+def _certain(codes: list[np.ndarray], parts: Parts) -> Found:
+    one_hot = np.eye(len(parts[0].classes), dtype=int)
+    return {"validation": one_hot[codes[0]], "test": one_hot[codes[1]]}

@@ -85,7 +85,7 @@ QUICK = Plan(
     ablations={"penalty": (0, 1), "pretrain_epochs": (1,)},
     smaller={
         "network": {"encoder_units": 8, "attention_units": 4, "head_units": 8, "batch_size": 32}
-        | {"learning_rate": 0.03, "pretrain_epochs": 0, "distill_epochs": 0, "epochs": 2, "patience": 2},
+        | {"learning_rate": 0.03, "penalty": 1, "pretrain_epochs": 0, "distill_epochs": 0, "epochs": 2, "patience": 2},
         "mvnmf": {"rounds": 2, "max_iter": 10},
         "multinmf": {"rounds": 2, "max_iter": 10},
         "mvcc": {"n_init": 1, "max_iter": 10, "consensus_weight": 100, "evenness": 500},

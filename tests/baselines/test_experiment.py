@@ -28,8 +28,8 @@ def test_the_quick_mode_runs_every_job(tmp_path):
     assert min(accuracy[name].mean() for name in ("mvnmf", "multinmf", "mvcc", "after_dics", "pipeline")) > 70
     overlap = results.measured("ablations", "made", "hop_overlap")
     assert np.less(overlap["penalty=1"], overlap["penalty=0"]).all()
-    # Five fusions, our defaults and three ablations, twice. The other rows and the curves share those fits.
-    assert len(list(tmp_path.glob("made/fits/network-*"))) == 18
+    # Five fusions, our defaults and two ablations, twice. The other rows and the curves share those fits.
+    assert len(list(tmp_path.glob("made/fits/network-*"))) == 16
 
 
 def test_a_stopped_run_carries_on_at_the_fit_where_it_stopped(tmp_path, monkeypatch):

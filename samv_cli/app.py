@@ -101,7 +101,7 @@ def compare(
         typer.Option(
             "--methods",
             "--method",
-            help="Such as attention,mean,view:rna,svm,module:Class. By default fusions,views,baselines.",
+            help="Such as attention,mean,view:rna,svm,module:Class. By default five fusions, views and baselines.",
         ),
     ] = None,
     cv: CV = None,

@@ -40,8 +40,8 @@ def compare(
     Args:
         data: A MultiViewData, or a path for `load_views`.
         out: A new or empty folder, or that of this comparison.
-        methods: A list, or a dict by name. See docs/evaluation.md. By default every fusion, each view alone and the
-            baselines. The first is the one that the others are set against.
+        methods: A list, or a dict by name. See docs/evaluation.md. By default the paper's fusions and concat,
+            each view alone, and the baselines. The first is the one that the others are set against.
         cv: FOLDSxREPEATS. By default "5x2", or with a given test part "1x5": five fits, each scored on that part.
         preset: As in `build_model`, for every network.
         progress: As in `train`. It counts fits.

@@ -21,7 +21,7 @@ from samv_keras.training.predictions import Predictions
 
 BASELINES = ("linear", "svm", "forest")
 GROUPS = {"fusions": tuple(FUSIONS), "baselines": (*BASELINES, "guess"), "factorisations": tuple(GRIDS)}
-DEFAULT = ("fusions", "views", "baselines")
+DEFAULT = ("attention", "max", "mean", "weighted_sum", "concat", "views", "baselines")
 
 Parts = list[MultiViewData]
 

@@ -2,7 +2,9 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+MOST_DIFFERENCES = 4
 
 
 class InputError(ValueError):
@@ -32,6 +34,15 @@ def refuse_newer(what: object, version: int, newest: int) -> None:
     if version > newest:
         raise InputError(
             f"{what} has format version {version}, and this samv-keras reads up to {newest}. Upgrade samv-keras."
+        )
+
+
+def refuse_changed(what: str, changes: Sequence[str]) -> None:
+    """For stored work that is to be carried on. `changes` are from `differences`."""
+    if changes:
+        raise InputError(
+            f"{what} differs from this one. {'; '.join(changes[:MOST_DIFFERENCES])}. Give the same data and"
+            " arguments to carry on, or name a new folder."
         )
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from samv_keras.data.dataset import MultiViewData, identity, stored_views
 from samv_keras.data.readers import load_views
-from samv_keras.errors import InputError, differences, refuse_newer
+from samv_keras.errors import InputError, differences, refuse_changed, refuse_newer
 from samv_keras.evaluation.comparison_tables import Comparison, tabulate, write_tables
 from samv_keras.evaluation.folds import draw_folds, held_ratio, read_cv
 from samv_keras.evaluation.methods import Method, read_methods
@@ -93,9 +93,5 @@ def _continuing(path: Path, setup: Mapping[str, Any], methods: Mapping[str, Meth
             changes += differences(record["methods"][name]["method"], method.described, f"the method {name!r}")
     except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
         raise InputError(f"{path} is not the record of a comparison ({error!r}). Name a new folder.") from None
-    if changes:
-        raise InputError(
-            f"The comparison in {path.parent} differs from this one. {'; '.join(changes[:4])}. Give the same data and"
-            " arguments to carry on, or name a new folder."
-        )
+    refuse_changed(f"The comparison in {path.parent}", changes)
     return record

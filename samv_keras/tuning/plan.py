@@ -7,13 +7,12 @@ from typing import Any
 import keras
 
 from samv_keras.data.dataset import MultiViewData, identity
-from samv_keras.errors import InputError, differences, refuse_newer
+from samv_keras.errors import differences, refuse_changed, refuse_newer
 from samv_keras.model.config import Config, plain
 from samv_keras.model.model import PLUGINS
 from samv_keras.tuning.space import Space
 
 FORMAT_VERSION = 1
-MOST_DIFFERENCES = 4
 
 
 @dataclass(frozen=True)
@@ -41,11 +40,7 @@ class Plan:
         changes = list(differences(stored["data"], self.record["data"], "data"))
         if stored["asked"] != self.record["asked"]:
             changes += differences(stored["resolved"], self.record["resolved"])
-        if changes:
-            raise InputError(
-                f"{owner} differs from this one. {'; '.join(changes[:MOST_DIFFERENCES])}. Give the same data and"
-                " arguments to carry on, or name a new folder."
-            )
+        refuse_changed(owner, changes)
         options, searched = dict(stored["resolved"]["option"]), dict(stored["resolved"]["space"])
         for name in PLUGINS:  # A user's layer is stored by name alone, and comes from the caller.
             layers = [getattr(self.space.untuned, name), *self.space.searched.get(name, [])]

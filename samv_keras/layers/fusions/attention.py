@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from samv_keras import checks
+from samv_keras.attention.scores import project
 from samv_keras.errors import InputError
 from samv_keras.layers.fusions.base import Fusion
 from samv_keras.masking import Shape, Tensor, batch_mean, masked_softmax, view_mask, zero_masked
@@ -57,9 +58,7 @@ class StructuredSelfAttention(Fusion):
 
     def call(self, inputs: Tensor, mask: Tensor | None = None, return_attention_scores: bool = False) -> Any:
         z, mask = zero_masked(inputs, mask), view_mask(inputs, mask)
-        # As one matrix of rows, since TFLite quantizes the weights of a plain product but not of a batched one.
-        hidden = ops.tanh(ops.matmul(ops.reshape(z, (-1, z.shape[-1])), self.w_s1))
-        scores = ops.reshape(ops.matmul(hidden, self.w_s2), (-1, ops.shape(z)[1], self.hops))
+        scores = project(ops.tanh(project(z, self.w_s1)), self.w_s2)
         weights = masked_softmax(ops.swapaxes(scores, 1, 2), ops.expand_dims(mask, 1))
         if self.penalty:
             self.add_loss(self.penalty * self._overlap(weights, mask))

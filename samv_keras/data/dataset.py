@@ -19,6 +19,7 @@ from samv_keras.labels import label_columns
 from samv_keras.tasks import no_labels, read_labels
 
 PARTS = ("train", "validation", "test")
+DIGEST = "hash of the values and labels"  # Its key in `identity`.
 
 
 class MultiViewData:
@@ -244,7 +245,7 @@ def identity(data: MultiViewData) -> dict[str, Any]:
         "samples": len(data),
         "views": {name: view.width for name, view in data._views.items()},
         data.task.key: [str(name) for name in data.task.names],
-        "hash of the values and labels": digest(data),
+        DIGEST: digest(data),
         "hash of the groups": hashed(data.groups),
         "hash of the given split": hashed(data.parts),
     }

@@ -77,9 +77,10 @@ def _view_figures(model: SAMVModel, rows: Rows, known: np.ndarray, y: Any, metri
         return np.nan if y is None else Predictions(model.task, y, answers[known], decided[known]).metric(metric)
 
     whole = outputs(model, rows)
+    full = score(whole)
     without = [answers_with(rows.views.keys() - {name}) for name in rows.views]
     return {
-        "worth": [model.task.metrics[metric].sign * (score(whole) - score(answers)) for answers in without],
+        "worth": [model.task.metrics[metric].sign * (full - score(answers)) for answers in without],
         "alone": [np.nan if y is None else score(answers_with({name})) for name in rows.views],
         "shift": [(np.abs(whole - other) / model.network.last.unit(whole)).max(axis=1).mean() for other in without],
     }

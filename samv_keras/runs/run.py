@@ -18,7 +18,7 @@ from samv_keras.evaluation.explanation import Explanation, chosen_rows, explain
 from samv_keras.files import PathLike, new_file
 from samv_keras.model.drift import warn_of_drift
 from samv_keras.model.model import SAMVModel, check_model
-from samv_keras.model.rows import input_rows
+from samv_keras.model.rows import Rows, input_rows
 from samv_keras.runs.trained_rows import were_trained_on
 from samv_keras.spreadsheets import write_csv
 from samv_keras.training.outputs import outputs
@@ -63,9 +63,9 @@ class Run:
 
     def evaluate(self, data: MultiViewData) -> dict[str, Any]:
         """The scores of the labelled rows, as in metrics.json."""
-        scores = Predictions.of(self.model, data).scores()
-        warn_of_drift(self.model, input_rows(self.model.schema, data))
-        self._warn_of_trained(self._trained(data))
+        scores, rows = Predictions.of(self.model, data).scores(), input_rows(self.model.schema, data)
+        warn_of_drift(self.model, rows)
+        self._warn_of_trained(self._trained(data, rows))
         return scores
 
     def predict(self, data: MultiViewData, out: PathLike | None = None, overwrite: bool = False) -> pd.DataFrame:
@@ -95,7 +95,7 @@ class Run:
         folds = self.explanation if self.record.get("cv") else None
         if folds and sample is None and label is None and digest(data) == self.record["digest"]:
             return folds
-        rows, trained = chosen_rows(data, sample, label), self._trained(data)
+        rows, trained = chosen_rows(data, sample, label), self._trained(data, input_rows(self.model.schema, data))
         rows &= ~trained | trained[rows].all()
         if sample is None:
             self._warn_of_trained(trained[rows])
@@ -128,9 +128,9 @@ class Run:
     def _parts(self) -> pd.Series:
         return pd.read_csv(self.path / SPLIT, usecols=["part"])["part"]
 
-    def _trained(self, data: MultiViewData) -> np.ndarray:
+    def _trained(self, data: MultiViewData, rows: Rows) -> np.ndarray:
         if (self.path / SPLIT).exists() and self.record["format_version"] > 1:
-            return were_trained_on(self.path / SPLIT, data.ids, input_rows(self.model.schema, data))
+            return were_trained_on(self.path / SPLIT, data.ids, rows)
         same = (self.path / SPLIT).exists() and digest(data) == self.record["digest"]
         return (self._parts() == "train").to_numpy() if same else np.zeros(len(data), bool)
 

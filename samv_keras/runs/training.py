@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from samv_keras.data.dataset import PARTS, MultiViewData, conformed, digest, identity
+from samv_keras.data.dataset import DIGEST, PARTS, MultiViewData, conformed, identity
 from samv_keras.data.readers import load_views
 from samv_keras.errors import InputError
 from samv_keras.evaluation.cross_validation import Outcome, cross_validate, out_of_fold, summarise, usual_settings
@@ -108,7 +108,8 @@ def _read(data: Any, earlier: Run | None) -> tuple[MultiViewData, dict[str, Any]
     elif not isinstance(data, MultiViewData):
         data = earlier.read(data) if earlier else load_views(data)
     source = data.source and data.source.to_dict()
-    provenance = {"like": conforms, "source": source, "digest": digest(data), "data": identity(data)}
+    described = identity(data)
+    provenance = {"like": conforms, "source": source, "digest": described[DIGEST], "data": described}
     return conformed(data, earlier.model.schema) if earlier and conforms else data, provenance
 
 

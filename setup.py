@@ -54,6 +54,7 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
+            "sacrebleu",
             "setuptools>=77",
             "xlsxwriter",
         ],

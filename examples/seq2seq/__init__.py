@@ -1,0 +1,1 @@
+"""One small encoder-decoder on `samv_keras.attention`, and what its experiments share. See docs/examples.md."""

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks.accuracy.cases import NAMES
+
 RESULTS = Path(__file__).with_name("results")
 SETS = ("leaves", "handwritten", "cornell", "bbc")
 JOBS = [
@@ -22,7 +24,8 @@ JOBS = [
     *(("search_memory", space) for space in ("default", "wide")),
     *(("marginals", kind) for kind in ("chain", "tree")),
     *(("restricted", kind) for kind in ("restricted", "full")),
-    *(("fusions", name) for name in ("leaves100", "scene15", "bbc")),
+    *(("fusions", name) for name in NAMES),
+    *(("views", name, str(seed)) for name in ("hapt", "digits") for seed in range(3)),
 ]
 
 if __name__ == "__main__":

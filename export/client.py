@@ -20,7 +20,7 @@ UNSEEN = -1
 
 def parser_for(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("tables", nargs="*", type=Path, help="CSV files named after the views, or one with all columns")
+    parser.add_argument("tables", nargs="*", type=Path, help="CSV or NPY files named after the views, or one CSV file")
     parser.add_argument("--id", help="the column with the samples' ids, by which the tables are joined")
     parser.add_argument(
         "--batch-size", type=int, default=32, help="rows a request; at most the server's max_batch_size"
@@ -30,18 +30,39 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
 
 def read_inputs(schema: Schema, paths: list[Path], id_column: str | None) -> tuple[list[str], Inputs]:
     """The samples' ids, and the inputs of the signature `masked`. A view that a sample lacks is absent."""
-    tables = _read_tables(schema, paths, id_column)
-    if id_column is None and len({len(table) for table in tables.values()}) > 1:
+    if not paths:
+        raise ValueError("Name at least one table.")
+    arrays = _read_arrays(schema, [path for path in paths if path.suffix == ".npy"], id_column)
+    tables = _read_tables(schema, [path for path in paths if path.suffix != ".npy"], id_column)
+    if id_column is None and len({len(table) for table in (*tables.values(), *arrays.values())}) > 1:
         raise ValueError("The tables differ in length. Name their id column with --id.")
-    ids = list(dict.fromkeys(sample for table in tables.values() for sample in table.index))
+    indexes = [*(table.index for table in tables.values()), *(range(len(array)) for array in arrays.values())]
+    ids = list(dict.fromkeys(sample for index in indexes for sample in index))
     inputs, present = {}, []
     for view in schema["views"]:
         table = tables.get(view["name"])
-        values = np.full((len(ids), view["width"]), np.nan) if table is None else _values(view, table.reindex(ids))
-        present.append(np.asarray(~np.isnan(values).all(axis=1)))
-        # Zeros in an absent view, since strict JSON has no NaN. Only a lone missing value still needs one.
-        inputs[view["input"]] = np.where(present[-1][:, None], values, 0).astype("float32")
+        values = arrays.get(view["name"]) if table is None else _values(view, table.reindex(ids))
+        values = np.full((len(ids), *_shape(view, steps=1)), np.nan) if values is None else values
+        present.append(np.asarray(~np.isnan(values.reshape(len(ids), -1)).all(axis=1)))
+        # Zeros in an absent view, since strict JSON has no NaN. A lone missing value or padding still needs one.
+        inputs[view["input"]] = np.where(present[-1], values.T, 0).T.astype("float32")
     return [str(sample) for sample in ids], {**inputs, "present": np.stack(present, axis=1).astype("float32")}
+
+
+def _shape(view: Schema, steps: int) -> tuple[int, ...]:
+    return (*([steps] if "steps" in view else view.get("size", [])), view["width"])
+
+
+def _read_arrays(schema: Schema, paths: list[Path], id_column: str | None) -> Inputs:
+    """Sequences and images, as the signature takes them."""
+    views, arrays = {view["name"]: view for view in schema["views"]}, {}
+    for path in paths:
+        if id_column is not None or path.stem not in views:
+            raise ValueError(f"{path} must be named after one of {list(views)}. It has no ids, so leave out --id.")
+        arrays[path.stem] = values = np.load(path).astype("float32")
+        if values.ndim < 2 or values.shape[1:] != _shape(views[path.stem], values.shape[1]):
+            raise ValueError(f"{path} has shape {values.shape}, but the view is {views[path.stem]}"[:300])
+    return arrays
 
 
 def _read_tables(schema: Schema, paths: list[Path], id_column: str | None) -> dict[str, pd.DataFrame]:
@@ -58,8 +79,6 @@ def _read_tables(schema: Schema, paths: list[Path], id_column: str | None) -> di
         if path.stem not in views and (len(paths) > 1 or not held):
             raise ValueError(f"{path} is not named after one of the views {list(views)}, and does not hold them all.")
         tables |= dict.fromkeys([path.stem] if path.stem in views else held, table)
-    if not tables:
-        raise ValueError("Name at least one table.")
     if id_column is None and len(paths) > 1 and (unused := _shared_unused_columns(views, tables)):
         raise ValueError(f"Every table has the column {unused[0]!r}. Pass --id {unused[0]}, or delete the column.")
     return tables
@@ -72,6 +91,8 @@ def _shared_unused_columns(views: Mapping[str, Any], tables: dict[str, pd.DataFr
 
 
 def _values(view: Schema, table: pd.DataFrame) -> np.ndarray:
+    if "kind" in view:
+        raise ValueError(f"The view {view['name']!r} is no table. Give it as {view['name']}.npy.")
     columns = view["columns"] or list(table)
     if missing := [column for column in columns if column not in table]:
         raise ValueError(f"The view {view['name']!r} lacks the columns {missing[:5]}.")

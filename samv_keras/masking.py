@@ -17,6 +17,11 @@ def zero_masked(x: Tensor, mask: Tensor | None) -> Tensor:
     return ops.where(ops.expand_dims(ops.cast(mask, "bool"), -1), x, ops.cast(0, x.dtype))
 
 
+def where_present(present: Tensor, view: Tensor) -> Tensor:
+    """A view's raw values (batch, ...), with NaN in the samples where `present` (batch,) is False."""
+    return ops.where(ops.reshape(present, (-1, *[1] * (len(view.shape) - 1))), view, float("nan"))
+
+
 def view_mask(z: Tensor, mask: Tensor | None) -> Tensor:
     """A boolean (batch, views) mask for z (batch, views, width). With none given, every view is present."""
     return ops.ones_like(z[..., 0], dtype="bool") if mask is None else ops.cast(mask, "bool")

@@ -28,7 +28,8 @@ class MultiViewData:
     Args:
         views: A dict or list of arrays, DataFrames or scipy.sparse matrices, one row a sample. A row of NaN is
             an absent view; in a sparse matrix, so is a row that stores NaN and nothing else. DataFrames are
-            joined by their index, and their text columns are categories.
+            joined by their index, and their text columns are categories. A view may also be sequences, tokens or
+            images: see docs/views.md.
         y: One label a sample, of any type. None or NaN marks a sample that has none. Several numeric targets are
             the columns of a DataFrame, a dict or an array.
         ids: One unique id a sample. By default the DataFrames' index, or else the row numbers from 0.
@@ -125,6 +126,7 @@ class MultiViewData:
                 "absent_by_class": self._describe_labels(~view.present)["classes"],
                 "sparsity": round(1 - ColumnStatistics(view.width).update(view).density, 4),
                 "categorical": list(view.categories),
+                **({} if view.kind == "table" else {"kind": view.kind, "shape": list(view.values.shape[1:])}),
                 **({"steps": view.values.shape[1]} if view.values.ndim == 3 else {}),
             }
             for name, view in self._views.items()

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from samv_keras.data.view import UNSEEN, Categories, View
+from samv_keras.data.kinds import as_kind
+from samv_keras.data.view import TOKEN, UNSEEN, Categories, View
 from samv_keras.errors import InputError, listed, unknown, warn
 from samv_keras.labels import recode
 from samv_keras.tasks import stored_task
@@ -20,21 +21,76 @@ RESERVED = ("present", "self")
 
 @dataclass(frozen=True)
 class ViewSchema:
-    """One view. `input` is its name in layer names and in an export's signatures."""
+    """One view. `input` is its name in layer names and in an export's signatures.
+
+    Attributes:
+        width: Its columns or channels.
+        steps: Of a sequence, the median length in the training rows.
+        size: Of an image, its height and width.
+    """
 
     name: str
     input: str
     width: int
     columns: tuple[str, ...] | None = None
     categories: Categories = field(default_factory=dict)
+    steps: int = 0
+    size: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, name: str, input_name: str, view: View) -> "ViewSchema":
+        sequence = view.values.ndim == 3
+        steps = int(np.median(view.lengths()[view.present])) if sequence and view.present.any() else int(sequence)
+        size = view.values.shape[1:3] if view.kind == "image" else ()
+        return cls(name, input_name, view.width, view.columns, _used_categories(view), steps, size)
+
+    @property
+    def kind(self) -> str:
+        return "image" if self.size else "table" if not self.steps else "tokens" if self.categories else "sequence"
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        """Of one sample, as the model takes it."""
+        return (None, self.width) if self.steps else (*self.size, self.width)
+
+    @property
+    def vocabulary(self) -> int | None:
+        return len(self.categories[TOKEN]) if self.kind == "tokens" else None
 
     def align(self, view: View) -> View:
         """The view with the model's columns, in the model's order, and the model's category codes."""
-        view = self._order_columns(view)
-        if view.values.shape[1:] != (self.width,):
-            received = view.width if view.values.ndim == 2 else f"shape {view.values.shape}"
-            raise InputError(f"View {self.name!r} must have {self.width} columns, as in training, but has {received}.")
+        if self.kind != "table" and view.kind == "table" and not view.present.any():  # Such as a list of None.
+            return View.absent(len(view), self.shape)
+        view = self._order_columns(as_kind(self.name, view, self.kind))
+        self.check_shape(view.shape)
         return self._recode(view) if view.columns and (view.categories or self.categories) else view
+
+    def check_shape(self, shape: tuple[int | None, ...]) -> None:
+        """None stands for any size."""
+        sizes = zip(self.shape, shape, strict=False)
+        if len(shape) == len(self.shape) and all(None in pair or pair[0] == pair[1] for pair in sizes):
+            return
+        if self.kind == "table" and len(shape) == 1:
+            raise InputError(f"View {self.name!r} must have {self.width} columns, as in training, but has {shape[0]}.")
+        wanted, found = (str(own).replace("None", "steps") for own in (self.shape, shape))
+        raise InputError(f"Each sample of view {self.name!r} must have shape {wanted}, as in training, not {found}.")
+
+    def to_dict(self) -> dict[str, Any]:
+        shaped = {"kind": self.kind, **({"steps": self.steps} if self.steps else {"size": list(self.size)})}
+        return {
+            "name": self.name,
+            "input": self.input,
+            "width": self.width,
+            "columns": self.columns and list(self.columns),
+            "categories": {column: list(found) for column, found in self.categories.items()},
+            **({} if self.kind == "table" else shaped),
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "ViewSchema":
+        columns, size = stored["columns"] and tuple(stored["columns"]), tuple(stored.get("size", ()))
+        categories = {column: tuple(found) for column, found in stored["categories"].items()}
+        return cls(stored["name"], stored["input"], stored["width"], columns, categories, stored.get("steps", 0), size)
 
     def _order_columns(self, view: View) -> View:
         if self.columns is None or view.columns is None or view.columns == self.columns:
@@ -46,9 +102,10 @@ class ViewSchema:
             raise InputError(f"View {self.name!r} lacks the column {listed(missing)}. Add it; NaN is imputed.")
         if extra := sorted(position.keys() - set(self.columns)):
             warn(f"View {self.name!r}: the model was not trained on the column {listed(extra)}, and ignores it.")
-        values = view.values[:, [position[column] for column in self.columns]]
+        order = [position[column] for column in self.columns]
+        values = view.values[:, order] if view.sparse else view.values[..., order]
         categories = {column: found for column, found in view.categories.items() if column not in extra}
-        present = view.present if view.sparse or not extra else ~np.isnan(values).all(axis=1)
+        present = view.present if view.sparse or not extra else ~np.isnan(values.reshape(len(view), -1)).all(axis=1)
         return View(values, present, self.columns, categories).hide(~present & view.sparse)
 
     def _recode(self, view: View) -> View:
@@ -61,7 +118,7 @@ class ViewSchema:
             )
         values = view.dense().copy()
         for column, known in self.categories.items():
-            cells = values[:, (self.columns or ()).index(column)]
+            cells = values[..., (self.columns or ()).index(column)]
             filled = ~np.isnan(cells)
             given: Iterable[Any]
             if column in view.categories:
@@ -98,11 +155,7 @@ class Schema:
     def of(cls, views: Mapping[str, View], task: Task) -> "Schema":
         """The schema of training rows. Only categories that occur in them are known to it."""
         inputs = _input_names(views)
-        described = (
-            ViewSchema(name, inputs[name], view.width, view.columns, _used_categories(view))
-            for name, view in views.items()
-        )
-        return cls(tuple(described), task)
+        return cls(tuple(ViewSchema.of(name, inputs[name], view) for name, view in views.items()), task)
 
     def align(self, views: Mapping[str, View]) -> dict[str, View]:
         """The views in the model's order. One that is not given is absent for every sample."""
@@ -113,42 +166,22 @@ class Schema:
             warn(f"The view {listed(missing)} was not given, so it is absent for every sample.")
         rows = len(next(iter(views.values())))
         return {
-            view.name: View.absent(rows, view.width) if view.name in missing else view.align(views[view.name])
+            view.name: View.absent(rows, view.shape) if view.name in missing else view.align(views[view.name])
             for view in self.views
         }
 
     def to_dict(self) -> dict[str, Any]:
-        views = [
-            {
-                "name": view.name,
-                "input": view.input,
-                "width": view.width,
-                "columns": view.columns and list(view.columns),
-                "categories": {column: list(found) for column, found in view.categories.items()},
-            }
-            for view in self.views
-        ]
-        return {"views": views, **self.task.to_dict()}
+        return {"views": [view.to_dict() for view in self.views], **self.task.to_dict()}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Schema":
-        views = (
-            ViewSchema(
-                view["name"],
-                view["input"],
-                view["width"],
-                view["columns"] and tuple(view["columns"]),
-                {column: tuple(found) for column, found in view["categories"].items()},
-            )
-            for view in stored["views"]
-        )
-        return cls(tuple(views), stored_task(stored))
+        return cls(tuple(map(ViewSchema.from_dict, stored["views"])), stored_task(stored))
 
 
 def _used_categories(view: View) -> Categories:
     used = {}
     for column, categories in view.categories.items():
-        cells = view.values[:, (view.columns or ()).index(column)]
+        cells = view.values[..., (view.columns or ()).index(column)]
         used[column] = tuple(categories[int(code)] for code in np.unique(cells[cells >= 0]))
     return used
 

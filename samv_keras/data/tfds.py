@@ -103,10 +103,10 @@ def _decoded(feature: Any, values: np.ndarray) -> np.ndarray:
 
 
 def _table(columns: Mapping[str, np.ndarray]) -> Any:
-    """One feature of steps by channels stays whole. Anything else is flattened into columns."""
+    """One feature that is a sequence or an image stays whole. Anything else is flattened into columns."""
     first = next(iter(columns.values()))
     if len(columns) == 1 and first.ndim > 1:
-        return first if first.ndim == 3 else first.reshape(len(first), -1)
+        return first if first.ndim in (3, 4) else first.reshape(len(first), -1)
     frames = [
         pd.DataFrame({key: values})
         if values.ndim == 1

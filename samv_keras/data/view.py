@@ -1,5 +1,6 @@
-"""One feature table: its values as float32, which rows are present, and its column names."""
+"""One view: its values as float32, which rows are present, and its column names."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,10 +10,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from samv_keras.data.ragged import is_ragged, pad_samples
 from samv_keras.errors import InputError, listed
 from samv_keras.labels import encode_labels
 
 UNSEEN = -1  # The code of a category that the model was not trained on.
+TOKEN = "token"  # Tokens are a sequence with one categorical channel of this name.
 BLOCK_CELLS = 2**22  # Whole-view passes work on this many cells at a time, to bound their memory.
 
 Categories = Mapping[str, tuple[str, ...]]
@@ -20,7 +23,11 @@ Categories = Mapping[str, tuple[str, ...]]
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """An absent row holds NaN: in every cell if the view is dense, and as its only entry if it is sparse."""
+    """An absent row holds NaN: in every cell if the view is dense, and as its only entry if it is sparse.
+
+    A sequence is (samples, steps, channels), padded with NaN, and an image (samples, height, width, channels). Their
+    channels are their columns.
+    """
 
     values: Any  # np.ndarray or scipy.sparse.csr_array
     present: np.ndarray
@@ -35,12 +42,29 @@ class View:
         return self.values.shape[-1]
 
     @property
+    def kind(self) -> str:
+        return {2: "table", 3: "tokens" if self.categories else "sequence", 4: "image"}[self.values.ndim]
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        """Of one sample. A sequence may have any number of steps."""
+        return (None, self.width) if self.values.ndim == 3 else self.values.shape[1:]
+
+    @property
+    def cells(self) -> int:
+        """In one sample, padding included."""
+        return math.prod(self.values.shape[1:])
+
+    @property
     def sparse(self) -> bool:
         return scipy.sparse.issparse(self.values)
 
     @classmethod
-    def absent(cls, rows: int, width: int) -> "View":
-        values = scipy.sparse.csr_array((rows, width), dtype="float32")
+    def absent(cls, rows: int, shape: tuple[int | None, ...]) -> "View":
+        if len(shape) > 1:
+            values = np.broadcast_to(np.float32("nan"), (rows, *(size or 1 for size in shape)))
+            return cls(values, np.zeros(rows, bool))
+        values = scipy.sparse.csr_array((rows, *shape), dtype="float32")
         return cls(values, np.ones(rows, bool)).hide(np.ones(rows, bool))
 
     def take(self, rows: np.ndarray | slice) -> "View":
@@ -69,9 +93,22 @@ class View:
         block[~self.present[rows]] = np.nan
         return block
 
+    def lengths(self) -> np.ndarray:
+        """Of a sequence: each sample's steps that hold a number."""
+        return (~np.isnan(self.values)).any(axis=2).sum(axis=1)
+
+    def token_numbers(self) -> np.ndarray | None:
+        """The tokens themselves in place of their codes, if all are numbers."""
+        numbers = pd.to_numeric(np.array(self.categories[TOKEN], object), errors="coerce").astype("float32")
+        codes = np.nan_to_num(self.values, nan=UNSEEN).astype(int)
+        return None if np.isnan(numbers).any() else np.append(numbers, np.float32("nan"))[codes]
+
     def table(self) -> Any:
-        """The form that users see. `as_view` reads it back with nothing lost but a sparse view's column names."""
-        if self.columns is None or self.sparse:
+        """The form that users see. `as_view` reads it back, and only a dense table keeps its column names."""
+        if self.kind == "tokens":
+            tokens = np.array([*self.categories[TOKEN], "(unknown)"], object)
+            return np.fromiter((tokens[row[~np.isnan(row)].astype(int)].tolist() for row in self.values), object)
+        if self.columns is None or self.sparse or self.kind != "table":
             return self.values
         frame = pd.DataFrame(self.values, columns=list(self.columns), copy=False)
         for column, categories in self.categories.items():
@@ -80,13 +117,16 @@ class View:
 
 
 def as_view(name: str, table: Any) -> View:
-    """Check and convert an array, a DataFrame or a sparse matrix. The input is never changed."""
+    """Check and convert an array, a DataFrame, a sparse matrix or a list of samples. The input is never changed."""
     if isinstance(table, View):
         return table
     columns, categories = None, dict[str, tuple[str, ...]]()
-    if isinstance(table, pd.Series):
-        table = table.to_frame()
     with np.errstate(over="ignore", invalid="ignore"):
+        if is_ragged(table):
+            table, columns, tokens = pad_samples(name, table)
+            columns, categories = ((TOKEN,), {TOKEN: tokens}) if tokens is not None else (columns, categories)
+        elif isinstance(table, pd.Series):
+            table = table.to_frame()
         if isinstance(table, pd.DataFrame):
             columns = _column_names(name, table)
             table, categories = _frame_values(name, table.set_axis(list(columns), axis=1))
@@ -159,8 +199,11 @@ def _dense_values(name: str, table: Any) -> np.ndarray:
     _refuse_complex(name, array)
     if np.ma.is_masked(table):
         values = np.where(np.ma.getmaskarray(table), np.float32("nan"), values)
-    if not 1 <= values.ndim <= 3:
-        raise InputError(f"View {name!r} has shape {values.shape}. Expected (samples, columns).")
+    if not 1 <= values.ndim <= 4:
+        raise InputError(
+            f"View {name!r} has shape {values.shape}. Expected (samples, columns), (samples, steps, channels) or"
+            " (samples, height, width, channels)."
+        )
     return values[:, None] if values.ndim == 1 else values
 
 

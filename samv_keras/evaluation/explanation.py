@@ -140,10 +140,11 @@ def _features(parts: Sequence[Importance], at: int) -> tuple[pd.DataFrame, float
     view, (sizes, effects) = parts[0].schema.views[at], np.stack([part.features[at] for part in parts], axis=1)
     ranks = pd.DataFrame(-sizes.T).rank()
     among_top = ((ranks <= min(TOP, math.ceil(view.width / 4))) & (sizes.T > 0)).mean(axis=1)
+    noun = "column" if view.kind == "table" else "channel"
     table = pd.DataFrame(
         {
             "view": view.name,
-            "feature": view.columns or [f"column {number}" for number in range(1, view.width + 1)],
+            "feature": view.columns or [f"{noun} {number}" for number in range(1, view.width + 1)],
             "importance": sizes.mean(axis=0),
             "effect": effects.mean(axis=0),
             "stability": among_top if len(parts) > 1 else np.nan,

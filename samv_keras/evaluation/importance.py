@@ -69,7 +69,7 @@ def _overlap(weights: np.ndarray) -> float:
 
 def _view_figures(model: SAMVModel, rows: Rows, known: np.ndarray, y: Any, metric: str) -> dict[str, list[float]]:
     def answers_with(names: Any) -> np.ndarray:
-        absent = {name: View.absent(len(rows), view.width) for name, view in rows.views.items() if name not in names}
+        absent = {name: View.absent(len(rows), view.shape) for name, view in rows.views.items() if name not in names}
         return outputs(model, replace(rows, views=rows.views | absent))
 
     def score(answers: np.ndarray) -> float:
@@ -90,6 +90,7 @@ def attributions(model: SAMVModel, rows: Rows) -> list[np.ndarray]:
     """Integrated gradients (Sundararajan, Taly and Yan, 2017) of the scores, from each column's training mean.
 
     The path runs between scaled rows, since a square root has no gradient at zero. A row's lengths stay its own.
+    A channel gets the sum over its steps or pixels. Tokens have no gradient, and get NaN.
     """
     scalings = [model.scaling_of(name) for name in rows.views]
     with own_input_names():
@@ -97,21 +98,25 @@ def attributions(model: SAMVModel, rows: Rows) -> list[np.ndarray]:
         network = keras.Model([*ends[0], *ends[1]], model.network.scores, name="after_scaling")
     sources = [scaling.sources() for scaling in scalings]
     means = [ops.convert_to_numpy(scaling(scaling.mean.numpy()[None])[0]) for scaling in scalings]
+    tokens = [view.kind == "tokens" for view in model.schema.views]
     totals, step = [np.zeros((2, view.width)) for view in rows.views.values()], roomy_batch_size(rows)
     for start in range(0, len(rows), step):
         raw = rows.batch(slice(start, start + step))[0].values()
         scaled, present = zip(*(scaling(x) for scaling, x in zip(scalings, raw, strict=True)), strict=True)
         moves = [
-            (ops.convert_to_numpy(x) - mean) * (source >= 0) * ops.convert_to_numpy(has)[:, None]
-            for x, has, mean, source in zip(scaled, present, means, sources, strict=True)
+            (ops.convert_to_numpy(x) - mean) * ((source >= 0) & (not fixed)) * ops.convert_to_numpy(has)[..., None]
+            for x, has, mean, source, fixed in zip(scaled, present, means, sources, tokens, strict=True)
         ]
         for mix in model.task.explained(ops.convert_to_numpy(ops.cast(network([*scaled, *present]), "float32"))):
             slopes = _mean_slopes(network, scaled, present, moves, mix.astype("float32"))
             for total, source, move, slope in zip(totals, sources, moves, slopes, strict=True):
                 by_column = np.zeros((total.shape[1] + 1, len(move)))  # The last takes the lengths.
-                np.add.at(by_column, source, (move * slope).T)
+                np.add.at(by_column, source, (move * slope).sum(axis=tuple(range(1, move.ndim - 1))).T)
                 total += np.abs(by_column[:-1]).sum(axis=1), by_column[:-1].sum(axis=1)
-    return [total / max(view.present.sum(), 1) for total, view in zip(totals, rows.views.values(), strict=True)]
+    counts = (
+        np.nan if fixed else max(view.present.sum(), 1) for view, fixed in zip(rows.views.values(), tokens, strict=True)
+    )
+    return [total / count for total, count in zip(totals, counts, strict=True)]
 
 
 def _mean_slopes(network: keras.Model, scaled: Any, present: Any, moves: Any, mix: np.ndarray) -> list[np.ndarray]:

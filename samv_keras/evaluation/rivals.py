@@ -10,6 +10,8 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from samv_keras.data.dataset import MultiViewData
+from samv_keras.data.schema import ViewSchema
+from samv_keras.masking import Tensor
 from samv_keras.model.builder import build_model
 from samv_keras.model.fitting.batches import roomy_batch_size
 from samv_keras.model.rows import input_rows
@@ -18,6 +20,7 @@ from samv_keras.training.recipe import row_weights
 
 MOST_DENSE_CELLS = 2**26
 SCALING_ONLY = {
+    "encoder": "auto",
     "second_scaling": False,
     "linear_path": False,
     "encoder_units": 1,
@@ -58,18 +61,31 @@ def best_estimator(candidates: Sequence[Any], parts: list[MultiViewData], option
 def one_table(model: Any, parts: list[MultiViewData]) -> list[Any]:
     """Each part's scaled views side by side, each view with the same share of a training row's length of 1."""
     rows, columns = [input_rows(model.schema, part) for part in parts], []
-    sparse = sum(map(len, rows)) * sum(view.width for view in model.schema.views) > MOST_DENSE_CELLS
-    sparse &= any(view.sparse for view in rows[0].views.values())
+    sparse = sum(map(len, rows)) * sum(view.vocabulary or view.width for view in model.schema.views) > MOST_DENSE_CELLS
+    sparse &= any(view.sparse or view.kind == "tokens" for view in rows[0].views.values())
     hold, down, across = (
         (scipy.sparse.csr_array, scipy.sparse.vstack, scipy.sparse.hstack)
         if sparse
         else (np.asarray, np.vstack, np.hstack)
     )
-    for name in model.schema.names:
+    for view in model.schema.views:
         scaled, step = [], roomy_batch_size(rows[0])
         for part in rows:
-            blocks = (part.views[name].dense(slice(start, start + step)) for start in range(0, len(part), step))
-            scaled.append(down([hold(ops.convert_to_numpy(model.scaling_of(name)(x)[0])) for x in blocks]))
+            blocks = (part.views[view.name].dense(slice(start, start + step)) for start in range(0, len(part), step))
+            scaled.append(down([hold(_as_columns(view, *model.scaling_of(view.name)(x))) for x in blocks]))
         length = float(np.sqrt((scaled[0] ** 2).sum() / len(rows[0]) * len(model.schema.names))) or 1.0
         columns.append([x / length for x in scaled])
     return [across(list(views)) for views in zip(*columns, strict=True)]
+
+
+def _as_columns(view: ViewSchema, scaled: Tensor, filled: Tensor) -> np.ndarray:
+    """An image's pixels, the log of each token's count, or each channel's mean, deviation, minimum and maximum."""
+    x, filled = ops.convert_to_numpy(scaled), ops.convert_to_numpy(filled)
+    if view.vocabulary is not None:
+        counts, known = np.zeros((len(x), view.vocabulary), "float32"), filled & (x[:, :, 0] >= 0)
+        np.add.at(counts, (np.nonzero(known)[0], x[known][:, 0].astype(int)), 1)
+        return np.log1p(counts)
+    if view.kind != "sequence":
+        return x.reshape(len(x), -1)
+    steps = np.ma.masked_array(x, np.broadcast_to(~filled[:, :, None], x.shape))
+    return np.hstack([figure(axis=1).filled(0) for figure in (steps.mean, steps.std, steps.min, steps.max)])

@@ -8,7 +8,7 @@ from ai_edge_litert import schema_py_generated as tflite
 
 METADATA = "samv_schema"
 ALIGNMENT = 16
-PRODUCTS = (tflite.BuiltinOperator.FULLY_CONNECTED, tflite.BuiltinOperator.BATCH_MATMUL)
+PRODUCTS = (tflite.BuiltinOperator.FULLY_CONNECTED, tflite.BuiltinOperator.BATCH_MATMUL, tflite.BuiltinOperator.CONV_2D)
 
 
 class _AlignedBuilder(flatbuffers.Builder):

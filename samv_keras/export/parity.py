@@ -53,11 +53,13 @@ def drawn_rows(model: SAMVModel, count: int = DRAWN_ROWS) -> Rows:
     for view in model.schema.views:
         scaling = model.scaling_of(view.name)
         mean, deviation = scaling.mean.numpy().astype("float64"), scaling.deviation.numpy().astype("float64")
-        if scaling.kind == "counts":  # Zero or one other value, with the column's own mean and deviation.
+        if view.vocabulary is not None:
+            values = random.integers(view.vocabulary, size=(count, view.steps, 1)).astype(float)
+        elif scaling.kind == "counts":  # Zero or one other value, with the column's own mean and deviation.
             filled = mean**2 / np.maximum(mean**2 + deviation**2, 1e-300)
             values = (random.random((count, view.width)) < filled) * mean / np.maximum(filled, 1e-30)
         else:
-            values = random.normal(mean, deviation, (count, view.width))
+            values = random.normal(mean, deviation, (count, *(size or view.steps for size in view.shape)))
         for column, categories in scaling.categories:
             values[:, column] = random.integers(max(categories, 1), size=count)
         views[view.name] = View(values.astype("float32"), np.ones(count, bool))
@@ -112,7 +114,7 @@ def _requests(signatures: Signatures, rows: Rows) -> Iterator[tuple[Arrays, str,
         for start in range(0, len(rows), step):
             whole = list(rows.batch(slice(start, start + step))[0].values())
             present = random.random((len(whole[0]), len(whole))) >= 0.3 * hide
-            views = [np.where(kept[:, None], x, np.float32("nan")) for kept, x in zip(present.T, whole, strict=True)]
+            views = [View(x, kept).hide(~kept).values for kept, x in zip(present.T, whole, strict=True)]
             answer = signatures.network(dict(zip(signatures.schema.names, views, strict=True)), training=False)
             want = {name: value.numpy() for name, value in answer.items()}
             names = [spec.name for spec in signatures.specs]

@@ -8,7 +8,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from samv_keras.data.schema import ViewSchema
 from samv_keras.errors import InputError
+from samv_keras.masking import where_present
 from samv_keras.model.model import SAMVModel, check_model
 
 FORMAT_VERSION = 1
@@ -25,7 +27,7 @@ class Signatures:
             raise InputError("Exports need Keras's TensorFlow backend. Save the model, and export it under that one.")
         self.model, self.labels = _in_float32(check_model(model)), labels
         self.schema, network = self.model.schema, self.model.network
-        self.specs = [tf.TensorSpec((None, view.width), tf.float32, view.input) for view in self.schema.views]
+        self.specs = [tf.TensorSpec((None, *view.shape), tf.float32, view.input) for view in self.schema.views]
         self.answers, self.calibration = network.last.name, self.model.calibration
         outputs = {network.last.name: network.output}
         if network.attention is not None:
@@ -49,19 +51,24 @@ class Signatures:
 
     def answer_masked(self, *inputs: tf.Tensor) -> Outputs:
         *views, present = inputs
-        kept = [present[:, at : at + 1] > 0.5 for at in range(len(views))]
-        return self.answer(*(tf.where(keep, view, np.nan) for keep, view in zip(kept, views, strict=True)))
+        return self.answer(*(where_present(present[:, at] > 0.5, view) for at, view in enumerate(views)))
 
     def answer_examples(self, examples: tf.Tensor) -> Outputs:
-        features = {
-            view.input: tf.io.FixedLenFeature((view.width,), tf.float32, np.full(view.width, np.nan, "float32"))
-            for view in self.schema.views
-        }
-        parsed = tf.io.parse_example(examples, features)
+        parsed = tf.io.parse_example(examples, {view.input: _feature(view) for view in self.schema.views})
+        for view in self.schema.views:
+            if view.steps:  # If no example has the view, it has no steps.
+                parsed[view.input] = tf.pad(parsed[view.input], ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
         return self.answer(*(parsed[view.input] for view in self.schema.views))
 
     def describe(self, request: tf.Tensor) -> Outputs:
         return {"schema": tf.fill(tf.shape(request), json.dumps(self.description))}
+
+
+def _feature(view: ViewSchema) -> Any:
+    if view.steps:
+        return tf.io.FixedLenSequenceFeature((view.width,), tf.float32, allow_missing=True, default_value=np.nan)
+    shape = (*view.size, view.width)
+    return tf.io.FixedLenFeature(shape, tf.float32, np.full(shape, np.nan, "float32"))
 
 
 def _in_float32(model: SAMVModel) -> Any:

@@ -34,8 +34,8 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
         yield from _difference(f"the {key}", old.get(key, []), new.get(key, []))
     yield from _difference("the outputs", old["outputs"], [name for name in new["outputs"] if name in old["outputs"]])
     for name in [name for name in before if name in after]:
-        was, now = before[name], after[name]
-        for key in ("input", "width"):
+        was, now = ({"kind": "table", "size": None} | side[name] for side in (before, after))
+        for key in ("input", "width", "kind", "size"):
             if was[key] != now[key]:
                 yield f"the {key} of view {name!r} was {was[key]!r} and is {now[key]!r}"
         yield from _difference(f"the columns of view {name!r}", was["columns"] or [], now["columns"] or [])

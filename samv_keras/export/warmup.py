@@ -49,6 +49,6 @@ def as_examples(inputs: Arrays) -> Arrays:
         example = tf.train.Example()
         for name, values in zip(inputs, row, strict=True):
             if not np.isnan(values).all():
-                example.features.feature[name].float_list.value.extend(values.tolist())
+                example.features.feature[name].float_list.value.extend(values.ravel().tolist())
         serialized.append(example.SerializeToString())
     return {"examples": np.array(serialized, object)}

@@ -35,6 +35,7 @@ class ViewScaling(keras.layers.Layer):
     """Imputes and scales one view, always in float32.
 
     Takes (batch, width). Returns the scaled rows, and (batch,) that is False where a row holds no number.
+    With more axes, each step or pixel is a row.
 
     Args:
         kind: "standard" centres each column and divides by its deviation. "counts" is tf-idf: sign(x) log(1 + |x|)
@@ -138,8 +139,8 @@ class ViewScaling(keras.layers.Layer):
         return np.array(own + indicators + [*own, -1, -1] * self.second)
 
     def compute_output_spec(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        batch, width = inputs.shape[0], len(self.sources())
-        return keras.KerasTensor((batch, width), "float32"), keras.KerasTensor((batch,), "bool")
+        rows, width = inputs.shape[:-1], len(self.sources())
+        return keras.KerasTensor((*rows, width), "float32"), keras.KerasTensor(rows, "bool")
 
     def get_config(self) -> dict[str, Any]:
         own = {"kind": self.kind, "categories": [list(pair) for pair in self.categories], "second": self.second}

@@ -14,6 +14,7 @@ from samv_keras.saving import saveable
 class ViewStack(keras.layers.Layer):
     """Stacks each view's code (batch, width) and presence (batch,) as Z (batch, views, width) and its mask.
 
+    The presence may have more axes, of steps or pixels. The view is then present if any of them is.
     Absent views are zeros in Z, so that a fusion which ignores the mask still learns nothing from them.
 
     Args:
@@ -27,6 +28,7 @@ class ViewStack(keras.layers.Layer):
             self.view_dropout = HashedDropout(dropout, dtype="float32", name="dropout")
 
     def call(self, codes: list[Tensor], present: list[Tensor], training: bool | None = None) -> tuple[Tensor, Tensor]:
+        present = [ops.any(own, axis=tuple(range(1, len(own.shape)))) if own.shape[1:] else own for own in present]
         mask = ops.stack(present, axis=1)
         if training and self.dropout:
             kept = self.view_dropout(ops.cast(mask, "float32"), training=True) > 0

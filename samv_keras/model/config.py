@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from samv_keras import checks
+from samv_keras.data.kinds import KINDS
 from samv_keras.errors import InputError, unknown
 from samv_keras.labels import plain_label
 from samv_keras.layers.fusions import FUSIONS
@@ -17,7 +18,8 @@ from samv_keras.model.presets import PRESETS
 from samv_keras.model.schedules import SCHEDULES
 from samv_keras.tasks import METRICS
 
-PER_VIEW = ("encoder_units", "scaling", "select_features")
+ENCODERS = ("auto", "dense", "convolutional", "transformer")
+PER_VIEW = ("view_kind", "encoder", "encoder_units", "scaling", "select_features")
 PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
 # What a file from before an option existed must be given, so that it stays as it was.
 BEFORE_THE_OPTION = {"metric": "accuracy"}
@@ -27,6 +29,8 @@ BEFORE_THE_OPTION = {"metric": "accuracy"}
 class Config:
     """The options of a network and of its training. docs/model.md describes each."""
 
+    view_kind: Any = "auto"
+    encoder: Any = "auto"
     encoder_units: Any = (256, 128)
     scaling: Any = "auto"
     select_features: Any = None
@@ -131,6 +135,12 @@ def _one_of(known: Any, or_layer: bool = False) -> Callable[[str, Any], Any]:
     return check
 
 
+def _encoder_name(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"Expected a name or a keras.Model for {name}, not {value!r}. Wrap a layer in a Sequential.")
+    return _one_of(ENCODERS)(name, value)
+
+
 def _positive(name: str, value: Any) -> float:
     return checks.number(name, value, zero=False)
 
@@ -154,6 +164,8 @@ def _class_weight(name: str, value: Any) -> Any:
 
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {field.name: checks.whole for field in fields(Config)} | {
+    "view_kind": _one_of(("auto", *KINDS)),
+    "encoder": lambda name, value: value if isinstance(value, keras.Model) else _encoder_name(name, value),
     "encoder_units": checks.widths,
     "scaling": _one_of(("auto", *SCALINGS)),
     "fusion": _one_of(FUSIONS, or_layer=True),

@@ -19,7 +19,7 @@ def warn_of_drift(model: Any, rows: Rows) -> None:
     for described in model.schema.views:
         view, scaling = rows.views[described.name], model.scaling_of(described.name)
         present = np.flatnonzero(view.present)
-        if not len(present):
+        if not len(present) or described.kind == "tokens":
             continue
         sample = view.take(present[:: -(-len(present) // MOST_ROWS)])
         new = ColumnStatistics(view.width).update(sample)

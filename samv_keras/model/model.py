@@ -10,6 +10,7 @@ import pandas as pd
 from keras import ops
 
 from samv_keras.data.dataset import MultiViewData, labelled, split_positions
+from samv_keras.data.ragged import is_ragged
 from samv_keras.data.schema import Schema
 from samv_keras.errors import InputError, refuse_newer, warn
 from samv_keras.layers.scaling import ViewScaling
@@ -26,7 +27,7 @@ from samv_keras.model.schedules import schedule_callbacks
 from samv_keras.model.streams import checked_stream
 from samv_keras.saving import saveable
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PLUGINS = ("fusion", "head")
 
 
@@ -55,9 +56,12 @@ class SAMVModel(keras.Model):
     def scaling_of(self, view: str) -> ViewScaling:
         return self.get_layer(f"{self.schema.views[self.schema.names.index(view)].input}_scaling")
 
+    def encoder_of(self, view: str) -> keras.layers.Layer:
+        return self.get_layer(f"{self.schema.views[self.schema.names.index(view)].input}_encoder")
+
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         tables = inputs.values() if isinstance(inputs, Mapping) else inputs if isinstance(inputs, list) else [inputs]
-        if any(isinstance(table, pd.DataFrame | MultiViewData) for table in tables):
+        if any(isinstance(table, pd.DataFrame | MultiViewData) or is_ragged(table) for table in tables):
             (inputs,) = input_rows(self.schema, inputs).batch()
         elif isinstance(inputs, list | tuple) and len(inputs) == len(self.schema.views):
             inputs = dict(zip(self.schema.names, inputs, strict=True))
@@ -211,6 +215,12 @@ class SAMVModel(keras.Model):
     def get_config(self) -> dict[str, Any]:
         options = self.config.to_dict()
         own = {name: store_layer(self.get_layer(name)) for name in PLUGINS if not isinstance(options[name], str)}
+        chosen = self.config.per_view("encoder", self.schema.names)
+        options["encoder"] = {name: value if isinstance(value, str) else "auto" for name, value in chosen.items()}
+        encoders = [
+            None if isinstance(chosen[view.name], str) else store_layer(self.encoder_of(view.name).model)
+            for view in self.schema.views
+        ]
         return {
             "format_version": FORMAT_VERSION,
             "name": self.name,
@@ -218,6 +228,7 @@ class SAMVModel(keras.Model):
             "schema": json.dumps(self.schema.to_dict()),
             "options": json.dumps({name: value for name, value in options.items() if name not in own}),
             "own_layers": own,
+            "own_encoders": encoders,
             "calibration": self.calibration,
             "dtype": self.get_layer("view_stack").dtype_policy.name,
             "frozen": [layer.name for layer in self.layers if layer.weights and not layer.trainable],
@@ -228,6 +239,9 @@ class SAMVModel(keras.Model):
         refuse_newer("This model", config["format_version"], FORMAT_VERSION)
         own = {name: restore_layer(stored) for name, stored in config["own_layers"].items()}
         schema, options = (json.loads(config[key]) for key in ("schema", "options"))
+        for view, stored in zip(schema["views"], config.get("own_encoders", ()), strict=False):
+            if stored:
+                options["encoder"][view["name"]] = restore_layer(stored)
         with dtype_policy(config["dtype"]):
             model = cls(Schema.from_dict(schema), Config.stored(options | own), config["name"])
         model.network.last.set_calibration(config.get("calibration", {}))

@@ -11,13 +11,13 @@ import keras
 
 from samv_keras.data.schema import Schema, ViewSchema
 from samv_keras.errors import InputError
-from samv_keras.layers.encoder import ViewEncoder
 from samv_keras.layers.fusions import FUSIONS
 from samv_keras.layers.head import DiversityHead
 from samv_keras.layers.scaling import ViewScaling
 from samv_keras.layers.stack import ViewStack
 from samv_keras.masking import Tensor
 from samv_keras.model.config import Config
+from samv_keras.model.encoders import dense_views, encode
 from samv_keras.model.plugins import fuse, head_scores, make_layer
 from samv_keras.tasks.outputs import Output
 
@@ -82,16 +82,14 @@ def assemble(schema: Schema, config: Config) -> Network:
     units = config.per_view("encoder_units", schema.names)
     if len({widths[-1] for widths in units.values()}) > 1:
         raise InputError(f"Every encoder must end in the same width, but encoder_units is {units}.")
-    scalings = config.per_view("scaling", schema.names)
-    task = schema.task
+    scalings, encoders = (config.per_view(option, schema.names) for option in ("scaling", "encoder"))
+    task, dense = schema.task, dense_views(schema, config)
     inputs, codes, present = view_inputs(schema), [], []
     for view in schema.views:
-        scaling = ViewScaling(
-            scalings[view.name], _category_counts(view), config.second_scaling, name=f"{view.input}_scaling"
-        )
+        second = config.second_scaling and view.name in dense
+        scaling = ViewScaling(scalings[view.name], _category_counts(view), second, name=f"{view.input}_scaling")
         scaled, found = scaling(inputs[view.name])
-        encoder = ViewEncoder(units[view.name], config.dropout, config.linear_path, name=f"{view.input}_encoder")
-        codes.append(encoder(scaled))
+        codes.append(encode(view, encoders[view.name], units[view.name], config, scaled, found))
         present.append(found)
     z, mask = ViewStack(config.dropout * config.drop_views, name="view_stack")(codes, present)
 
@@ -114,11 +112,11 @@ def view_inputs(schema: Schema) -> dict[str, Tensor]:
     taken = {*SHARED_LAYERS, *(f"{view.input}_{part}" for view in schema.views for part in ("scaling", "encoder"))}
     return {
         # No view's input has a hyphen, so a view called "head" cannot collide again.
-        view.name: keras.Input((view.width,), dtype="float32", name=view.input + "-input" * (view.input in taken))
+        view.name: keras.Input(view.shape, dtype="float32", name=view.input + "-input" * (view.input in taken))
         for view in schema.views
     }
 
 
 def _category_counts(view: ViewSchema) -> list[list[int]]:
-    columns = view.columns or ()
-    return sorted([columns.index(column), len(found)] for column, found in view.categories.items())
+    columns, categories = view.columns or (), {} if view.kind == "tokens" else view.categories
+    return sorted([columns.index(column), len(found)] for column, found in categories.items())

@@ -1,6 +1,8 @@
-"""Fusions and heads as the model uses them, users' own classes included. docs/extending.md has the contracts."""
+"""Users' own fusions, heads and encoders, as the model uses them. docs/extending.md has the contracts."""
 
+import copy
 import inspect
+import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -12,6 +14,8 @@ from keras.layers import Layer
 from samv_keras.errors import InputError
 from samv_keras.masking import Tensor
 from samv_keras.saving import saveable
+
+_restored: "weakref.WeakSet[Layer]" = weakref.WeakSet()
 
 
 def check_layer(option: str, value: Any) -> Any:
@@ -71,11 +75,36 @@ class LogProbabilities(Layer):
         return ops.log(ops.maximum(inputs, 1e-30))
 
 
+def copied_model(source: keras.Model) -> keras.Model:
+    """With the same weights. Folds, trials and refits must each start from what the user gave, and leave it alone."""
+    try:
+        twin = _restore(store_layer(source))
+        if source.built and not twin.built:
+            twin.build_from_config(source.get_build_config())
+        twin.set_weights(source.get_weights())
+    except (ValueError, TypeError, NotImplementedError) as error:
+        raise InputError(f"An encoder must be a model that Keras can save and load, but: {error}") from error
+    for ours, theirs in zip(twin.weights, source.weights, strict=True):
+        ours.trainable = theirs.trainable
+    return twin
+
+
+def was_restored(value: Any) -> bool:
+    """Whether this is a user's layer as a file describes it, without the weights that it was given with."""
+    return isinstance(value, Layer) and value in _restored
+
+
 def store_layer(layer: Layer) -> dict[str, Any]:
     return keras.saving.serialize_keras_object(layer)
 
 
 def restore_layer(stored: Mapping[str, Any]) -> Layer:
+    layer = _restore(stored)
+    _restored.add(layer)
+    return layer
+
+
+def _restore(stored: Mapping[str, Any]) -> Layer:
     """Finds the class among those registered or already defined. A file never makes us import a module."""
     name = stored["class_name"]
     found = keras.saving.get_registered_object(stored["registered_name"] or name)
@@ -88,7 +117,20 @@ def restore_layer(stored: Mapping[str, Any]) -> Layer:
                 " that defines it before loading, or pass it in custom_objects."
             )
         found = defined[-1]
-    return found.from_config(dict(stored["config"]))
+    inner = {cls.__name__: cls for cls in _subclasses(Layer) if not cls.__module__.startswith("keras.")}
+    named = _own_classes(stored["config"])
+    with keras.saving.custom_object_scope({name: cls for name, cls in inner.items() if name in named}):
+        return found.from_config(copy.deepcopy(stored["config"]))
+
+
+def _own_classes(config: Any) -> set[str]:
+    """The names of the classes within a config that are not Keras's."""
+    if isinstance(config, list | tuple):
+        return set().union(*map(_own_classes, config))
+    if not isinstance(config, Mapping):
+        return set()
+    own = "class_name" in config and not str(config.get("module")).startswith("keras")
+    return _own_classes(list(config.values())) | ({config["class_name"]} if own else set())
 
 
 def _subclasses(cls: Any) -> Iterator[Any]:

@@ -60,14 +60,14 @@ def checked_stream(schema: Schema, stream: Any) -> Any:
     for view in schema.views:
         if view.name not in views:
             raise InputError(f"The data set lacks the view {view.name!r}. Give rows of NaN where it is absent.")
-        if (shape := views[view.name].shape) and shape[-1] not in (None, view.width):
-            raise InputError(f"View {view.name!r} must have {view.width} columns, as in training, but has {shape[-1]}.")
+        if (shape := views[view.name].shape).rank is not None:
+            view.check_shape(tuple(shape[1:]))
     return _dense(stream)
 
 
 def _check_batched(views: Mapping[str, Any]) -> None:
     for name, spec in views.items():
-        if spec.shape.rank not in (None, 2):
+        if spec.shape.rank not in (None, 2, 3, 4):
             raise InputError(
                 f"View {name!r} has shape {spec.shape}, not (batch, columns). Call .batch() on the data set."
             )

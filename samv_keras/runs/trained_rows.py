@@ -38,12 +38,15 @@ def _agree(ours: str, theirs: str | None) -> bool:
 
 
 def _hashes(view: View) -> np.ndarray:
-    weights = pd.util.hash_array(np.arange(1, view.width + 1)) | np.uint64(1)
+    weights = pd.util.hash_array(np.arange(1, view.cells + 1)) | np.uint64(1)
     if view.sparse:
         values = view.values
         return type(values)((_bits(values.data), values.indices, values.indptr), values.shape) @ weights
-    step = max(1, BLOCK_CELLS // view.width)
-    return np.concatenate([_bits(view.values[start : start + step]) @ weights for start in range(0, len(view), step)])
+    step, hashes = max(1, BLOCK_CELLS // view.cells), []
+    for start in range(0, len(view), step):
+        block = view.values[start : start + step].reshape(-1, view.cells)
+        hashes.append(_bits(block if view.kind == "table" else np.nan_to_num(block)) @ weights)  # Padding adds nothing.
+    return np.concatenate(hashes)
 
 
 def _bits(values: np.ndarray) -> np.ndarray:

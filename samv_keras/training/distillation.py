@@ -12,6 +12,7 @@ from samv_keras.data.dataset import MultiViewData, has_label
 from samv_keras.data.view import View
 from samv_keras.errors import InputError
 from samv_keras.model.builder import optimizer_of
+from samv_keras.model.encoders import dense_views
 from samv_keras.model.fitting import fit_model
 from samv_keras.model.fitting.replicas import strategy_scope
 from samv_keras.model.model import SAMVModel, check_model, clear_calibration
@@ -47,7 +48,8 @@ def distill(
 ) -> keras.callbacks.History:
     """Trains the model, in place, to answer as a stack of kernel ridge models would, and discards that teacher.
 
-    The model's optimizer is not touched, and the model holds no training row afterwards.
+    The model's optimizer is not touched, and the model holds no training row afterwards. Sequences, images and views
+    with an encoder of your own count as absent, so their encoders stay untrained: call `fit` next.
 
     Args:
         model: A model from `build_model`.
@@ -66,6 +68,8 @@ def distill(
     epochs = (config.distill_epochs or DEFAULT_EPOCHS) if epochs is None else checks.whole("epochs", epochs)
     if not all(layer.trainable for layer in model.layers if layer.weights):
         raise InputError("distill trains every layer, but some are frozen. Unfreeze them, or use fit.")
+    if not dense_views(model.schema, config):
+        raise InputError("The teacher reads only tables with the dense encoder, and this model has none. Use fit.")
     random = np.random.default_rng(config.seed)
     teacher, axes, held = fit_teacher(model, train, validation_data, sample_weight, random)
     lesson = _lesson(teacher, axes, epochs * EPOCH_ROWS // USES_OF_A_ROW, random)
@@ -75,7 +79,11 @@ def distill(
         student = Student(model, axes)
         student.scores.compile(optimizer_of(replace(config, learning_rate=RATE_FACTOR * config.learning_rate)), "mse")
     own = [
-        *([] if held is None else [Validate(student.twin, student_rows(axes, *held), EPOCHS_BETWEEN_SCORES)]),
+        *(
+            []
+            if held is None
+            else [Validate(student.twin, student.whole(student_rows(axes, *held)), EPOCHS_BETWEEN_SCORES)]
+        ),
         *schedule_callbacks(student.scores.optimizer, validated=False),
         _Anneal(epochs),
     ]
@@ -87,7 +95,13 @@ def distill(
     try:
         own += callbacks or []
         return fit_model(
-            student.scores, lesson, seed=config.seed, epochs=epochs, verbose=verbose, callbacks=own, **settings
+            student.scores,
+            student.whole(lesson),
+            seed=config.seed,
+            epochs=epochs,
+            verbose=verbose,
+            callbacks=own,
+            **settings,
         )
     finally:
         student.hand_back()
@@ -95,15 +109,15 @@ def distill(
 
 def teacher_capacity(model: SAMVModel) -> int:
     """The most training rows that the teacher reads."""
-    width = sum(len(model.scaling_of(name).sources()) for name in model.schema.names)
-    return int(np.clip(MOST_CELLS // width, FEWEST_TEACHER_ROWS, MOST_TEACHER_ROWS))
+    width = sum(len(model.scaling_of(name).sources()) for name in dense_views(model.schema, model.config))
+    return int(np.clip(MOST_CELLS // max(width, 1), FEWEST_TEACHER_ROWS, MOST_TEACHER_ROWS))
 
 
 def fit_teacher(
     model: SAMVModel, train: Any, validation_data: Any, sample_weight: Any, random: np.random.Generator
 ) -> tuple[Teacher, dict[str, ViewAxes], tuple[Points, np.ndarray, Any] | None]:
     """The teacher, the axes that it reads, and the validation rows along them, with their labels and weights."""
-    rows = given_rows(model.schema, train, sample_weight)
+    rows = _readable(model, given_rows(model.schema, train, sample_weight))
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights.astype("float64")
     if weights.min() < 0 or not weights.any():
         raise InputError("Expected sample weights of at least zero, and not all zero.")
@@ -114,11 +128,15 @@ def fit_teacher(
     axes, held = fit_axes(model, rows), None
     teacher = Teacher(as_points(axes, rows), np.asarray(rows.y), model.task, weights, groups[chosen])
     if validation_data is not None:
-        rows = given_rows(model.schema, validation_data)
+        rows = _readable(model, given_rows(model.schema, validation_data))
         rows = rows.take(random.permutation(len(rows))[:MOST_TEACHER_ROWS]) if len(rows) > MOST_TEACHER_ROWS else rows
         held = as_points(axes, rows), np.asarray(rows.y), rows.weights
     teacher.mix(*held or ())
     return teacher, axes, held
+
+
+def _readable(model: SAMVModel, rows: Rows) -> Rows:
+    return replace(rows, views={name: rows.views[name] for name in dense_views(model.schema, model.config)})
 
 
 def _lesson(teacher: Teacher, axes: dict[str, ViewAxes], count: int, random: np.random.Generator) -> Rows:

@@ -10,12 +10,13 @@ import scipy.sparse
 from sklearn.utils.validation import validate_data
 
 from samv_keras.data.dataset import MultiViewData, joint_labels
+from samv_keras.data.ragged import NESTED
 from samv_keras.errors import InputError, listed, unknown
 
 
 def as_views(estimator: Any, X: Any, fitting: bool) -> Any:
     """Views as they are, or one table cut up by `estimator.views`. A DataFrame's columns are matched by name."""
-    listing = isinstance(X, list | tuple) and any(len(getattr(item, "shape", ())) > 1 for item in X)
+    listing = isinstance(X, list | tuple) and any(len(getattr(item, "shape", ())) > 1 or _nested(item) for item in X)
     if listing or (isinstance(X, Mapping | MultiViewData) and not scipy.sparse.issparse(X)):  # A DOK matrix is a dict.
         return X
     if isinstance(X, pd.DataFrame):
@@ -32,6 +33,11 @@ def as_views(estimator: Any, X: Any, fitting: bool) -> Any:
     cells = X.iloc if isinstance(X, pd.DataFrame) else X
     wanted = estimator.views or {"view1": slice(None)}
     return {view: cells[:, _positions(view, columns, names, X.shape[1])] for view, columns in wanted.items()}
+
+
+def _nested(item: Any) -> bool:
+    """Whether this is a view that lists its samples, and not a row of one table."""
+    return isinstance(item, list | tuple | np.ndarray) and any(isinstance(part, NESTED) for part in item[:100])
 
 
 def _positions(view: str, columns: Any, names: list[str], width: int) -> list[int]:
@@ -59,6 +65,8 @@ def stacked(first: MultiViewData, second: MultiViewData) -> MultiViewData:
     for name, view in views.items():
         if isinstance(view, pd.DataFrame):
             views[name] = pd.concat([view, pd.DataFrame(others[name], columns=view.columns)], ignore_index=True)
+        elif view.ndim not in (2, 4):  # Sequences, which the two may have padded to different lengths.
+            views[name] = np.fromiter([*view, *others[name]], object)
         else:
             views[name] = (scipy.sparse.vstack if scipy.sparse.issparse(view) else np.vstack)([view, others[name]])
     groups = None

@@ -6,7 +6,9 @@ import keras
 from keras import ops
 
 from samv_keras import checks
+from samv_keras.errors import InputError
 from samv_keras.masking import Tensor, batch_mean
+from samv_keras.model.encoders import dense_views
 from samv_keras.model.fitting import fit_model
 from samv_keras.model.fitting.replicas import strategy_scope, with_replica_share
 from samv_keras.model.model import SAMVModel, check_model, clear_calibration
@@ -26,9 +28,9 @@ class Autoencoders(keras.Model):
     def __init__(self, model: SAMVModel) -> None:
         policy = model.get_layer("view_stack").dtype_policy
         super().__init__(name="autoencoders", dtype=policy, autocast=False)
-        self.view_names = model.schema.names
+        self.view_names = dense_views(model.schema, model.config)
         self.scalings = [model.scaling_of(name) for name in self.view_names]
-        self.encoders = [model.get_layer(f"{view.input}_encoder") for view in model.schema.views]
+        self.encoders = [model.encoder_of(name) for name in self.view_names]
         self.decoders = [_decoder(encoder, policy) for encoder in self.encoders]
         self.built = True
 
@@ -68,7 +70,8 @@ def pretrain_encoders(
 ) -> keras.callbacks.History:
     """Trains each of the model's encoders, in place, as the first half of an autoencoder of its scaled view.
 
-    No label is read, absent views are left out, and the model's optimizer is not touched.
+    No label is read, absent views are left out, and the model's optimizer is not touched. The encoders of sequences
+    and images, and your own, stay as they are.
 
     Args:
         model: A model from `build_model`.
@@ -81,6 +84,8 @@ def pretrain_encoders(
         A History whose "loss" is a sample's squared error, summed over columns and views.
     """
     config = check_model(model).config
+    if not dense_views(model.schema, config):
+        raise InputError("Only tables with the dense encoder have an autoencoder, and this model has none. Use fit.")
     epochs = (config.pretrain_epochs or DEFAULT_EPOCHS) if epochs is None else checks.whole("epochs", epochs, least=0)
     rows = input_rows(model.schema, train) if in_memory(train) else checked_stream(model.schema, train)
     clear_calibration(model)
@@ -98,8 +103,9 @@ def pretrain_or_recall(model: SAMVModel, train: Any, memory: dict[str, Any], cal
     Only the latest result is kept, so that a long search does not grow.
     """
     config = model.config
-    encoders = [model.get_layer(f"{view.input}_encoder") for view in model.schema.views]
+    encoders = [model.encoder_of(name) for name in dense_views(model.schema, config)]
     key = (
+        [encoder.name for encoder in encoders],
         (config.encoder_units, config.scaling, config.select_features, config.second_scaling, config.linear_path),
         (config.dropout, config.precision, config.pretrain_epochs),
         (config.pretrain_learning_rate or config.learning_rate, config.pretrain_batch_size or config.batch_size),

@@ -9,6 +9,7 @@ import numpy as np
 
 from samv_keras.data.dataset import MultiViewData, has_label
 from samv_keras.errors import InputError
+from samv_keras.model.encoders import dense_views
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import checked_weights, given_rows
 from samv_keras.training.calibration import settle
@@ -38,16 +39,18 @@ def run_recipe(
     held = None if validation is None else given_rows(model.schema, validation, row_weights(model, validation, None))
     sample_weight = row_weights(model, train, sample_weight)
     history: list[dict[str, float]] = []
-    if config.pretrain_epochs:
+    tables = dense_views(model.schema, config)
+    if config.pretrain_epochs and tables:
         reports = _report(progress, "Pre-training", config.pretrain_epochs)
         pretrain_or_recall(model, train, {} if memory is None else memory, reports)
     record = keras.callbacks.LambdaCallback(on_epoch_end=lambda at, logs: history.append({"epoch": at + 1, **logs}))
     try:
-        if epochs := min(config.distill_epochs, config.epochs):
+        if tables and (epochs := min(config.distill_epochs, config.epochs)):
             callbacks = [record, *_report(progress, "Distilling", epochs)]
             distill(model, train, held, epochs=epochs, sample_weight=sample_weight, callbacks=callbacks)
         if needs_labels(model, len(train)):
-            if history and validation is not None:  # The distilled weights stay unless the labels improve on them.
+            # The distilled weights stay unless the labels improve on them, or some encoder is still untrained.
+            if history and validation is not None and tables == model.schema.names:
                 keeper.set_model(model)
                 keeper.on_epoch_end(len(history) - 1, history[-1])
             last = last_epoch or len(history) + config.epochs
@@ -73,8 +76,9 @@ def run_recipe(
 
 
 def needs_labels(model: SAMVModel, rows: int) -> bool:
-    """Whether the recipe trains on the labels: there is no teacher, or it can read only a sample of these rows."""
-    return not model.config.distill_epochs or rows > teacher_capacity(model)
+    """Whether the recipe trains on the labels: there is no teacher, or it can read only some views or rows."""
+    all_tables = dense_views(model.schema, model.config) == model.schema.names
+    return not (model.config.distill_epochs and all_tables) or rows > teacher_capacity(model)
 
 
 def finished(ending: Mapping[str, Any]) -> None:

@@ -48,4 +48,6 @@ class Plan:
             options[name] = own.get(options[name], options[name])
             if name in searched:
                 searched[name] = [own.get(choice, choice) for choice in searched[name]]
+        if stored["resolved"]["option"].get("encoder") == plain(self.space.untuned.encoder):
+            options["encoder"] = self.space.untuned.encoder
         return Plan(Space(Config.stored(options), searched), dict(stored))

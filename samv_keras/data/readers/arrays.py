@@ -83,7 +83,7 @@ def count_samples(matrices: list[Item], reading: Reading) -> int:
     votes: Counter[int] = Counter()
     for item, name in zip(matrices, view_names(matrices), strict=True):
         shape, given = item.values.shape, reading.for_view("samples", name)
-        if given or len(shape) == 3:
+        if given or len(shape) > 2:
             votes[shape[-1 if given == "columns" else 0]] += len(matrices)
         elif reading.widths.get(name) in shape:
             votes[shape[0] if shape[-1] == reading.widths[name] else shape[-1]] += 2
@@ -133,7 +133,7 @@ def _likely_views(items: list[Item], samples: int) -> list[Item]:
 
 
 def _fits(item: Item, samples: int) -> bool:
-    return samples in (item.values.shape[0], item.values.shape[-1]) and item.values.ndim <= 3
+    return samples in (item.values.shape[0], item.values.shape[-1]) and item.values.ndim <= 4
 
 
 def view_names(items: list[Item]) -> list[str]:
@@ -166,7 +166,7 @@ def orient_views(views: Mapping[str, Item], samples: int, reading: Reading) -> d
             reading.note(f"The square view {name!r} is taken to lie as the others do. --samples {name}=... turns it.")
         if not as_rows:
             reading.note(f"In {name!r}, the samples are the columns.")
-        oriented[name] = values if as_rows else np.moveaxis(values, -1, 0) if values.ndim == 3 else values.T
+        oriented[name] = values if as_rows else np.moveaxis(values, -1, 0) if values.ndim > 2 else values.T
         if values.ndim == 2 and not scipy.sparse.issparse(values) and values.dtype.kind != "c":
             with np.errstate(over="ignore"):
                 oriented[name] = np.ascontiguousarray(oriented[name], "float32")  # A batch gathers rows.

@@ -93,8 +93,11 @@ def _stacked(parts: dict[str, MultiViewData], keep_split: bool, task: str | None
 
 
 def _stacked_view(name: str, views: list[View]) -> Any:
-    if len({view.values.shape[1:] for view in views}) > 1:
-        raise InputError(f"The parts of the view {name!r} differ in width: {[view.width for view in views]}.")
+    if len({view.shape for view in views}) > 1:
+        sizes = [view.width if view.kind == "table" else view.values.shape[1:] for view in views]
+        raise InputError(f"The parts of the view {name!r} differ in width: {sizes}.")
+    if views[0].kind == "sequence":  # Each part has its own padding.
+        return [sample for view in views for sample in view.values]
     if any(view.sparse for view in views):
         return replace(
             as_view(name, scipy.sparse.vstack([scipy.sparse.csr_array(v.values) for v in views])),

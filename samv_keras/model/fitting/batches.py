@@ -61,7 +61,7 @@ def for_keras(source: Any, batch_size: int | None) -> dict[str, Any]:
     if not isinstance(source, Rows):
         return {"x": source}
     batch_size = batch_size or roomy_batch_size(source)
-    if len(source) * sum(view.width for view in source.views.values()) > MOST_CELLS_AS_ARRAYS:
+    if len(source) * sum(view.cells for view in source.views.values()) > MOST_CELLS_AS_ARRAYS:
         return {"x": Batches(source, batch_size)}
     return dict(zip(("x", "y", "sample_weight"), source.batch(), strict=False), batch_size=batch_size)
 
@@ -73,8 +73,8 @@ def first_batch(source: Any) -> Any:
 
 def roomy_batch_size(rows: Rows) -> int:
     """For rows that are only scored, where the batch size changes no result."""
-    width = sum(view.width for view in rows.views.values())
-    most = int(np.clip(ROOMY_CELLS // width, ROW_MULTIPLE, ROOMY_ROWS))
+    cells = sum(view.cells for view in rows.views.values())
+    most = int(np.clip(ROOMY_CELLS // cells, ROW_MULTIPLE, ROOMY_ROWS))
     return rounded_up(-(-len(rows) // -(-len(rows) // most)))
 
 

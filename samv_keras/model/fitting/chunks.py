@@ -27,7 +27,7 @@ class Packing:
         cells = sum(
             max(3 * self.entries[name], batch_size * view.width // 32)
             if name in self.entries
-            else batch_size * view.width
+            else batch_size * view.cells
             for name, view in rows.views.items()
         )
         self.most_steps = int(np.clip(CHUNK_BYTES // (4 * cells), 1, MOST_STEPS))
@@ -44,7 +44,7 @@ class Packing:
             if name in self.entries:
                 arrays += [*_entries(view, table, self.entries[name]), view.present[table]]
             else:
-                arrays.append(view.dense(table.ravel()).reshape(*table.shape, view.width))
+                arrays.append(view.dense(table.ravel()).reshape(*table.shape, *view.values.shape[1:]))
         return arrays + [vector[table] for vector in self.rows.vectors]
 
     def unpack(self, arrays: list[tf.Tensor], step: tf.Tensor) -> tuple[Any, ...]:

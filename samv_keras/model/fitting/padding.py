@@ -3,13 +3,22 @@
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
+from samv_keras.masking import where_present
 from samv_keras.model.fitting.fingerprint import all_layers
 from samv_keras.tasks.outputs import StandardisedError
 
-ROWWISE_LAYERS = (keras.layers.Dense, keras.layers.InputLayer)
+ROWWISE_LAYERS = (
+    keras.layers.Conv2D,
+    keras.layers.Dense,
+    keras.layers.Dropout,
+    keras.layers.EinsumDense,
+    keras.layers.InputLayer,
+    keras.layers.LayerNormalization,
+    keras.layers.MultiHeadAttention,
+    keras.layers.Softmax,
+)
 NO_CLASS = -1
 KNOWN = [
     (None, None),
@@ -37,7 +46,7 @@ def padded_step(model: keras.Model, batch: tuple[Any, ...], rows: tf.Tensor, tra
     """What `train_step` or `test_step` does with the first `rows` of the batch."""
     x, y, weights = keras.utils.unpack_x_y_sample_weight(batch)
     real = tf.range(tf.shape(next(iter(x.values())))[0]) < rows
-    x = {name: tf.where(real[:, None], view, np.nan) for name, view in x.items()}
+    x = {name: where_present(real, view) for name, view in x.items()}
     counted = tf.cast(real, "float32")
     size, count = tf.cast(tf.size(real), "float32"), tf.reduce_sum(counted)
     with tf.GradientTape(watch_accessed_variables=training) as tape:

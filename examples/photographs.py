@@ -1,5 +1,6 @@
 """Captioned pictures, from a table of captions and a folder or a .zip of the pictures."""
 
+import csv
 import zipfile
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ def read(captions: Path, images: Path) -> list[Photographs]:
 
 def _table(path: Path) -> pd.DataFrame:
     try:
-        table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False, encoding="utf-8-sig")
+        table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False, quoting=csv.QUOTE_NONE, encoding="utf-8-sig")
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path} as UTF-8 text with tabs: {error}") from None
     if not {*COLUMNS} <= {*table.columns}:

@@ -32,7 +32,7 @@ def print_description(found: Mapping[str, Any]) -> None:
     rows = (
         (
             name,
-            " x ".join(map(str, view["shape"])) if "shape" in view else view["width"],
+            f"{view['kind']} of {' x '.join(map(str, view['shape']))}" if "shape" in view else view["width"],
             len(view["categorical"]),
             f"{view['sparsity']:.1%}",
             view["absent"],

@@ -18,7 +18,7 @@ def draw_weights(path: Path, weights: np.ndarray, rows: Line, columns: Line, tit
     figure = Figure((2 + INCHES_A_CELL * len(columns), 1.6 + INCHES_A_CELL * len(rows)), layout="constrained")
     ax = figure.subplots()
     ax.imshow(weights[: len(rows), : len(columns)], cmap="Blues", vmin=0)
-    upright = max(map(len, columns)) <= 2
+    upright = max(map(len, columns)) <= 3
     ax.set_xticks(range(len(columns)), map(shown, columns), rotation=0 if upright else 90, fontsize="small")
     ax.set_yticks(range(len(rows)), map(shown, rows), fontsize="small")
     ax.set(ylabel=titles[0], xlabel=titles[1])

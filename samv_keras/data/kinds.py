@@ -1,6 +1,6 @@
 """A view read as another kind than its shape suggests."""
 
-from dataclasses import replace
+import numpy as np
 
 from samv_keras.data.ragged import token_codes
 from samv_keras.data.view import TOKEN, View
@@ -14,6 +14,17 @@ KINDS = {
 }
 
 
+def refuse_zero_padding(name: str, view: View) -> None:
+    """For a table that is to be read as tokens. Zero could be either, and only NaN is taken for padding."""
+    ends = view.dense()[:, [0, -1]]
+    text = view.exact is not None and view.exact.dtype.kind not in "iu"
+    if not text and not np.isnan(ends).any() and (ends == 0).mean(axis=0).max() > 0.5:
+        raise InputError(
+            f"View {name!r} seems to be padded with zeros, which would count as tokens. Pad it with NaN, as in"
+            " np.where(x == 0, np.nan, x), or give lists. If 0 is a token, give the tokens as text."
+        )
+
+
 def as_kind(name: str, view: View, kind: str) -> View:
     """A table's columns can be the steps of one channel, or tokens. Three axes can be grey images."""
     if kind in ("auto", view.kind):
@@ -24,6 +35,7 @@ def as_kind(name: str, view: View, kind: str) -> View:
         if (view.kind, kind) in (("table", "sequence"), ("sequence", "image")):
             return View(view.dense()[..., None], view.present)
         if kind == "tokens" and (view.kind == "table" or view.shape == (None, 1)):
-            codes, tokens = token_codes(view.dense().reshape(len(view), -1, 1))
-            return replace(view, values=codes, columns=(TOKEN,), categories={TOKEN: tokens})
+            cells = view.dense() if view.exact is None else np.where(np.isnan(view.values), None, view.exact)
+            codes, tokens = token_codes(cells.reshape(len(view), -1, 1))
+            return View(codes, view.present, (TOKEN,), {TOKEN: tokens})
     raise InputError(f"View {name!r} must hold {KINDS[kind]}, but holds {KINDS[view.kind]} of {view.values.shape}.")

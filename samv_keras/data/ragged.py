@@ -9,6 +9,8 @@ from samv_keras.errors import InputError, listed
 from samv_keras.labels import encode_labels
 
 MOST_PADDED_CELLS = 2 * 10**9
+EXACT_IN_FLOAT32 = 2**24
+NUMBERS = ("floating", "integer", "mixed-integer-float", "boolean", "decimal", "empty")
 NESTED = (list, tuple, np.ndarray, pd.Series, pd.DataFrame)
 
 
@@ -20,48 +22,71 @@ def is_ragged(table: Any) -> bool:
     if boxed or any(isinstance(item, pd.DataFrame) for item in table):
         return True
     try:
-        np.asarray(table, "float32")
+        return not np.asarray(table, "float32").size
     except (ValueError, TypeError):
         return True
-    return False
 
 
 def pad_samples(name: str, table: Any) -> tuple[np.ndarray, tuple[str, ...] | None, tuple[str, ...] | None]:
     """The array, the names of its channels, and for tokens those that its codes point into. None is absent."""
-    samples = {row: _sample(name, row, item) for row, item in enumerate(table)}
-    samples = {row: sample for row, sample in samples.items() if sample.size}
+    items, columns = _in_one_order(name, list(table))
+    samples = {row: sample for row, item in enumerate(items) if (sample := _sample(name, row, item)).size}
     if not samples:
-        return np.full((len(table), 1), np.nan, "float32"), None, None
-    frames = [item for item in table if isinstance(item, pd.DataFrame)]
-    columns = tuple(map(str, frames[0].columns)) if frames else None
-    if other := [frame for frame in frames if tuple(map(str, frame.columns)) != columns]:
+        return np.full((len(items), 1), np.nan, "float32"), None, None
+    shape = _padded_shape(name, samples, len(items))
+    counts = np.array([len(samples.get(row, ())) for row in range(len(items))])
+    varying = len(shape) == 2 and any(len(sample) < shape[1] for sample in samples.values())
+    steps, tokens = np.concatenate(list(samples.values())), None
+    cells = pd.api.types.infer_dtype(steps.ravel())
+    # Rows of one length with blanks are a table's.
+    text = cells in ("string", "bytes") and (varying or not (steps == "").any())
+    if len(shape) == 2 and (text or (varying and cells == "integer")):
+        steps, tokens = token_codes(steps)
+    elif cells not in NUMBERS:
         raise InputError(
-            f"The samples of view {name!r} differ in their columns: {listed(columns or ())} and"
-            f" {listed(other[0].columns)}. Give all the same columns in the same order."
+            f"View {name!r} is not a table of numbers, and its steps are not real numbers or tokens either ({cells})."
+            " For text columns, pass a DataFrame."
         )
-    (first_row, first), lengths = next(iter(samples.items())), {len(sample) for sample in samples.values()}
+    values = np.full(shape, np.nan, "float32")
+    values[np.arange(shape[1]) < counts[:, None]] = np.where(pd.isna(steps), np.nan, steps)
+    return values[:, :, None] if varying or tokens is not None else values, columns, tokens
+
+
+def _in_one_order(name: str, items: list[Any]) -> tuple[list[Any], tuple[str, ...] | None]:
+    """With the channels of all DataFrames as the first has them."""
+    frames = [item for item in items if isinstance(item, pd.DataFrame)]
+    if not frames:
+        return items, None
+    first = frames[0].columns
+    for other in (frame.columns for frame in frames):
+        if other.has_duplicates or set(other) != set(first):
+            raise InputError(
+                f"The samples of view {name!r} differ in their columns, or repeat one: {listed(first)} and"
+                f" {listed(other)}."
+            )
+    return [item[first] if isinstance(item, pd.DataFrame) else item for item in items], tuple(map(str, first))
+
+
+def _padded_shape(name: str, samples: dict[int, np.ndarray], rows: int) -> tuple[int, ...]:
+    first_row, first = next(iter(samples.items()))
     for row, sample in samples.items():
         if sample.shape[1:] != first.shape[1:] or (first.ndim > 2 and len(sample) != len(first)):
             raise InputError(
                 f"In view {name!r}, sample {first_row + 1} has shape {first.shape} and sample {row + 1} {sample.shape}."
                 " Sequences are (steps, channels) and differ only in their steps. Images must have one size."
             )
-    shape = (len(table), max(lengths), *first.shape[1:])
+    shape = (rows, max(map(len, samples.values())), *first.shape[1:])
     if np.prod(shape, dtype=float) > MOST_PADDED_CELLS:
         raise InputError(f"View {name!r} would be padded to {shape}, past 2 billion values. Cut its longest samples.")
-    steps, tokens = np.concatenate(list(samples.values())), None
-    text, varying = steps.dtype.kind in "OUS", first.ndim == 1 and len(lengths) > 1
-    if first.ndim == 1 and (text or (varying and steps.dtype.kind in "iu")):
-        steps, tokens = token_codes(steps)
-    try:
-        values = np.full(shape, np.nan, "float32")
-        counts = np.array([len(samples.get(row, ())) for row in range(len(table))])
-        values[np.arange(shape[1]) < counts[:, None]] = steps.astype(
-            "float32", casting="unsafe" if text else "same_kind"
-        )
-    except (ValueError, TypeError) as error:
-        raise InputError(f"The steps of view {name!r} are not real numbers ({error}).") from None
-    return values[:, :, None] if varying or tokens is not None else values, columns, tokens
+    return shape
+
+
+def exact_cells(table: Any) -> np.ndarray | None:
+    """A table's cells as given, if float32 would blur them as tokens: text such as "038", or large integers."""
+    if not isinstance(table, list | tuple | np.ndarray) or (cells := np.asarray(table)).ndim != 2:
+        return None
+    large = cells.dtype.kind in "iu" and cells.max(initial=0) > EXACT_IN_FLOAT32
+    return cells if large or cells.dtype.kind in "OUS" else None
 
 
 def token_codes(cells: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -75,7 +100,8 @@ def _sample(name: str, row: int, item: Any) -> np.ndarray:
         return np.empty(0)
     try:
         if isinstance(item, NESTED) and np.ndim(item):
-            return np.asarray(item)
+            sample = np.asarray(item)
+            return np.asarray(item, object) if sample.dtype.kind in "US" else sample  # NumPy makes all cells text.
     except ValueError:
         raise InputError(f"In view {name!r}, the steps of sample {row + 1} differ in their channels.") from None
     raise InputError(f"In view {name!r}, sample {row + 1} is {item!r:.40}, not a list like the others. None is absent.")

@@ -54,13 +54,17 @@ class ViewSchema:
         return (None, self.width) if self.steps else (*self.size, self.width)
 
     @property
+    def usual_shape(self) -> tuple[int, ...]:
+        return tuple(size or self.steps for size in self.shape)
+
+    @property
     def vocabulary(self) -> int | None:
         return len(self.categories[TOKEN]) if self.kind == "tokens" else None
 
     def align(self, view: View) -> View:
         """The view with the model's columns, in the model's order, and the model's category codes."""
         if self.kind != "table" and view.kind == "table" and not view.present.any():  # Such as a list of None.
-            return View.absent(len(view), self.shape)
+            return View.absent(len(view), self.usual_shape)
         view = self._order_columns(as_kind(self.name, view, self.kind))
         self.check_shape(view.shape)
         return self._recode(view) if view.columns and (view.categories or self.categories) else view
@@ -166,7 +170,7 @@ class Schema:
             warn(f"The view {listed(missing)} was not given, so it is absent for every sample.")
         rows = len(next(iter(views.values())))
         return {
-            view.name: View.absent(rows, view.shape) if view.name in missing else view.align(views[view.name])
+            view.name: View.absent(rows, view.usual_shape) if view.name in missing else view.align(views[view.name])
             for view in self.views
         }
 

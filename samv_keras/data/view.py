@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from samv_keras.data.ragged import is_ragged, pad_samples
+from samv_keras.data.ragged import exact_cells, is_ragged, pad_samples
 from samv_keras.errors import InputError, listed
 from samv_keras.labels import encode_labels
 
@@ -33,6 +33,7 @@ class View:
     present: np.ndarray
     columns: tuple[str, ...] | None = None
     categories: Categories = field(default_factory=dict)  # These columns hold codes into their categories.
+    exact: np.ndarray | None = None  # The cells of a table that may yet be read as tokens.
 
     def __len__(self) -> int:
         return len(self.present)
@@ -60,15 +61,16 @@ class View:
         return scipy.sparse.issparse(self.values)
 
     @classmethod
-    def absent(cls, rows: int, shape: tuple[int | None, ...]) -> "View":
+    def absent(cls, rows: int, shape: tuple[int, ...]) -> "View":
         if len(shape) > 1:
-            values = np.broadcast_to(np.float32("nan"), (rows, *(size or 1 for size in shape)))
+            values = np.broadcast_to(np.float32("nan"), (rows, *shape))
             return cls(values, np.zeros(rows, bool))
         values = scipy.sparse.csr_array((rows, *shape), dtype="float32")
         return cls(values, np.ones(rows, bool)).hide(np.ones(rows, bool))
 
     def take(self, rows: np.ndarray | slice) -> "View":
-        return replace(self, values=self.values[rows], present=self.present[rows])
+        exact = None if self.exact is None else self.exact[rows]
+        return replace(self, values=self.values[rows], present=self.present[rows], exact=exact)
 
     def hide(self, rows: np.ndarray) -> "View":
         """A copy in which the rows marked True are absent."""
@@ -104,12 +106,14 @@ class View:
         return None if np.isnan(numbers).any() else np.append(numbers, np.float32("nan"))[codes]
 
     def table(self) -> Any:
-        """The form that users see. `as_view` reads it back, and only a dense table keeps its column names."""
+        """The form that users see. `as_view` reads it back, with nothing lost but a sparse view's column names."""
         if self.kind == "tokens":
             tokens = np.array([*self.categories[TOKEN], "(unknown)"], object)
             return np.fromiter((tokens[row[~np.isnan(row)].astype(int)].tolist() for row in self.values), object)
-        if self.columns is None or self.sparse or self.kind != "table":
+        if self.columns is None or self.sparse:
             return self.values
+        if self.kind == "sequence":
+            return np.fromiter((pd.DataFrame(row, columns=list(self.columns)) for row in self.values), object)
         frame = pd.DataFrame(self.values, columns=list(self.columns), copy=False)
         for column, categories in self.categories.items():
             frame[column] = pd.Categorical.from_codes(frame[column].fillna(-1).astype(int), list(categories))
@@ -121,6 +125,8 @@ def as_view(name: str, table: Any) -> View:
     if isinstance(table, View):
         return table
     columns, categories = None, dict[str, tuple[str, ...]]()
+    if isinstance(table, pd.DataFrame) and table.shape[1] == 1 and is_ragged(table.iloc[:, 0]):
+        table = table.iloc[:, 0]
     with np.errstate(over="ignore", invalid="ignore"):
         if is_ragged(table):
             table, columns, tokens = pad_samples(name, table)
@@ -133,7 +139,7 @@ def as_view(name: str, table: Any) -> View:
         values = _sparse_values(name, table) if scipy.sparse.issparse(table) else _dense_values(name, table)
         if 0 in values.shape:
             raise InputError(f"View {name!r} is empty: its shape is {values.shape}.")
-        return View(values, _presence(name, values, columns), columns, categories)
+        return View(values, _presence(name, values, columns), columns, categories, exact_cells(table))
 
 
 def _column_names(name: str, frame: pd.DataFrame) -> tuple[str, ...]:
@@ -160,6 +166,8 @@ def _frame_values(name: str, frame: pd.DataFrame) -> tuple[Any, dict[str, tuple[
 
 def _text_column(name: str, cells: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
     """Numbers if every cell is one, and otherwise codes into the categories."""
+    if is_ragged(cells):
+        raise InputError(f"Column {cells.name!r} of view {name!r} holds lists. Make it a view of its own.")
     if not isinstance(cells.dtype, pd.CategoricalDtype):
         numbers = pd.to_numeric(cells, errors="coerce")
         odd = cells[numbers.isna() & cells.notna()]

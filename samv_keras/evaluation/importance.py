@@ -69,7 +69,11 @@ def _overlap(weights: np.ndarray) -> float:
 
 def _view_figures(model: SAMVModel, rows: Rows, known: np.ndarray, y: Any, metric: str) -> dict[str, list[float]]:
     def answers_with(names: Any) -> np.ndarray:
-        absent = {name: View.absent(len(rows), view.shape) for name, view in rows.views.items() if name not in names}
+        absent = {
+            name: View.absent(len(rows), view.values.shape[1:])
+            for name, view in rows.views.items()
+            if name not in names
+        }
         return outputs(model, replace(rows, views=rows.views | absent))
 
     def score(answers: np.ndarray) -> float:

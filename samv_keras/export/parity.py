@@ -59,7 +59,7 @@ def drawn_rows(model: SAMVModel, count: int = DRAWN_ROWS) -> Rows:
             filled = mean**2 / np.maximum(mean**2 + deviation**2, 1e-300)
             values = (random.random((count, view.width)) < filled) * mean / np.maximum(filled, 1e-30)
         else:
-            values = random.normal(mean, deviation, (count, *(size or view.steps for size in view.shape)))
+            values = random.normal(mean, deviation, (count, *view.usual_shape))
         for column, categories in scaling.categories:
             values[:, column] = random.integers(max(categories, 1), size=count)
         views[view.name] = View(values.astype("float32"), np.ones(count, bool))

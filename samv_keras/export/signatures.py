@@ -1,6 +1,7 @@
 """The functions that an export holds. docs/deployment.md lists their inputs and outputs."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from samv_keras.data.schema import ViewSchema
 from samv_keras.errors import InputError
 from samv_keras.masking import where_present
 from samv_keras.model.model import SAMVModel, check_model
+from samv_keras.model.plugins import copy_weights
 
 FORMAT_VERSION = 1
 
@@ -57,7 +59,8 @@ class Signatures:
         parsed = tf.io.parse_example(examples, {view.input: _feature(view) for view in self.schema.views})
         for view in self.schema.views:
             if view.steps:  # If no example has the view, it has no steps.
-                parsed[view.input] = tf.pad(parsed[view.input], ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
+                lacking = view.steps * tf.cast(tf.shape(parsed[view.input])[1] == 0, tf.int32)
+                parsed[view.input] = tf.pad(parsed[view.input], ((0, 0), (0, lacking), (0, 0)), constant_values=np.nan)
         return self.answer(*(parsed[view.input] for view in self.schema.views))
 
     def describe(self, request: tf.Tensor) -> Outputs:
@@ -74,10 +77,12 @@ def _feature(view: ViewSchema) -> Any:
 def _in_float32(model: SAMVModel) -> Any:
     """Servers and devices compute in float32 on one device, however the model was trained."""
     config = model.get_config()
-    if config["dtype"] == "float32" and model.distribute_strategy.num_replicas_in_sync == 1:
+    text = json.dumps(config["own_encoders"])
+    in_float32 = re.sub(r'"mixed_b?float16"', '"float32"', text)
+    if config["dtype"] == "float32" and in_float32 == text and model.distribute_strategy.num_replicas_in_sync == 1:
         return model
     for stored in (config, *(layer["config"] for layer in config["own_layers"].values())):
         stored["dtype"] = "float32"
-    twin = SAMVModel.from_config(config)
-    twin.set_weights(model.get_weights())
+    twin = SAMVModel.from_config(config | {"own_encoders": json.loads(in_float32)})
+    copy_weights(model, twin)
     return twin

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 
 from samv_keras.data.dataset import MultiViewData, labelled, schema_of, stored_views, with_views
-from samv_keras.data.kinds import KINDS, as_kind
+from samv_keras.data.kinds import KINDS, as_kind, refuse_zero_padding
 from samv_keras.data.schema import Schema, ViewSchema
 from samv_keras.data.statistics import ColumnStatistics
 from samv_keras.errors import InputError, listed
@@ -68,6 +68,9 @@ def optimizer_of(config: Config) -> keras.optimizers.Optimizer:
 def _as_asked(train: MultiViewData, config: Config) -> MultiViewData:
     views = stored_views(train)
     kinds = config.per_view("view_kind", list(views))
+    for name, view in views.items():
+        if (view.kind, kinds[name]) == ("table", "tokens"):
+            refuse_zero_padding(name, view)
     asked = {name: as_kind(name, view, kinds[name]) for name, view in views.items()}
     return train if asked == views else with_views(train, asked)
 

@@ -1,5 +1,7 @@
 """Every option, declared once."""
 
+import hashlib
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -13,6 +15,7 @@ from samv_keras.errors import InputError, unknown
 from samv_keras.labels import plain_label
 from samv_keras.layers.fusions import FUSIONS
 from samv_keras.layers.scaling import SCALINGS
+from samv_keras.model.fitting.fingerprint import all_layers
 from samv_keras.model.plugins import check_layer
 from samv_keras.model.presets import PRESETS
 from samv_keras.model.schedules import SCHEDULES
@@ -23,6 +26,7 @@ PER_VIEW = ("view_kind", "encoder", "encoder_units", "scaling", "select_features
 PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
 # What a file from before an option existed must be given, so that it stays as it was.
 BEFORE_THE_OPTION = {"metric": "accuracy"}
+UNNAMED = dict.fromkeys(("name", "layers", "input_layers", "output_layers"))  # Keras numbers names anew each time.
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,10 @@ def plain(value: Any) -> Any:
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range | np.ndarray):
         return [plain(item) for item in value]
+    if isinstance(value, keras.Model):  # Most are of two classes, so their layers tell them apart.
+        layers = [(type(layer).__name__, layer.get_config() | UNNAMED) for layer in all_layers(value)]
+        described = json.dumps([layer for layer in layers if layer[0] != "InputLayer"], default=lambda _: None)
+        return f"{type(value).__name__} {hashlib.sha256(described.encode()).hexdigest()[:8]}"
     if isinstance(value, type | keras.layers.Layer):
         return (value if isinstance(value, type) else type(value)).__name__
     return value.item() if isinstance(value, np.generic) else value

@@ -39,6 +39,12 @@ def encode(view: ViewSchema, chosen: Any, units: Any, config: Config, scaled: Te
 
 def _features_shape(own: OwnEncoder, view: ViewSchema, scaled: Tensor, filled: Tensor) -> tuple[Any, ...]:
     given = "token ids (batch, steps)" if view.kind == "tokens" else scaled.shape
+    declared = getattr(own.model, "input_shape", None)
+    if view.steps and isinstance(declared, tuple) and any(declared[1:2]):
+        raise InputError(
+            f"The encoder of view {view.name!r} takes only {declared[1]} steps. Give its Input None as the steps, or"
+            " flatten the view into a table."
+        )
     try:
         with warnings.catch_warnings(action="ignore"):  # Training warns again of any that matter.
             found = own.features(scaled, filled)

@@ -13,6 +13,7 @@ from keras.layers import Layer
 
 from samv_keras.errors import InputError
 from samv_keras.masking import Tensor
+from samv_keras.model.fitting.fingerprint import all_layers
 from samv_keras.saving import saveable
 
 _restored: "weakref.WeakSet[Layer]" = weakref.WeakSet()
@@ -81,12 +82,19 @@ def copied_model(source: keras.Model) -> keras.Model:
         twin = _restore(store_layer(source))
         if source.built and not twin.built:
             twin.build_from_config(source.get_build_config())
-        twin.set_weights(source.get_weights())
+        copy_weights(source, twin)
     except (ValueError, TypeError, NotImplementedError) as error:
         raise InputError(f"An encoder must be a model that Keras can save and load, but: {error}") from error
     for ours, theirs in zip(twin.weights, source.weights, strict=True):
         ours.trainable = theirs.trainable
     return twin
+
+
+def copy_weights(source: keras.Model, target: keras.Model) -> None:
+    target.set_weights(source.get_weights())
+    for layer in all_layers(target):
+        if hasattr(layer, "finalize_state"):  # Normalization computes with copies of its weights.
+            layer.finalize_state()
 
 
 def was_restored(value: Any) -> bool:

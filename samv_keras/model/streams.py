@@ -1,7 +1,9 @@
 """Data that is never in memory whole: a tf.data.Dataset of batches (dict of views, labels)."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,16 +36,20 @@ def survey_stream(dataset: Any) -> tuple[Schema, dict[str, ColumnStatistics], np
     if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
         raise InputError("The data set repeats for ever. Build the model from it before .repeat(), or from .take(n).")
     statistics: dict[str, ColumnStatistics] = {}
-    labels = []
+    labels, lengths = [], defaultdict(list)
     for x, y, *_ in _dense(dataset).as_numpy_iterator():
         views = {name: as_view(name, table) for name, table in name_views(x).items()}
         for name, view in views.items():
             statistics.setdefault(name, ColumnStatistics(view.width, roots=True)).update(view)
+            if view.kind == "sequence":
+                lengths[name] += view.lengths()[view.present].tolist()
         labels.append(y)
     if not statistics:
         raise InputError("The data set is empty.")
     task, y = streamed_task(np.concatenate(labels))
-    return Schema.of({name: views[name] for name in map(str, spec[0])}, task), statistics, y
+    last = Schema.of({name: views[name] for name in map(str, spec[0])}, task).views
+    whole = (replace(view, steps=int(np.median(lengths[view.name]))) if lengths[view.name] else view for view in last)
+    return Schema(tuple(whole), task), statistics, y
 
 
 def checked_stream(schema: Schema, stream: Any) -> Any:

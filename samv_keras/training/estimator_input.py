@@ -9,7 +9,7 @@ import pandas as pd
 import scipy.sparse
 from sklearn.utils.validation import validate_data
 
-from samv_keras.data.dataset import MultiViewData, joint_labels
+from samv_keras.data.dataset import MultiViewData, joint_labels, stored_views
 from samv_keras.data.ragged import NESTED
 from samv_keras.errors import InputError, listed, unknown
 
@@ -65,8 +65,12 @@ def stacked(first: MultiViewData, second: MultiViewData) -> MultiViewData:
     for name, view in views.items():
         if isinstance(view, pd.DataFrame):
             views[name] = pd.concat([view, pd.DataFrame(others[name], columns=view.columns)], ignore_index=True)
-        elif view.ndim not in (2, 4):  # Sequences, which the two may have padded to different lengths.
-            views[name] = np.fromiter([*view, *others[name]], object)
+        elif view.ndim != 2:  # Sample by sample, since the two may have their own padding, or nothing but None.
+            samples = (
+                sample if has else None
+                for sample, has in zip(others[name], stored_views(second)[name].present, strict=True)
+            )
+            views[name] = np.fromiter([*view, *samples], object)
         else:
             views[name] = (scipy.sparse.vstack if scipy.sparse.issparse(view) else np.vstack)([view, others[name]])
     groups = None

@@ -8,6 +8,7 @@ from typing import Any
 
 from samv_keras.errors import InputError
 from samv_keras.files import PathLike, resumable_folder, write_whole
+from samv_keras.model.config import Config, plain
 from samv_keras.runs.run import METRICS, RECORD
 from samv_keras.tuning.plan import Plan
 
@@ -35,7 +36,9 @@ def holds_run_of(folder: Path, config: dict[str, Any]) -> bool:
     if not all((folder / name).exists() for name in (RECORD, METRICS, WINNER)):
         return False
     metrics, winner = (json.loads((folder / name).read_bytes()) for name in (METRICS, WINNER))
-    return winner == config and not metrics["interrupted"]
+    # An option that came after the search was written had its default there.
+    defaults = plain(Config().to_dict())
+    return defaults | winner == defaults | config and not metrics["interrupted"]
 
 
 def move_run_in(run: Path, folder: Path, config: dict[str, Any]) -> None:

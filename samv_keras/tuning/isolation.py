@@ -6,14 +6,15 @@ from typing import Any
 import keras
 
 from samv_keras.errors import InputError
-from samv_keras.model.model import PLUGINS
-from samv_keras.tuning.space import Space
+from samv_keras.tuning.space import OWN_OPTIONS, Space
 from samv_keras.tuning.trials import Scorer
 
 TRIALS_A_PROCESS = 10
 IDLE_SECONDS = 10  # After which a process whose parent was killed ends too.
 # Each new combination of these is compiled anew.
 COMPILED = {
+    "view_kind",
+    "encoder",
     "encoder_units",
     "scaling",
     "fusion",
@@ -33,7 +34,7 @@ _scorers: list[Scorer] = []
 
 def needs_isolation(space: Space, device: str) -> bool:
     """Not on a GPU, whose memory this process holds already, nor with a user's layer, which may not travel."""
-    layers = [layer for name in PLUGINS for layer in (getattr(space.untuned, name), *space.searched.get(name, []))]
+    layers = keras.tree.flatten([space.values_of(name) for name in OWN_OPTIONS])
     return (
         bool(COMPILED & space.searched.keys()) and device.startswith("cpu") and all(isinstance(x, str) for x in layers)
     )

@@ -1,16 +1,14 @@
 """What makes a search the same search: its data, folds, options and space. Stored as search.json."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import keras
-
 from samv_keras.data.dataset import MultiViewData, identity
 from samv_keras.errors import differences, refuse_changed, refuse_newer
 from samv_keras.model.config import Config, plain
-from samv_keras.model.model import PLUGINS
-from samv_keras.tuning.space import Space
+from samv_keras.tuning.space import OWN_OPTIONS, Space
 
 FORMAT_VERSION = 1
 
@@ -42,12 +40,9 @@ class Plan:
             changes += differences(stored["resolved"], self.record["resolved"])
         refuse_changed(owner, changes)
         options, searched = dict(stored["resolved"]["option"]), dict(stored["resolved"]["space"])
-        for name in PLUGINS:  # A user's layer is stored by name alone, and comes from the caller.
-            layers = [getattr(self.space.untuned, name), *self.space.searched.get(name, [])]
-            own = {plain(layer): layer for layer in layers if isinstance(layer, type | keras.layers.Layer)}
-            options[name] = own.get(options[name], options[name])
+        for name in options.keys() & OWN_OPTIONS:  # A user's layer is stored by name alone, and comes from the caller.
+            own = {json.dumps(plain(value)): value for value in self.space.values_of(name)}
+            options[name] = own.get(json.dumps(options[name]), options[name])
             if name in searched:
-                searched[name] = [own.get(choice, choice) for choice in searched[name]]
-        if stored["resolved"]["option"].get("encoder") == plain(self.space.untuned.encoder):
-            options["encoder"] = self.space.untuned.encoder
+                searched[name] = [own.get(json.dumps(choice), choice) for choice in searched[name]]
         return Plan(Space(Config.stored(options), searched), dict(stored))

@@ -19,6 +19,7 @@ from samv_keras.tasks import METRICS
 from samv_keras.tasks.base import Task
 
 OPTIONS = tuple(Config().to_dict())
+OWN_OPTIONS = ("fusion", "head", "encoder")  # Those that may be a user's layer.
 PARENTS = ("schedule", "fusion")
 # An option that matters only for some values of another.
 CONDITIONS = {
@@ -102,6 +103,10 @@ class Space:
                 value = {**(options[name] if isinstance(options[name], Mapping) else {"*": options[name]}), **value}
             options[name] = value
         return options
+
+    def values_of(self, name: str) -> list[Any]:
+        """Of an option that has choices and no range."""
+        return [getattr(self.untuned, name), *self.searched.get(name, [])]
 
     def largest(self, name: str) -> Any:
         entry = self.searched.get(name, [])

@@ -78,7 +78,7 @@ def test_given_ids_set_the_order_of_frames():
         ({"a": pd.DataFrame({"big": [1e39]})}, {}, "too large for float32.*'big'"),
         ({"a": X[:0]}, {}, "empty"),
         ({"a": X * 1j}, {}, "complex"),
-        ({"a": [["x"]]}, {}, "not a table of numbers"),
+        ({"a": np.array([["x"]])}, {}, "not a table of numbers"),
         ({"a": pd.DataFrame(X, columns=["c", "c"])}, {}, "several columns named 'c'"),
         ({"a": pd.DataFrame({"c": ["1", "2", "x"]})}, {}, "mostly numbers, but also holds 'x'"),
         ({}, {}, "no view"),

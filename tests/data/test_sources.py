@@ -126,7 +126,7 @@ def test_any_tfds_set_becomes_views_by_naming_features(tmp_path, offline):
     data = samv.load_views(path, views={"shape": "petal", "look": ["picture"]}, label="kind")
     assert data.classes[data.y].tolist() == ["rose"] * 3 + ["iris"] * 3
     assert data.views["shape"].iloc[1].to_dict() == {"petal/colour": "blue", "petal/length": 0.5}
-    assert data.views["look"][4].tolist() == [4] * 12
+    assert data.views["look"][4].tolist() == [[[4] * 3] * 2] * 2
     for options, message in [
         ({}, "--label"),
         ({"label": "kind"}, "--views"),

@@ -7,6 +7,7 @@ from samv_keras.data.dataset import schema_of, stored_views
 from samv_keras.data.kinds import as_kind
 from samv_keras.model.rows import input_rows
 from samv_keras.runs.trained_rows import row_hashes
+from samv_keras.training.estimator_input import stacked
 from tests.helpers import tiny_model
 from tests.views.shaped import make_shaped, shaped_data
 
@@ -44,6 +45,8 @@ def test_every_way_to_give_sequences_is_the_same_padded_array(given):
         ([["1", "2"], ["3", "4"]], "table", (2, 2)),
         (pd.Series([np.ones(3), None]), "table", (2, 3)),
         ([[0.5, 2], [3.0]], "sequence", (2, 2, 1)),
+        ([[0.5, None, 1], [3.0]], "sequence", (2, 3, 1)),
+        (pd.DataFrame({"only": [["a", NAN], ["b", "c"]]}), "tokens", (2, 2, 1)),
         ([[5, 2], [3]], "tokens", (2, 2, 1)),
         ([["a", "b"], ["c", "a"]], "tokens", (2, 2, 1)),
         ([np.ones((4, 5, 3)), None], "image", (2, 4, 5, 3)),
@@ -61,6 +64,9 @@ def test_the_kind_follows_from_the_samples_and_survives_a_round_trip(given, kind
     [
         ([np.ones((3, 2)), np.ones((4, 3))], r"sample 1 has shape \(3, 2\) and sample 2 \(4, 3\)"),
         ([np.ones((4, 4, 1)), np.ones((5, 4, 1))], "Images must have one size"),
+        ([[1.5, "red"], [2.5, "blue"]], "pass a DataFrame"),
+        ([["1.5", ""], ["2.5", "3"]], "pass a DataFrame"),
+        (pd.DataFrame({"a": [[1], [2]], "b": [1, 2]}), "Column 'a' of view 'x' holds lists"),
         ([[1, 2], "three"], "sample 2 is 'three'"),
         ([[[1, 2], [3]], [[4, 5]]], "steps of sample 1 differ"),
         ([np.ones((2, 1)), np.full((3, 1), np.inf)], "infinite value.*row 2"),
@@ -84,10 +90,38 @@ def test_tokens_are_matched_by_their_text_whatever_the_form_of_new_rows():
     np.testing.assert_array_equal(input_rows(schema, {"x": [[30, 30]]}).views["x"].values, [[[1], [1]]])
 
 
+@pytest.mark.parametrize("tokens", [["038", "250.00", "38"], [20000000, 20000001, 123456789]])
+def test_tokens_that_look_like_numbers_keep_their_codes_in_a_request_of_one_sample(tokens):
+    schema = schema_of(samv.MultiViewData({"x": [tokens, tokens[:1]]}))
+    rows = input_rows(schema, samv.MultiViewData({"x": [tokens, tokens]})[1:])
+    assert rows.views["x"].values.ravel().tolist() == [0, 1, 2]
+    with pytest.warns(UserWarning, match="no view at all"):
+        assert not input_rows(schema, {"x": [[]]}).views["x"].present.any()
+
+
+def test_zeros_that_look_like_padding_are_not_taken_for_tokens():
+    with pytest.raises(samv.InputError, match="padded with zeros"):
+        tiny_model(
+            samv.MultiViewData({"x": np.array([[0, 0, 4], [0, 2, 1], [3, 1, 2]])}, [0, 1, 0]), view_kind="tokens"
+        )
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_new_file_s_samples_are_the_rows_of_its_tokens(rows, tmp_path):
+    schema = schema_of(samv.MultiViewData({"x": [[1, 2], [3]], "wide": np.ones((2, 8))}))
+    np.savez(tmp_path / "new.npz", x=np.ones((rows, 8)), wide=np.ones((rows, 8)))
+    assert [np.shape(view) for view in samv.load_views(tmp_path / "new.npz", schema=schema).views.values()] == [
+        (rows, 8)
+    ] * 2
+
+
 def test_channels_are_matched_by_name():
     frames = [pd.DataFrame({"x": [1, 2], "y": [3, 4]}), pd.DataFrame({"x": [5], "y": [6]})]
     rows = input_rows(schema_of(samv.MultiViewData({"v": frames})), {"v": [frames[1][["y", "x"]]]})
     assert rows.views["v"].values.tolist() == [[[5, 6]]]
+    both = stacked(*(samv.MultiViewData({"v": own}) for own in (frames, [frames[1][["y", "x"]]])))
+    assert stored_views(both)["v"].columns == ("x", "y") and both.views["v"][2].iloc[0].tolist() == [5, 6]
+    assert stacked(both, samv.MultiViewData({"v": [[]]})).present.ravel().tolist() == [True] * 3 + [False]
 
 
 def test_view_kind_reads_a_table_as_steps_and_three_axes_as_grey_images():

@@ -1,11 +1,14 @@
 import keras
 import numpy as np
+import pandas as pd
 import pytest
+import tensorflow as tf
 from keras import layers
 from sklearn.base import clone
 
 import samv_keras as samv
-from tests.helpers import answers, assert_same_weights, tiny_model
+from samv_keras.model.config import plain
+from tests.helpers import TINY, answers, assert_same_weights, tiny_model
 from tests.views.shaped import shaped_data
 
 DATA = shaped_data()
@@ -74,6 +77,31 @@ def test_it_is_saved_and_exported_but_a_loaded_one_starts_no_new_model(trained, 
         samv.build_model(DATA, **loaded.config.to_dict())
 
 
+def test_an_adapted_normalisation_and_half_precision_survive_the_copy_and_the_export(tmp_path):
+    rows, normal = DATA.views["table"], layers.Normalization(mean=None)
+    normal.adapt(rows + 100)
+    given = keras.Sequential([keras.Input((3,)), normal, layers.Dense(4, dtype="mixed_bfloat16")])
+    model = tiny_model(samv.MultiViewData({"table": rows}, DATA.y), encoder=given)
+    np.testing.assert_array_equal(model.encoder_of("table").model(rows), given(rows))
+    assert samv.export_tflite(model, tmp_path / "model.tflite").agreement == 1
+
+
+def test_a_search_tells_two_apart_and_scores_each(tmp_path):
+    def made(*widths):
+        return keras.Sequential([layers.Dense(width) for width in widths] + [Doubled()])
+
+    assert plain(made(2)) == plain(made(2)) != plain(made(3))
+    data = samv.MultiViewData({"table": DATA.views["table"]}, DATA.y)
+    space = dict.fromkeys(("attention_units", "batch_size", "schedule", "learning_rate"))
+    tf.config.run_functions_eagerly(True)
+    try:
+        samv.tune(data, tmp_path, trials=2, space=space | {"encoder": [made(2), made(3)]}, epochs=1, **TINY)
+    finally:
+        tf.config.run_functions_eagerly(False)
+    trials = pd.read_csv(tmp_path / "trials.csv")
+    assert trials["encoder"].nunique() == 2 and set(trials["status"].str.lower()) == {"completed"}
+
+
 def test_an_estimator_with_one_can_be_cloned():
     given = own_encoders()["motion"]
     assert_same_weights(clone(samv.SAMVClassifier(encoder={"motion": given})).encoder["motion"], given)
@@ -90,3 +118,8 @@ def test_an_estimator_with_one_can_be_cloned():
 def test_one_that_does_not_fit_is_refused(made, message):
     with pytest.raises(samv.InputError, match=message):
         tiny_model(DATA, encoder={"photo": keras.Sequential(made)})
+
+
+def test_one_of_a_fixed_length_is_refused():
+    with pytest.raises(samv.InputError, match="takes only 11 steps"):
+        tiny_model(DATA, encoder={"motion": keras.Sequential([keras.Input((11, 2)), layers.Flatten()])})

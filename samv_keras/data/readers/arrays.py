@@ -78,12 +78,20 @@ def matrix_labels(item: Item, sizes: set[int]) -> np.ndarray | None:
     return None
 
 
+def as_one_sample(item: Item, reading: Reading) -> Item:
+    """A vector is one row of a known view, unless that is a table of one column."""
+    known = reading.known(item.name)
+    if item.is_vector and known and (known.steps or 1 < known.width == len(item.values)):
+        item.values = item.values[None]
+    return item
+
+
 def count_samples(matrices: list[Item], reading: Reading) -> int:
     """With no labels to count: the size that the most arrays share."""
     votes: Counter[int] = Counter()
     for item, name in zip(matrices, view_names(matrices), strict=True):
         shape, given = item.values.shape, reading.for_view("samples", name)
-        if given or len(shape) > 2:
+        if given or len(shape) > 2 or ((known := reading.known(name)) and known.steps):
             votes[shape[-1 if given == "columns" else 0]] += len(matrices)
         elif reading.widths.get(name) in shape:
             votes[shape[0] if shape[-1] == reading.widths[name] else shape[-1]] += 2

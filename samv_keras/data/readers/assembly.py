@@ -33,7 +33,7 @@ def assemble(found: list[Item | Table], reading: Reading) -> MultiViewData:
     as_lists = {entry: lists.as_list(entry, reading) for entry in found}
     names = [entry for entry in as_lists.values() if entry]
     items = [entry for entry in found if isinstance(entry, Item) and not as_lists[entry]]
-    items = masks.stack_masks(list(arrays.unpack(items, reading)))
+    items = masks.stack_masks([arrays.as_one_sample(item, reading) for item in arrays.unpack(items, reading)])
     tables = [entry for entry in found if isinstance(entry, Table) and not as_lists[entry]]
     tables = orient(tables, [len(item.values) for item in items if item.is_vector], reading)
     tables = settle_rows(with_ids(tables, reading), items)

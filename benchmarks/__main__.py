@@ -17,7 +17,6 @@ JOBS = [
     *(("reading", case) for case in ("tall-100", "tall-1000", "wide-20000", "wide-200000", "mat-10000", "mat-100000")),
     *(("exports", name) for name in ("leaves", "handwritten", "bbc")),
     *(("regression", name) for name in ("diabetes", "mfeat")),
-    ("paper", "bbc"),
     ("factorisation",),
     *(("search_rate", name) for name in ("cornell", "handwritten")),
     *(("search_gain", name, str(seed)) for name in ("leaves", "cornell", "texas") for seed in range(3)),
@@ -25,7 +24,8 @@ JOBS = [
     *(("marginals", kind) for kind in ("chain", "tree")),
     *(("restricted", kind) for kind in ("restricted", "full")),
     *(("fusions", name) for name in NAMES),
-    *(("views", name, str(seed)) for name in ("hapt", "digits") for seed in range(3)),
+    *(("views", "hapt", str(seed)) for seed in range(3)),
+    ("views", "digits", "0"),
 ]
 
 if __name__ == "__main__":

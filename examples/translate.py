@@ -1,5 +1,6 @@
 """Translation, with each kind of attention. A file has one sentence a line, with spaces between its tokens."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,10 @@ from seq2seq.text import Corpus, Line, Vocabulary, bleu
 from seq2seq.training import Settings, train
 
 KINDS = ("none", "additive", "multiplicative", "sigmoid", "chain", "transformer")
+SCALED = ("multiplicative", "sigmoid", "chain")  # Their scores are products, which would saturate at this width.
 ENCODERS = {"recurrent": encoders.recurrent, "transformer": encoders.transformer}
 SETTINGS = Settings(width=256, epochs=5, batch_tokens=1024, learning_rate=3e-3, dropout=0.15, smoothing=0.1)
+TRANSFORMER_SETTINGS = replace(SETTINGS, learning_rate=1e-3, dropout=0.1)
 LEAST_COUNT = 2  # Rarer words are unknown, so that training meets some.
 LENGTHS = {"1-9": range(10), "10-14": range(10, 15), "15-19": range(15, 20), "20+": range(20, 10**6)}
 DRAWN_LENGTH = 12
@@ -44,7 +47,6 @@ def main(arguments: list[str] | None = None) -> None:
     given = parser.parse_args(arguments)
     if not (given.train or given.quick):
         raise InputError(f"Expected {experiment.CORPORA}, or --quick.")
-    settings = experiment.settings(SETTINGS, given)
     training, validation, test = experiment.corpora(given) or [made(40, 0), made(4, 1), made(4, 2)]
     source, target = (Vocabulary(lines, LEAST_COUNT) for lines in training)
     pairs = [Pairs(source.encode(part[0]), target.encode(part[1])) for part in (training, validation)]
@@ -53,9 +55,10 @@ def main(arguments: list[str] | None = None) -> None:
         return target.decode(generate(model, source.encode(lines), [2 * len(line) + 5 for line in lines]))
 
     def run(kind: str, folder: Path) -> list[experiment.Row]:
+        settings = experiment.settings(TRANSFORMER_SETTINGS if kind == "transformer" else SETTINGS, given)
         make = ENCODERS[given.encoder or ("transformer" if kind == "transformer" else "recurrent")]
         encoder = make(len(source), settings.width, settings.dropout)
-        model = EncoderDecoder(encoder, kind, len(target), settings.width, settings.dropout)
+        model = EncoderDecoder(encoder, kind, len(target), settings.width, settings.dropout, scaled=kind in SCALED)
         cost = train(model, pairs[0], pairs[1], settings, folder)
         held = bleu(translate(model, validation[0]), [[line] for line in validation[1]])
         found = translate(model, test[0])

@@ -26,11 +26,11 @@ Decoded = tuple[Tensor, list[Tensor], Tensor | None]
 class Recurrent(layers.Layer):
     """tanh(U [context; state]). The context is not fed back, so that all words can attend at once."""
 
-    def __init__(self, kind: str, width: int, dropout: float, lstm: bool = False, bounded: bool = False) -> None:
+    def __init__(self, kind: str, width: int, dropout: float, lstm: bool = False, **scores: Any) -> None:
         super().__init__()
         self.rnn = (layers.LSTM if lstm else layers.GRU)(width, return_sequences=True, return_state=True)
         self.first_state = [layers.Dense(width, "tanh") for _ in self.rnn.state_size]
-        self.attend = None if kind == "none" else attention.Attention(*KINDS[kind], bounded=bounded)
+        self.attend = None if kind == "none" else attention.Attention(*KINDS[kind], **scores)
         self.mix, self.drop = layers.Dense(width, "tanh", use_bias=False), layers.Dropout(dropout)
 
     def start(self, memory: Tensor, mask: Tensor) -> list[Tensor]:

@@ -11,6 +11,7 @@ from seq2seq.text import Line
 
 INCHES_A_CELL = 0.24
 MOST_WORDS = 12
+GLOW = (1.0, 0.1, 0.5)  # A colour that is rare in photographs.
 
 
 def draw_weights(path: Path, weights: np.ndarray, rows: Line, columns: Line, titles: tuple[str, str]) -> None:
@@ -33,7 +34,7 @@ def draw_glances(path: Path, images: Sequence[np.ndarray], captions: Sequence[Li
     for row, image, caption, glances in zip(rows, images, captions, weights, strict=True):
         row[0].imshow(image, extent=(0, 1, 0, 1))
         for ax, word, glance in zip(row[1:], caption, glances, strict=False):
-            shade = np.dstack([np.zeros((side, side, 3)), 0.85 * (1 - glance / glance.max()).reshape(side, side)])
+            shade = np.dstack([np.full((side, side, 3), GLOW), 0.75 * (glance / glance.max()).reshape(side, side)])
             ax.imshow(image, extent=(0, 1, 0, 1))
             ax.imshow(shade, extent=(0, 1, 0, 1), interpolation="bilinear")
             ax.set_title(shown(word, 14), fontsize="small")

@@ -22,6 +22,7 @@ CHAIN_TOTAL = 2.0  # The lambda of Kim et al.
 # The options that only some kinds have, each with its default and those kinds.
 SPECIAL: dict[str, tuple[Any, tuple[str, ...]]] = {
     "units": (None, ("additive",)),
+    "scaled": (False, ("multiplicative",)),
     "pairwise_penalty": (0.0, ("chain",)),
     "single_root": (False, TREES),
     "temperature": (1.0, ("gumbel",)),
@@ -45,6 +46,7 @@ class Attention(SequenceLayer):
             "gumbel" or "reinforce". A model with the last is trained through `Reinforce`.
         score: "additive", v' tanh(W q + U k + b), or "multiplicative", q' W k.
         units: The length of v. By default the keys' width.
+        scaled: Divides q' W k by the root of the keys' width. Wide scores otherwise saturate early in training.
         bounded: Passes the scores through tanh, which limits how sharp the weights can get.
         pairwise_penalty: Times the squared norm of a chain's 2 x 2 table, it is added to the loss.
         single_root: Only trees in which the root has one child.
@@ -66,6 +68,7 @@ class Attention(SequenceLayer):
         score: str = "additive",
         *,
         units: int | None = None,
+        scaled: bool = False,
         bounded: bool = False,
         pairwise_penalty: float = 0.0,
         single_root: bool = False,
@@ -80,6 +83,7 @@ class Attention(SequenceLayer):
             raise unknown("score", score, SCORES)
         self.distribution, self.score = distribution, score
         self.units = None if units is None else checks.whole("units", units)
+        self.scaled = checks.flag("scaled", scaled)
         self.bounded = checks.flag("bounded", bounded)
         self.pairwise_penalty = checks.number("pairwise_penalty", pairwise_penalty)
         self.single_root = checks.flag("single_root", single_root)
@@ -122,6 +126,7 @@ class Attention(SequenceLayer):
             key, value = distributions.with_root(self.root_key, key), distributions.with_root(self.root_value, value)
 
         scores = finite(ops.cast(self.scorer(query, key), "float32"))
+        scores = scores * key.shape[-1] ** -0.5 if self.scaled else scores
         allowed = ops.expand_dims(asking, 2) & ops.expand_dims(present, 1)
         weights = self.weigher(ops.tanh(scores) if self.bounded else scores, allowed, training=training)
         weights = ops.cast(weights, value.dtype)

@@ -35,7 +35,7 @@ def as_kind(name: str, view: View, kind: str) -> View:
         if (view.kind, kind) in (("table", "sequence"), ("sequence", "image")):
             return View(view.dense()[..., None], view.present)
         if kind == "tokens" and (view.kind == "table" or view.shape == (None, 1)):
-            cells = view.dense() if view.exact is None else np.where(np.isnan(view.values), None, view.exact)
+            cells = view.dense() if view.exact is None else np.where(np.isnan(view.values), np.array(None), view.exact)
             codes, tokens = token_codes(cells.reshape(len(view), -1, 1))
             return View(codes, view.present, (TOKEN,), {TOKEN: tokens})
     raise InputError(f"View {name!r} must hold {KINDS[kind]}, but holds {KINDS[view.kind]} of {view.values.shape}.")

@@ -36,7 +36,7 @@ def survey_stream(dataset: Any) -> tuple[Schema, dict[str, ColumnStatistics], np
     if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
         raise InputError("The data set repeats for ever. Build the model from it before .repeat(), or from .take(n).")
     statistics: dict[str, ColumnStatistics] = {}
-    labels, lengths = [], defaultdict(list)
+    labels, lengths = [], defaultdict[str, list[int]](list)
     for x, y, *_ in _dense(dataset).as_numpy_iterator():
         views = {name: as_view(name, table) for name, table in name_views(x).items()}
         for name, view in views.items():

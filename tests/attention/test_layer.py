@@ -42,6 +42,11 @@ def test_weights_from_multiplicative_scores(distribution):
     np.testing.assert_allclose(weights, np.eye(4)[scores.argmax(-1)] if expected is None else expected, atol=1e-5)
 
 
+def test_scaled_scores():
+    _, weights, own = answered(Attention(score="multiplicative", scaled=True))
+    np.testing.assert_allclose(weights, softmax(QUERY @ own["kernel"] @ KEY.swapaxes(1, 2) / 2**0.5, -1), atol=1e-5)
+
+
 @pytest.mark.parametrize(("kind", "single_root"), [("projective", True), ("nonprojective", False)])
 def test_a_tree_gives_each_step_its_soft_parent(kind, single_root):
     context, weights, own = answered(Attention(f"{kind}_tree", "multiplicative", single_root=single_root))

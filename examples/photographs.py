@@ -1,6 +1,5 @@
 """Captioned pictures, from a table of captions and a folder or a .zip of the pictures."""
 
-import csv
 import zipfile
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -40,11 +39,15 @@ def read(captions: Path, images: Path) -> list[Photographs]:
 
 def _table(path: Path) -> pd.DataFrame:
     try:
-        table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False, quoting=csv.QUOTE_NONE, encoding="utf-8-sig")
+        table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False, encoding="utf-8-sig")
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path} as UTF-8 text with tabs: {error}") from None
+    table = table.rename(columns=lambda name: name.strip().lower()).map(str.strip)
+    table = table[(table != "").any(axis=1)]
     if not {*COLUMNS} <= {*table.columns}:
         raise InputError(f"Expected the columns {listed(COLUMNS)} with tabs in {path}, not {listed(table.columns)}.")
+    if len(odd := table["image"][table["caption"].str.contains(r"^$|(?s:\n.*\t)")]):
+        raise InputError(f"In {path}, a caption of {listed(odd)} is empty, or opens a quote that swallows later rows.")
     for split in sorted({*table["split"]} - {*SPLITS}):
         raise unknown(f"split in {path}", split, SPLITS)
     for split in sorted({*SPLITS} - {*table["split"]}):

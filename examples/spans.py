@@ -17,6 +17,7 @@ KINDS = {"softmax": "multiplicative", "sigmoid": "sigmoid", "chain": "chain"}
 ENCODERS = {"bag": encoders.bag, "recurrent": encoders.recurrent}
 SETTINGS = Settings(width=32, epochs=10, batch_tokens=128, learning_rate=2e-2, xla=True)
 COUNTS, QUICK_COUNTS = (6000, 500, 2000), (30, 3, 3)
+MOST_WEIGHED = 2000
 LETTERS, FILLER, LENGTH, DECOYS = "abcdefgh", ".", 40, 2
 
 
@@ -59,12 +60,14 @@ def main(arguments: list[str] | None = None) -> None:
         cost, sources = train(model, pairs[0], pairs[1], settings, folder), source.encode(test[0])
         found = target.decode(generate(model, sources, [max(map(len, pairs[0].targets))] * len(sources)))
         experiment.write_lines(folder / "test.txt", found)
-        weights = weights_of(model, sources, target.encode(found))[:, 0]  # For the answer's first token.
+        weights = weights_of(model, sources[:MOST_WEIGHED], target.encode(found[:MOST_WEIGHED]))[
+            :, 0
+        ]  # For the answer's first token.
         draw_weights(folder / "weights.png", weights[:1], [" ".join(found[0])], test[0][0], ("Answer", "Source"))
         row = {"Attention": kind}
         if test[1]:
             right = [ours == theirs for ours, theirs in zip(found, test[1], strict=True)]
-            shares = [own[span_of(*pair)].sum() / own.sum() for own, *pair in zip(weights, *test, strict=True)]
+            shares = [own[span_of(*pair)].sum() / own.sum() for own, *pair in zip(weights, *test, strict=False)]
             row |= {"Accuracy": f"{np.mean(right):.1%}", "Weight on the span": f"{np.mean(shares):.1%}"}
         return [row | experiment.cost_cells(cost)]
 

@@ -117,9 +117,13 @@ def test_pictures_are_read_from_a_folder_and_faults_are_named(tmp_path):
         (tmp_path / "captions.tsv").write_text("\n".join(["image\tsplit\tcaption", *rows, *more]))
         return photographs.read(tmp_path / "captions.tsv", tmp_path)
 
-    test = read("test.png\ttest\tNA")[2]
+    test = read("\t\t", '"test.png"\t test \tNA')[2]
     assert test.captions == [[["a", "test", "field"], ["na"]]] and (test.images == np.full((1, 64, 64, 3), 2)).all()
-    for row, message in (("test.png\ttrain\tx", "more than one split"), ("lost.png\tval\tx", "lost.png")):
+    for row, message in (
+        ("test.png\ttrain\tx", "more than one split"),
+        ("lost.png\tval\tx", "lost.png"),
+        ('val.png\tval\t"x\nval.png\tval\t"y', "swallows"),
+    ):
         with pytest.raises(samv.InputError, match=message):
             read(row)
 

@@ -95,7 +95,7 @@ def test_text_reads_alike_however_it_is_saved(tmp_path):
     [
         ("a", "ä\n".encode("cp1252"), "as UTF-8"),
         ("a", "x\n".encode("utf-16-le"), "as UTF-16 text does"),
-        ("a.gz", gzip.compress(b"x\n")[:-9], "Cannot read"),
+        ("a.gz", gzip.compress(b"x\n", mtime=0)[:-9], "Cannot read"),
         ("a", b"\n", "holds no text"),
         ("a", b"x " * 513, "Line 1 of .* has 513 tokens"),
         ("a", b"x\ny\n", "has 2 lines, but"),

@@ -44,12 +44,16 @@ def fuse(fusion: Layer, z: Tensor, mask: Tensor) -> tuple[Tensor, Tensor | None]
     parameters = inspect.signature(fusion.call).parameters
     if "mask" not in parameters:
         raise InputError(f"{type(fusion).__name__}.call needs a `mask` argument: (batch, views), False where absent.")
-    # A fusion uses its mask up. Keras would otherwise warn, or hand the mask of the views on to the head.
-    fusion.supports_masking = True
-    fusion.compute_mask = _no_mask
+    _uses_up_its_mask(fusion)
     if "return_attention_scores" in parameters:
         return fusion(z, mask=mask, return_attention_scores=True)
     return fusion(z, mask=mask), None
+
+
+def _uses_up_its_mask(layer: Layer) -> None:
+    """Keras would otherwise warn, or hand the mask of the views or the steps on to the next layer."""
+    layer.supports_masking = True
+    layer.compute_mask = _no_mask
 
 
 def _no_mask(*_: Any) -> None:
@@ -87,6 +91,7 @@ def copied_model(source: keras.Model) -> keras.Model:
         raise InputError(f"An encoder must be a model that Keras can save and load, but: {error}") from error
     for ours, theirs in zip(twin.weights, source.weights, strict=True):
         ours.trainable = theirs.trainable
+    _uses_up_its_mask(twin)
     return twin
 
 

@@ -105,7 +105,6 @@ def test_bad_options_are_named(options, message):
         (samv.MultiViewData(DATA.views), "no labels"),
         (DATA.views, "Expected samv.MultiViewData"),
         (samv.MultiViewData({**DATA.views, "q": np.full(60, np.nan)}, DATA.y), "'q' is absent from every"),
-        (samv.MultiViewData({"q": np.ones((60, 5, 2))}, DATA.y), "Flatten"),
     ],
 )
 def test_rows_that_cannot_be_learned_from_are_named(train, message):

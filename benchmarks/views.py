@@ -35,11 +35,9 @@ def summaries(views: dict[str, Any]) -> np.ndarray:
     return np.hstack([[figure(steps, axis=0) for steps in view] for view in views.values() for figure in figures])
 
 
-def fitted(
-    train: Part, test: Part, seed: int, name: str, fit: Any = None, **options: Any
-) -> tuple[Any, dict[str, float]]:
+def fitted(train: Part, test: Part, seed: int, name: str, **fit: Any) -> tuple[Any, dict[str, float]]:
     start = time.process_time()
-    estimator = samv.SAMVClassifier(random_state=seed, **options).fit(*train, **fit or {})
+    estimator = samv.SAMVClassifier(random_state=seed).fit(*train, **fit)
     return estimator, {f"{name}_cpu_s": time.process_time() - start, name: 100 * estimator.score(*test)}
 
 
@@ -68,7 +66,7 @@ def measure_digits(seed: int) -> dict[str, float]:
     cases = {"tables": tables, "image": [({pixels: x[pixels]}, y) for x, y in shaped], "image_and_tables": shaped}
     figures: dict[str, float] = {}
     for name, (train, validation, test) in cases.items():
-        estimator, own = fitted(train, test, seed, name, {"validation_data": validation})
+        estimator, own = fitted(train, test, seed, name, validation_data=validation)
         figures |= own
     return figures | exported(estimator, shaped[2][0])
 

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from samv_keras import InputError, checks
 from samv_keras.files import resumable_folder, write_whole
+from samv_keras.model.network import dtype_policy
 from seq2seq.text import Corpus, Line, read_lines, read_pairs
 from seq2seq.training import RECORD, Settings
 
@@ -65,21 +66,19 @@ def settings(defaults: Settings, given: argparse.Namespace) -> Settings:
 def run_each(given: argparse.Namespace, run: Callable[[str, Path], list[Row]]) -> None:
     """Calls `run(kind, its folder)` for each kind, and prints their rows as one table. Each folder keeps its own."""
     kinds, rows = list(dict.fromkeys(given.attention)), []
-    policy = keras.config.dtype_policy()
-    keras.config.set_dtype_policy("mixed_bfloat16" if given.bfloat16 else "float32")
+    policy = "mixed_bfloat16" if given.bfloat16 else "float32"
     tf.config.run_functions_eagerly(given.quick)  # Tracing takes far longer than the quick mode's few steps.
     try:
         for kind in kinds:
             folder = given.out / kind if len(kinds) > 1 else given.out
             keras.utils.set_random_seed(given.seed or 0)
-            with resumable_folder(folder, RECORD, "training"), warnings.catch_warnings():
+            with resumable_folder(folder, RECORD, "training"), dtype_policy(policy), warnings.catch_warnings():
                 # Keras's recurrent layers use a mask and then warn that they drop it. Here it is passed on by hand.
                 warnings.filterwarnings("ignore", "Layer .* a mask attached|Even though the `tf.config|`build")
                 own = run(kind, folder)
                 write_whole(folder / "report.md", table(own))
             rows += [row for row in own if row not in rows]
     finally:
-        keras.config.set_dtype_policy(policy)
         tf.config.run_functions_eagerly(False)
     print(table(rows), end="")
 

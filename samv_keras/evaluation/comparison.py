@@ -15,7 +15,7 @@ from samv_keras.evaluation.folds import draw_folds, held_ratio, read_cv
 from samv_keras.evaluation.methods import Method, read_methods
 from samv_keras.files import PathLike, resumable_folder, write_whole
 from samv_keras.model.builder import build_model
-from samv_keras.model.config import Config, plain, with_seed
+from samv_keras.model.config import Config, plain, with_defaults, with_seed
 from samv_keras.training.predictions import as_json
 from samv_keras.training.recipe import Progress
 
@@ -85,7 +85,7 @@ def _continuing(path: Path, setup: Mapping[str, Any], methods: Mapping[str, Meth
     try:
         record = json.loads(path.read_bytes()) if path.exists() else record
         refuse_newer(path, record["format_version"], FORMAT_VERSION)
-        stored = record["setup"] | {"option": plain(Config().to_dict()) | record["setup"]["option"]}
+        stored = record["setup"] | {"option": with_defaults(record["setup"]["option"])}
         changes = list(differences(stored, setup))
         for name, method in methods.items():
             if not record["methods"].get(name, {}).get("scores"):

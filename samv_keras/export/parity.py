@@ -11,6 +11,7 @@ from samv_keras.data.dataset import MultiViewData
 from samv_keras.data.view import View
 from samv_keras.errors import InputError
 from samv_keras.export.signatures import Signatures
+from samv_keras.masking import where_present
 from samv_keras.model.fitting.batches import roomy_batch_size
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import Rows, input_rows
@@ -114,7 +115,7 @@ def _requests(signatures: Signatures, rows: Rows) -> Iterator[tuple[Arrays, str,
         for start in range(0, len(rows), step):
             whole = list(rows.batch(slice(start, start + step))[0].values())
             present = random.random((len(whole[0]), len(whole))) >= 0.3 * hide
-            views = [View(x, kept).hide(~kept).values for kept, x in zip(present.T, whole, strict=True)]
+            views = [where_present(kept, x).numpy() for kept, x in zip(present.T, whole, strict=True)]
             answer = signatures.network(dict(zip(signatures.schema.names, views, strict=True)), training=False)
             want = {name: value.numpy() for name, value in answer.items()}
             names = [spec.name for spec in signatures.specs]

@@ -127,6 +127,11 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def with_defaults(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Stored options, to be compared. One that came after they were written had its default there."""
+    return {**plain(Config().to_dict()), **stored}
+
+
 def with_seed(options: Mapping[str, Any]) -> dict[str, Any]:
     """What is written to a folder can be repeated, so its seed is never drawn."""
     return {**options, "seed": 0 if options.get("seed") is None else options["seed"]}

@@ -8,7 +8,7 @@ from typing import Any
 
 from samv_keras.errors import InputError
 from samv_keras.files import PathLike, resumable_folder, write_whole
-from samv_keras.model.config import Config, plain
+from samv_keras.model.config import with_defaults
 from samv_keras.runs.run import METRICS, RECORD
 from samv_keras.tuning.plan import Plan
 
@@ -36,9 +36,7 @@ def holds_run_of(folder: Path, config: dict[str, Any]) -> bool:
     if not all((folder / name).exists() for name in (RECORD, METRICS, WINNER)):
         return False
     metrics, winner = (json.loads((folder / name).read_bytes()) for name in (METRICS, WINNER))
-    # An option that came after the search was written had its default there.
-    defaults = plain(Config().to_dict())
-    return defaults | winner == defaults | config and not metrics["interrupted"]
+    return with_defaults(winner) == with_defaults(config) and not metrics["interrupted"]
 
 
 def move_run_in(run: Path, folder: Path, config: dict[str, Any]) -> None:

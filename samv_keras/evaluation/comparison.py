@@ -54,6 +54,8 @@ def compare(
     shape = read_cv(("1x5" if has_test else "5x2") if cv is None else cv, fewest_folds=1)
     folds, metric = draw_folds(data, *shape, options["seed"]), data.task.metric(config.metric)
     build_model(data[folds[0].train], **options)  # Refuses bad input before a file is written.
+    for method in chosen.values():
+        method.check(data)
     setup = plain({"data": identity(data), "cv": shape, "option": config.to_dict()})
     folder, report = Path(out), progress or (lambda *_: None)
     with resumable_folder(folder, RECORD, "comparison") as scratch:

@@ -11,7 +11,8 @@ import keras
 import numpy as np
 
 from samv_keras.baselines.grids import GRIDS, candidates
-from samv_keras.data.dataset import MultiViewData, stored_views, with_views
+from samv_keras.baselines.matrices import as_matrix
+from samv_keras.data.dataset import MultiViewData, has_label, stored_views, with_views
 from samv_keras.errors import InputError, unknown
 from samv_keras.evaluation.cross_validation import fit_fold
 from samv_keras.evaluation.rivals import best_estimator
@@ -28,10 +29,11 @@ Parts = list[MultiViewData]
 
 @dataclass(frozen=True)
 class Method:
-    """`run(parts, options)`. Stored scores are used again only for the same `described`."""
+    """`run(parts, options)`, on data that `check` lets by. Stored scores are used again only for one `described`."""
 
     described: str
     run: Callable[[Parts, Mapping[str, Any]], Predictions]
+    check: Callable[[MultiViewData], None] = lambda _: None
 
 
 def read_methods(asked: Any, views: list[str]) -> dict[str, Method]:
@@ -50,6 +52,8 @@ def read_methods(asked: Any, views: list[str]) -> dict[str, Method]:
 
 
 def _method(item: Any, views: list[str]) -> Method:
+    if isinstance(item, str) and item in GRIDS:
+        return Method(item, partial(_factorisation, item), _check_factorisable)
     return Method(re.sub(r" at 0x\w+|\s+", "", _described(item)), _runner(item, views))
 
 
@@ -78,8 +82,6 @@ def _runner(item: Any, views: list[str]) -> Callable[[Parts, Mapping[str, Any]],
     if isinstance(item, str):
         if item in BASELINES:
             return lambda parts, options: best_estimator(parts[0].task.baselines(options["seed"])[item], parts, options)
-        if item in GRIDS:
-            return partial(_factorisation, item)
         if item == "guess":
             return _guess
         if item.startswith("view:"):
@@ -124,9 +126,14 @@ def _one_view(name: str, parts: Parts, options: Mapping[str, Any]) -> Prediction
 
 
 def _factorisation(name: str, parts: Parts, options: Mapping[str, Any]) -> Predictions:
-    if parts[0].task.name != "classification":
-        raise InputError("The factorisations only classify. Leave them out for regression.")
     return best_estimator(candidates(name, options["seed"]), parts, options)
+
+
+def _check_factorisable(data: MultiViewData) -> None:
+    if data.task.name != "classification":
+        raise InputError("The factorisations only classify. Leave them out for regression.")
+    for name, view in stored_views(data[has_label(data)]).items():
+        as_matrix(name, view)
 
 
 def _guess(parts: Parts, _: Mapping[str, Any]) -> Predictions:

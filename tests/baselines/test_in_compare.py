@@ -44,8 +44,11 @@ def test_test_labels_change_no_answer(brief):
         np.testing.assert_array_equal(first.answers, second.answers)
 
 
-def test_compare_says_what_they_cannot_take(tmp_path):
-    with pytest.raises(samv.InputError, match=r"'mvcc' failed.*Negative.*view 'm'"):
-        samv.compare(samv.MultiViewData(VIEWS | {"m": -VIEWS["m"]}, Y), tmp_path / "a", "mvcc", cv=2)
+def test_compare_says_what_they_cannot_take_before_it_fits_anything(tmp_path):
+    negative = VIEWS["m"].copy()
+    negative[6, 1] = -1
+    with pytest.raises(samv.InputError, match=r"Negative.*view 'm'.*row 7, column 2"):
+        samv.compare(samv.MultiViewData(VIEWS | {"m": negative}, Y), tmp_path / "a", ["guess", "mvcc"], cv=2)
     with pytest.raises(samv.InputError, match="only classify"):
         samv.compare(samv.MultiViewData(VIEWS, Y, task="regression"), tmp_path / "b", "multinmf", cv=2)
+    assert not any(tmp_path.iterdir())

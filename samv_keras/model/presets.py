@@ -32,7 +32,8 @@ def _row(encoder_units: tuple[int, ...], hops: int | None, batch_size: int, **ch
 PRESETS = {
     "paper": _row((1024, 512, 128), None, 16),
     "leaves": _row((64, 32, 16), 3, 4),
-    "reuters": _row((2048, 1024, 512), 2, 16),
+    # Its epoch has three to nine times the steps of the others', so it needs fewer of them.
+    "reuters": _row((2048, 1024, 512), 2, 16, pretrain_epochs=3, plateau_epochs=2, patience=5),
     "yaleface": _row((1024, 512, 512), 2, 32),
     "bbc": _row((1024, 512, 512), 4, 32, pretrain_epochs=5),
     "cornell": _row((1024, 512, 128), 2, 16),

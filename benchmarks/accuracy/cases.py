@@ -18,9 +18,9 @@ NAMES += ["handwritten", "scene15", "pie", "leaves100", "rosmap"]
 ABSENT_SHARE = 0.3
 
 
-def read(name: str) -> Part:
-    """From the folder that SAMV_DATA names. Leaves is six species, and YaleFace eight people's images in two halves."""
-    folder = Path(os.environ["SAMV_DATA"], "benchmarks", FOLDERS.get(name, name))
+def read(name: str, root: Path | None = None) -> Part:
+    """From `root`, or else SAMV_DATA. Leaves is six species, and YaleFace eight people's images in two halves."""
+    folder = Path(root or os.environ["SAMV_DATA"], "benchmarks", FOLDERS.get(name, name))
     if name == "yaleface":
         images = np.stack([person.T[:64] for person in scipy.io.loadmat(folder / "YaleB.mat")["YaleB"][:8, 1]])
         halves = [half.reshape(8 * 32, -1) for half in np.split(images, 2, axis=1)]

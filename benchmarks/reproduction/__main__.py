@@ -34,6 +34,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     add("--sets", nargs="+", choices=SETS, default=SETS)
     add("--methods", nargs="+", choices=TITLES, default=TITLES, help="The rows of the table to run.")
     add("--runs", type=int, help="By default 10. Another number needs another --out.")
+    add("--rates", nargs="+", type=float, help="Starting rates for the table to choose among. Needs its own --out.")
     add("--quick", action="store_true", help="Every job, tiny and on made data, to check that they work.")
     return parser.parse_args(arguments)
 
@@ -65,7 +66,7 @@ def uncompiled() -> Iterator[None]:
 def main(arguments: list[str] | None = None) -> None:
     given = parse(arguments)
     plan = QUICK if given.quick else Plan()
-    plan = plan if given.runs is None else replace(plan, runs=given.runs)
+    plan = replace(plan, runs=given.runs or plan.runs, rates=tuple(given.rates or plan.rates))
     results = Results(given.out or (Path(tempfile.mkdtemp(prefix="paper-")) if given.quick else RESULTS), plan)
     with workspace(results.out / "report.md"), uncompiled() if given.quick else nullcontext():
         # All are read first, so that a missing file is found now and not hours from now.

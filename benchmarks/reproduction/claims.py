@@ -9,10 +9,10 @@ HELD_RATIO = SHARES["test"] / (1 - SHARES["test"])
 SHARE_OF_THE_FALL = 0.95
 
 
-def gap(ours: np.ndarray, theirs: np.ndarray) -> list[float]:
+def gap(ours: np.ndarray, theirs: np.ndarray, held_ratio: float) -> list[float]:
     """The mean paired difference, and the ends of its interval."""
     mean = float(np.mean(ours - theirs))
-    return [mean, *interval(mean, ours - theirs, HELD_RATIO)]
+    return [mean, *interval(mean, ours - theirs, held_ratio)]
 
 
 def verdict(gaps: list[list[float]], sign: int) -> str:

@@ -13,11 +13,11 @@ LOGS = {"loss": "Training loss", "val_accuracy": "Validation accuracy"}
 
 def draw(results: Results, path: Path) -> bool:
     """Whether there was anything to draw."""
-    names = [name for name in results.plan.figure_sets if results.curves(name, "loss")]
+    names = [name for name in results.plan.curve_epochs if results.curves(name, "loss")]
     if not names:
         return False
     figure = Figure((4 * len(names), 6), layout="constrained")
-    for name, column in zip(names, figure.subplots(2, len(names), sharex=True, squeeze=False).T, strict=True):
+    for name, column in zip(names, figure.subplots(2, len(names), sharex="col", squeeze=False).T, strict=True):
         for ax, (log, title) in zip(column, LOGS.items(), strict=True):
             for fusion, runs in results.curves(name, log).items():
                 ax.plot(np.arange(runs.shape[1]) + 1, runs.mean(axis=0), label=fusion)

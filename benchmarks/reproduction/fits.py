@@ -5,7 +5,7 @@ import json
 import sys
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from benchmarks.reproduction.plan import Fit
 from samv_keras.baselines.grids import GRIDS
 from samv_keras.data.dataset import digest
 from samv_keras.evaluation.cross_validation import fit_fold
-from samv_keras.evaluation.importance import _overlap
+from samv_keras.evaluation.importance import hop_overlap
 from samv_keras.evaluation.methods import Method, Parts
 from samv_keras.files import write_whole
 from samv_keras.model.rows import input_rows
@@ -32,9 +32,10 @@ Found = dict[str, Any]  # The probabilities of the "validation" and "test" rows,
 
 @dataclass(frozen=True)
 class Fits:
-    """Those of one set."""
+    """Those of one set. `shared` keeps the work that several have in common: a pre-training, or MVCC's embedding."""
 
     folder: Path
+    shared: dict[str, Any] = field(default_factory=dict)
 
     def method(self, name: str, candidates: list[Fit]) -> Method:
         return Method(_hash([asdict(fit) for fit in candidates]), partial(self._best, name, candidates))
@@ -56,7 +57,11 @@ class Fits:
         rows, found = _hash([digest(part) for part in parts]), self.stored(fit, seed)
         if found is None or found["rows"] != rows:
             start = time.perf_counter()
-            work = {"network": _network, "pipeline": _pipeline}.get(fit.kind, _factorisation)
+            work = {
+                "network": partial(_network, memory=self.shared.setdefault(f"{rows}-{seed}", {})),
+                "pipeline": _pipeline,
+                "mvcc": partial(_factorised_once, embeddings=self.shared),
+            }.get(fit.kind, _factorisation)
             found = as_json({**asdict(fit), "seed": seed, "rows": rows, **work(fit, parts, seed)})
             found["seconds"] = time.perf_counter() - start
             write_whole(self._path(fit, seed), json.dumps(found))
@@ -71,12 +76,12 @@ def _hash(item: Any) -> str:
     return hashlib.sha256(json.dumps(item, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _network(fit: Fit, parts: Parts, seed: int) -> Found:
-    model, history, _ = fit_fold(parts[0], parts[1], fit.settings | {"seed": seed})
+def _network(fit: Fit, parts: Parts, seed: int, memory: dict[str, Any]) -> Found:
+    model, history, _ = fit_fold(parts[0], parts[1], fit.settings | {"seed": seed}, memory)
     validation, test = (input_rows(model.schema, part) for part in parts[1:])
     found = {"validation": outputs(model, validation), "test": outputs(model, test), "history": history}
     if fit.settings["fusion"] == "attention":
-        found["hop_overlap"] = _overlap(outputs(model.network.until(model.network.attention), test))
+        found["hop_overlap"] = hop_overlap(outputs(model.network.until(model.network.attention), test))
     return found
 
 
@@ -87,15 +92,31 @@ def _pipeline(_: Fit, parts: Parts, seed: int) -> Found:
 
 
 def _factorisation(fit: Fit, parts: Parts, seed: int) -> Found:
-    method, y = GRIDS[fit.kind][0](random_state=seed, **fit.settings), np.asarray(parts[0].y)
-    if isinstance(method, samv.baselines.AfterDICS):
-        method.fit(parts[0].views, y)
+    if fit.kind == "after_dics":
+        method = samv.baselines.AfterDICS(random_state=seed, **fit.settings).fit(parts[0].views, parts[0].y)
         return _certain([method.predict(part.views) for part in parts[1:]], parts)
-    # As their authors do, the unsupervised ones factorise all rows together. They are given no label.
-    views = [np.vstack(own) for own in zip(*(dense(part).values() for part in parts), strict=True)]
-    embedding = method.set_params(n_components=len(np.unique(y))).fit(views).embedding_
+    return _nearest(_embedding(fit, parts, seed, slice(None)), parts)
+
+
+def _factorised_once(fit: Fit, parts: Parts, _: int, embeddings: dict[str, Any]) -> Found:
+    """All runs split one embedding. MVCC's is the best of five starts already, and its grid has 25 settings."""
+    ids, key = np.concatenate([part.ids for part in parts]), _hash(asdict(fit))
+    order = ids.argsort()[np.random.default_rng(0).permutation(len(ids))]  # Files are often sorted by class.
+    if key not in embeddings:
+        embeddings[key] = _embedding(fit, parts, 0, order)
+    return _nearest(embeddings[key][order.argsort()], parts)
+
+
+def _embedding(fit: Fit, parts: Parts, seed: int, order: np.ndarray | slice) -> np.ndarray:
+    """As their authors do, the unsupervised methods factorise all rows together. They are given no label."""
+    views = [np.vstack(own)[order] for own in zip(*(dense(part).values() for part in parts), strict=True)]
+    rank = len(np.unique(np.asarray(parts[0].y)))
+    return GRIDS[fit.kind][0](n_components=rank, random_state=seed, **fit.settings).fit(views).embedding_
+
+
+def _nearest(embedding: np.ndarray, parts: Parts) -> Found:
     train, *rest = np.split(embedding, np.cumsum([len(part) for part in parts[:2]]))
-    return _certain([KNeighborsClassifier(1).fit(train, y).predict(rows) for rows in rest], parts)
+    return _certain([KNeighborsClassifier(1).fit(train, parts[0].y).predict(rows) for rows in rest], parts)
 
 
 def _certain(codes: list[np.ndarray], parts: Parts) -> Found:

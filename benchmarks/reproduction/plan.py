@@ -11,12 +11,14 @@ from samv_keras.model.config import Config
 
 JOBS = ("table", "curves", "ablations")
 POOLINGS = ("max", "mean", "weighted_sum")
-FIGURE_SETS = ("leaves", "bbc", "texas")
+CURVE_EPOCHS = {"leaves": 100, "bbc": 20, "texas": 100}
+ABLATION_SETS = ("leaves", "yaleface", "texas")
 ABLATIONS = {
     "penalty": (0, 1e-4, 1e-3, 1e-2, 0.1, 1),
     "hops": (1, 2, 3, 4, 8),
     "attention_units": (10, 30, 100, 300, 1000),
     "pretrain_epochs": (0,),
+    "learning_rate": (1e-4, 1e-5),
 }
 
 
@@ -33,22 +35,22 @@ class Plan:
     """`smaller` changes the settings of a kind of fit, and `presets` names that of a set which has none."""
 
     sets: tuple[str, ...] = SETS
-    figure_sets: tuple[str, ...] = FIGURE_SETS
     runs: int = 10
-    rates: tuple[float, ...] = (1e-3, 1e-4, 1e-5)
-    curve_epochs: int = 100
+    rates: tuple[float, ...] = (1e-3,)
+    curve_epochs: dict[str, int] = field(default_factory=CURVE_EPOCHS.copy)
+    ablation_sets: tuple[str, ...] = ABLATION_SETS
     ablations: dict[str, Any] = field(default_factory=ABLATIONS.copy)
     smaller: dict[str, dict[str, Any]] = field(default_factory=dict)
     presets: dict[str, str] = field(default_factory=dict)
 
     def methods(self, job: str, name: str, views: int) -> dict[str, list[Fit]]:
         """Of one job on the set `name`. The first is what `compare` sets the others against."""
-        preset = self.presets.get(name, name)
 
-        def network(**own: Any) -> Fit:
-            options = Config.of(**{"preset": preset, **self.smaller.get("network", {}), **own}).to_dict()
-            # Spelled out, so that two ways of asking for one network share their fits.
-            return Fit("network", options | {"hops": options["hops"] or views})
+        def network(preset: str | None = self.presets.get(name, name), **own: Any) -> Fit:
+            usual = Config.of(preset, **self.smaller.get("network", {}))
+            # Spelled out, so that two ways of asking for one network share their fits, and all rates one pre-training.
+            spelled = {"hops": usual.hops or views, "pretrain_learning_rate": usual.learning_rate}
+            return Fit("network", usual.changed(**spelled | own).to_dict())
 
         def at_each_rate(**own: Any) -> list[Fit]:
             return [network(learning_rate=rate, **own) for rate in self.rates]
@@ -57,19 +59,19 @@ class Plan:
             return {
                 **{fusion: at_each_rate(fusion=fusion) for fusion in ("attention", *POOLINGS, "concat")},
                 "hop_a_view": at_each_rate(hops=views),
-                "preset": [network()],
                 "defaults": [network(preset=None)],
                 "pipeline": [Fit("pipeline", {})],
                 **{kind: self._factorisations(kind) for kind in GRIDS},
             }
-        if name not in self.figure_sets:
-            return {}
-        if job == "curves":
-            unstopped = {"epochs": self.curve_epochs, "patience": self.curve_epochs}
+        if job == "curves" and (epochs := self.curve_epochs.get(name)):
+            # No fit stops within its patience, so a curve that is no longer is the start of the table's fit.
+            unstopped = {"epochs": epochs, "patience": epochs} if epochs > network().settings["patience"] else {}
             return {fusion: [network(fusion=fusion, **unstopped)] for fusion in ("attention", *POOLINGS)}
-        changes = [(option, value) for option, values in self.ablations.items() for value in values]
-        changed = {f"{option}={value:g}": [network(**{option: value})] for option, value in changes}
-        return {"preset": [network()], **changed}
+        if job == "ablations" and name in self.ablation_sets:
+            changes = [(option, value) for option, values in self.ablations.items() for value in values]
+            changed = {f"{option}={value:g}": [network(**{option: value})] for option, value in changes}
+            return {"preset": [network()], **changed}
+        return {}
 
     def _factorisations(self, kind: str) -> list[Fit]:
         grid = GRIDS[kind][1] | {name: [value] for name, value in self.smaller.get(kind, {}).items()}
@@ -78,10 +80,10 @@ class Plan:
 
 QUICK = Plan(
     sets=("made",),
-    figure_sets=("made",),
     runs=2,
     rates=(0.03,),
-    curve_epochs=2,
+    curve_epochs={"made": 2},
+    ablation_sets=("made",),
     ablations={"penalty": (0, 1), "pretrain_epochs": (1,)},
     smaller={
         "network": {"encoder_units": 8, "attention_units": 4, "head_units": 8, "batch_size": 32}

@@ -19,13 +19,12 @@ TITLES = {
     "mean": "Mean pooling",
     "weighted_sum": "Weighted sum",
     "attention": "SAMVDPC",
-    "preset": "SAMVDPC at the preset's rate",
     "hop_a_view": "SAMVDPC with a hop for each view",
     "concat": "Concatenation",
     "defaults": "Our defaults",
     "pipeline": "scikit-learn pipeline",
 }
-PUBLISHED = TABLE_3 | {"preset": TABLE_3["attention"]}
+FIGURES = ("accuracy", "hop overlap")
 NOT_RUN = "not run"
 
 Row = Sequence[str]
@@ -33,6 +32,7 @@ Row = Sequence[str]
 
 def write_report(results: Results) -> None:
     sets, drawn = results.plan.sets, figure.draw(results, results.out / "figure2.png")
+    ablated = results.plan.ablation_sets
     sections = [
         "# The paper's experiment",
         f"Test accuracy in percent, as the mean ± deviation over {results.plan.runs} runs.",
@@ -45,7 +45,9 @@ def write_report(results: Results) -> None:
         "![Loss and accuracy by epoch](figure2.png)" if drawn else f"It was {NOT_RUN}.",
         "## Ablations",
         "Hop overlap is the mean cosine between two hops: 0 if they read different views, and 1 if they are alike.",
-        _table(["Set", "Change to the preset", "Accuracy", "Hop overlap"], _ablations(results)),
+        _table(
+            ["Change to the preset", *(f"{name}: {kind}" for kind in FIGURES for name in ablated)], _ablations(results)
+        ),
         "## Claims",
         "Each gap is paired by run, with its corrected 95% interval. docs/paper.md defines the figures and verdicts.",
         _table(["Claim", "Set", "Gaps", "Verdict"], _claims(results)),
@@ -76,7 +78,7 @@ def _table_3(results: Results) -> Iterator[Row]:
 def _far_cells(results: Results) -> Iterator[Row]:
     for name in results.plan.sets:
         for method, runs in results.accuracy("table", name).items():
-            cell = PUBLISHED.get(method, {}).get(name)
+            cell = TABLE_3.get(method, {}).get(name)
             if cell and abs(gap := round(runs.mean() - cell[0], 1)) > cell[1]:
                 yield [TITLES[method], name, f"{gap:+.1f}", f"{cell[1]:.1f}"]
 
@@ -88,31 +90,45 @@ def _overlaps(results: Results, name: str) -> dict[str, np.ndarray]:
 
 
 def _ablations(results: Results) -> Iterator[Row]:
-    for name in results.plan.figure_sets:
-        accuracy = results.accuracy("ablations", name)
-        for method, overlap in _overlaps(results, name).items():
-            yield [name, "none" if method == "preset" else method, _cell(accuracy[method]), _cell(overlap, 3)]
+    accuracy = [results.accuracy("ablations", name) for name in results.plan.ablation_sets]
+    overlap = [_overlaps(results, name) for name in results.plan.ablation_sets]
+    for method in dict.fromkeys(method for own in accuracy for method in own):
+        cells = [*(_cell(own.get(method)) for own in accuracy), *(_cell(own.get(method), 2) for own in overlap)]
+        yield ["none" if method == "preset" else method, *cells]
 
 
 def _claims(results: Results) -> Iterator[Row]:
-    for name in results.plan.sets:
-        yield _claim("Attention is more accurate", name, results.accuracy("table", name), "attention", POOLINGS, 1)
+    accuracy = {name: results.accuracy("table", name) for name in results.plan.sets}
+    for name, figures in accuracy.items():
+        yield _claim("Attention is more accurate", name, figures, "attention", POOLINGS, 1)
+    if len(accuracy) > 1:  # The sets share no rows, so their means need no correction.
+        everywhere = [method for method in TITLES if all(method in own for own in accuracy.values())]
+        means = {method: np.array([own[method].mean() for own in accuracy.values()]) for method in everywhere}
+        yield _claim("Attention is more accurate", "all", means, "attention", POOLINGS, 1, held_ratio=0)
     for claim, log, measure in (
         ("Attention converges in fewer epochs", "loss", claims.epochs_to_converge),
         ("Its loss is steadier", "loss", claims.jitter),
         ("Its accuracy is steadier", "val_accuracy", claims.jitter),
     ):
-        for name in results.plan.figure_sets:
+        for name in results.plan.curve_epochs:
             figures = {fusion: measure(runs) for fusion, runs in results.curves(name, log).items()}
             yield _claim(claim, name, figures, "attention", POOLINGS, -1)
     for claim, method in (("The paper's penalty", "preset"), ("A penalty of 1", "penalty=1")):
-        for name in results.plan.figure_sets:
+        for name in results.plan.ablation_sets:
             yield _claim(f"{claim} lowers hop overlap", name, _overlaps(results, name), method, ["penalty=0"], -1)
 
 
-def _claim(claim: str, name: str, figures: dict[str, np.ndarray], ours: str, rivals: Row, sign: int) -> Row:
+def _claim(
+    claim: str,
+    name: str,
+    figures: dict[str, np.ndarray],
+    ours: str,
+    rivals: Row,
+    sign: int,
+    held_ratio: float = claims.HELD_RATIO,
+) -> Row:
     if not figures.keys() >= {ours, *rivals}:
         return [claim, name, "", NOT_RUN]
-    gaps = {rival: claims.gap(figures[ours], figures[rival]) for rival in rivals}
+    gaps = {rival: claims.gap(figures[ours], figures[rival], held_ratio) for rival in rivals}
     shown = [f"{mean:+.3g} ({low:+.3g} to {high:+.3g}) on {rival}" for rival, (mean, low, high) in gaps.items()]
     return [claim, name, "; ".join(shown), claims.verdict(list(gaps.values()), sign)]

@@ -34,11 +34,11 @@ class Results:
 
     def curves(self, name: str, log: str) -> dict[str, np.ndarray]:
         """For each fusion (runs, epochs), with NaN after a run that diverged."""
-        curves = {}
+        curves, epochs = {}, self.plan.curve_epochs[name]
         for fusion, histories in self.measured("curves", name, "history").items():
-            curves[fusion] = np.full((self.plan.runs, self.plan.curve_epochs), np.nan)
+            curves[fusion] = np.full((self.plan.runs, epochs), np.nan)
             for row, history in zip(curves[fusion], histories, strict=True):
-                row[: len(history)] = np.array([epoch[log] for epoch in history], float)
+                row[: len(history)] = np.array([epoch[log] for epoch in history[:epochs]], float)
         return curves
 
     def _record(self, job: str, name: str) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The paper's sets from a folder or the catalogue, and a made one for the quick mode."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -33,8 +32,7 @@ def load(name: str, folder: Path | None, out: Path) -> samv.MultiViewData:
         shutil.copyfile(file, own / file.name)
     elif not any(own.glob("*.mat")):
         raise samv.InputError(f"Expected the .mat file of {name} in {own}. Put it there, or name no data folder.")
-    os.environ["SAMV_DATA"] = str(root)  # Where `cases` looks.
-    return samv.MultiViewData(*cases.read(name))
+    return samv.MultiViewData(*cases.read(name, root))
 
 
 def made() -> samv.MultiViewData:

@@ -30,10 +30,12 @@ class Outcome:
     calibration: dict[str, float]
 
 
-def fit_fold(train: MultiViewData, held: MultiViewData, options: Mapping[str, Any]) -> tuple[SAMVModel, Any, Any]:
+def fit_fold(
+    train: MultiViewData, held: MultiViewData, options: Mapping[str, Any], memory: dict[str, Any] | None = None
+) -> tuple[SAMVModel, Any, Any]:
     release_kernels()
     model = build_model(train, **options)
-    history, ending = run_recipe(model, train, held)
+    history, ending = run_recipe(model, train, held, memory=memory)
     finished(ending)
     return model, history, ending
 

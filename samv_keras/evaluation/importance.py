@@ -51,7 +51,7 @@ def measure_importance(model: SAMVModel, data: MultiViewData) -> Importance:
     attention, by_class, overlap = None, {}, np.nan
     if model.network.attention is not None:
         weights = outputs(model.network.until(model.network.attention), rows)
-        attention, overlap = weights.mean(axis=0), _overlap(weights)
+        attention, overlap = weights.mean(axis=0), hop_overlap(weights)
         if y is not None and len(classes := model.schema.classes):
             by_class = {str(classes[code]): weights[known][y == code].mean(axis=(0, 1)) for code in np.unique(y)}
     views = _view_figures(model, rows, known, y, metric)
@@ -59,7 +59,7 @@ def measure_importance(model: SAMVModel, data: MultiViewData) -> Importance:
     return Importance(model.schema, metric, len(rows), attention, by_class, overlap, views, features)
 
 
-def _overlap(weights: np.ndarray) -> float:
+def hop_overlap(weights: np.ndarray) -> float:
     hops, weights = weights.shape[1], weights[weights.any(axis=(1, 2))]
     if hops < 2 or not len(weights):
         return np.nan

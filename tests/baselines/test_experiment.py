@@ -2,20 +2,29 @@
 
 import hashlib
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import scipy.io
+import scipy.stats
 
 import samv_keras as samv
 from benchmarks.reproduction import claims, fits, sets
-from benchmarks.reproduction.__main__ import main
+from benchmarks.reproduction.__main__ import main, uncompiled
 from benchmarks.reproduction.plan import QUICK, Fit, Plan
 from benchmarks.reproduction.report import TITLES, write_report
 from benchmarks.reproduction.results import Results
 from samv_keras.data import catalogue
+from samv_keras.evaluation.folds import draw_folds
 from samv_keras.model.config import Config
 from tests.baselines.planted import planted
+
+
+def write_record(folder, runs):
+    record = {"methods": {name: {"scores": [{"accuracy": one} for one in own]} for name, own in runs.items()}}
+    (folder / "table").mkdir(parents=True)
+    (folder / "table" / "comparison.json").write_text(json.dumps(record))
 
 
 def test_the_quick_mode_runs_every_job(tmp_path):
@@ -73,24 +82,59 @@ def test_a_factorisation_reads_no_label_but_the_training_rows(kind):
 
 def test_the_table_takes_the_presets_as_they_are():
     methods = Plan().methods("table", "reuters", 5)
-    assert Config.of(**methods["preset"][0].settings) == Config.of("reuters")
-    assert [fit.settings["learning_rate"] for fit in methods["attention"]] == [1e-3, 1e-4, 1e-5]
-    assert methods["attention"][0] == methods["preset"][0]
+    assert [Config.of(**fit.settings) for fit in methods["attention"]] == [
+        Config.of("reuters", pretrain_learning_rate=1e-3)
+    ]
+    searched = Plan(rates=(1e-4, 1e-5)).methods("table", "reuters", 5)["max"]
+    assert [fit.settings["learning_rate"] for fit in searched] == [1e-4, 1e-5]
     assert [methods[name][0].settings["hops"] for name in ("attention", "hop_a_view")] == [2, 5]
+
+
+def test_a_curve_is_the_tables_fit_only_if_that_cannot_stop_too_soon():
+    assert Plan().methods("curves", "bbc", 4)["max"] == Plan().methods("table", "bbc", 4)["max"]
+    (longer,) = Plan(curve_epochs={"bbc": 21}).methods("curves", "bbc", 4)["max"]
+    assert (longer.settings["epochs"], longer.settings["patience"]) == (21, 21)
+
+
+def test_a_network_on_a_shared_pretraining_is_the_one_that_train_makes(tmp_path):
+    data, options = sets.made(), QUICK.smaller["network"] | {"pretrain_epochs": 1}
+    methods = replace(QUICK, smaller={"network": options}).methods("table", "made", 2)
+    own, parts = fits.Fits(tmp_path / "fits"), draw_folds(data, 1, 2, 0)[1].parts(data)
+    with uncompiled():
+        found = [own.method(name, methods[name]).run(parts, {"seed": 1}) for name in ("max", "attention")]
+        run = samv.train(data, tmp_path / "run", "paper", seed=1, **options)
+        np.testing.assert_allclose(found[1].answers, run.model.predict(parts[2], verbose=0), atol=1e-6)
+
+
+def test_mvccs_runs_share_an_embedding_whose_rows_follow_each_split():
+    data, fit, embeddings = sets.made(), Fit("mvcc", QUICK.smaller["mvcc"]), {}
+    first, second = (list(data.split(seed=seed)) for seed in (0, 1))
+    fits._factorised_once(fit, first, 0, embeddings)
+    found = fits._factorised_once(fit, second, 1, embeddings)
+    np.testing.assert_equal(found, fits._factorised_once(fit, second, 1, {}))
+    assert len(embeddings) == 1 and np.mean(found["test"].argmax(axis=1) == second[2].y) > 0.8
 
 
 def test_the_report_sets_ours_beside_the_published_and_judges_the_claim(tmp_path):
     runs = {"attention": [0.80, 0.82, 0.81], "max": [0.70, 0.72, 0.71], "mean": [0.60, 0.63, 0.61], "mvcc": [0.5]}
     runs["weighted_sum"] = [0.90, 0.93, 0.91]
-    record = {"methods": {name: {"scores": [{"accuracy": one} for one in own]} for name, own in runs.items()}}
-    (tmp_path / "cornell" / "table").mkdir(parents=True)
-    (tmp_path / "cornell" / "table" / "comparison.json").write_text(json.dumps(record))
+    write_record(tmp_path / "cornell", runs)
     write_report(Results(tmp_path, Plan(sets=("cornell", "texas"), runs=3)))
     report = (tmp_path / "report.md").read_text(encoding="utf-8")
     assert "| SAMVDPC | 81.0 ± 1.0 | not run |\n| *published* | *72.2 ± 4.9* | ? |" in report
     assert "| MVCC | not run | not run |" in report
     assert "| SAMVDPC | cornell | +8.8 | 4.9 |" in report and "| Max pooling | cornell |" not in report
-    assert "on weighted_sum | contradicted |" in report
+    assert "on weighted_sum | contradicted |" in report and "| all |  | not run |" in report
+
+
+def test_the_claim_over_all_sets_takes_each_sets_mean_as_one_figure(tmp_path):
+    leads = {"bbc": 0.01, "cornell": 0.02, "texas": 0.06}
+    for name, lead in leads.items():
+        runs = {"attention": [0.5 + lead, 0.7 + lead]} | dict.fromkeys(("max", "mean", "weighted_sum"), (0.7, 0.5))
+        write_record(tmp_path / name, runs)
+    write_report(Results(tmp_path, Plan(sets=tuple(leads), runs=2)))
+    low, high = scipy.stats.ttest_1samp([1, 2, 6], 0).confidence_interval()
+    assert f"| all | +3 ({low:+.3g} to {high:+.3g}) on max;" in (tmp_path / "report.md").read_text(encoding="utf-8")
 
 
 def test_the_verdicts_and_their_figures():

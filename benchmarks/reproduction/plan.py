@@ -12,7 +12,7 @@ from samv_keras.model.config import Config
 JOBS = ("table", "curves", "ablations")
 POOLINGS = ("max", "mean", "weighted_sum")
 CURVE_EPOCHS = {"leaves": 100, "bbc": 20, "texas": 100}
-ABLATION_SETS = ("leaves", "yaleface", "texas")
+ABLATION_SETS = ("leaves", "texas")
 ABLATIONS = {
     "penalty": (0, 1e-4, 1e-3, 1e-2, 0.1, 1),
     "hops": (1, 2, 3, 4, 8),

@@ -4,7 +4,7 @@ import hashlib
 import json
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -57,11 +57,12 @@ class Fits:
         rows, found = _hash([digest(part) for part in parts]), self.stored(fit, seed)
         if found is None or found["rows"] != rows:
             start = time.perf_counter()
-            work = {
+            by_kind: dict[str, Callable[[Fit, Parts, int], Found]] = {
                 "network": partial(_network, memory=self.shared.setdefault(f"{rows}-{seed}", {})),
                 "pipeline": _pipeline,
                 "mvcc": partial(_factorised_once, embeddings=self.shared),
-            }.get(fit.kind, _factorisation)
+            }
+            work = by_kind.get(fit.kind, _factorisation)
             found = as_json({**asdict(fit), "seed": seed, "rows": rows, **work(fit, parts, seed)})
             found["seconds"] = time.perf_counter() - start
             write_whole(self._path(fit, seed), json.dumps(found))

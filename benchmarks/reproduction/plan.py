@@ -65,7 +65,8 @@ class Plan:
             }
         if job == "curves" and (epochs := self.curve_epochs.get(name)):
             # No fit stops within its patience, so a curve that is no longer is the start of the table's fit.
-            unstopped = {"epochs": epochs, "patience": epochs} if epochs > network().settings["patience"] else {}
+            could_stop = epochs > network().settings["patience"]
+            unstopped: dict[str, Any] = {"epochs": epochs, "patience": epochs} if could_stop else {}
             return {fusion: [network(fusion=fusion, **unstopped)] for fusion in ("attention", *POOLINGS)}
         if job == "ablations" and name in self.ablation_sets:
             changes = [(option, value) for option, values in self.ablations.items() for value in values]

@@ -11,8 +11,8 @@ setup(
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     python_requires=">=3.11",
-    packages=find_packages(include=["samv_keras*", "samv_cli*"]),
-    package_data={"samv_keras": ["py.typed", "data/catalogue.json", "runs/report.html.jinja"]},
+    packages=find_packages(include=["samv_data*", "samv_keras*", "samv_cli*"]),
+    package_data={"samv_data": ["py.typed", "catalogue.json"], "samv_keras": ["py.typed", "runs/report.html.jinja"]},
     entry_points={"console_scripts": ["samv = samv_cli.app:main"]},
     install_requires=[
         "ai-edge-litert>=2.4",

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
+from samv_data.errors import quoted, unknown_name
 from samv_keras import InputError
-from samv_keras.errors import listed, unknown
 from seq2seq.text import Line, tokens
 
 COLUMNS, SPLITS = ("image", "split", "caption"), ("train", "val", "test")
@@ -45,15 +45,15 @@ def _table(path: Path) -> pd.DataFrame:
     table = table.rename(columns=lambda name: name.strip().lower()).map(str.strip)
     table = table[(table != "").any(axis=1)]
     if not {*COLUMNS} <= {*table.columns}:
-        raise InputError(f"Expected the columns {listed(COLUMNS)} with tabs in {path}, not {listed(table.columns)}.")
+        raise InputError(f"Expected the columns {quoted(COLUMNS)} with tabs in {path}, not {quoted(table.columns)}.")
     if len(odd := table["image"][table["caption"].str.contains(r"^$|(?s:\n.*\t)")]):
-        raise InputError(f"In {path}, a caption of {listed(odd)} is empty, or opens a quote that swallows later rows.")
+        raise InputError(f"In {path}, a caption of {quoted(odd)} is empty, or opens a quote that swallows later rows.")
     for split in sorted({*table["split"]} - {*SPLITS}):
-        raise unknown(f"split in {path}", split, SPLITS)
+        raise unknown_name(f"split in {path}", split, SPLITS)
     for split in sorted({*SPLITS} - {*table["split"]}):
         raise InputError(f"{path} has no row with the split {split!r}.")
     if len(twice := table.groupby("image")["split"].nunique().loc[lambda counts: counts > 1]):
-        raise InputError(f"{path} has {listed(twice.index)} in more than one split.")
+        raise InputError(f"{path} has {quoted(twice.index)} in more than one split.")
     return table
 
 

@@ -12,7 +12,7 @@ import samv_keras as samv
 
 ROOT = Path(__file__).parents[1]
 TINY = {"encoder_units": (8,), "attention_units": 4, "head_units": 8, "distill_epochs": 0, "seed": 0}
-TAUGHT = TINY | {"distill_epochs": 4, "learning_rate": 0.01}
+DISTILLED = TINY | {"distill_epochs": 4, "learning_rate": 0.01}
 FUSIONS = ["attention", "max", "mean", "weighted_sum", "concat", "hard"]
 
 
@@ -38,7 +38,7 @@ def tiny_model(data, **options):
     return samv.build_model(data, **{**TINY, **options})
 
 
-def answers(model, x):
+def call_eagerly(model, x):
     """Probabilities without the cost of tracing `predict`."""
     return keras.ops.convert_to_numpy(model(x))
 

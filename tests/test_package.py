@@ -19,7 +19,11 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "samv-demo*", "results", "build"))
     subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source], check=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
-    assert sorted(path.name for path in site.iterdir() if path.suffix != ".dist-info") == ["samv_cli", "samv_keras"]
+    assert sorted(path.name for path in site.iterdir() if path.suffix != ".dist-info") == [
+        "samv_cli",
+        "samv_data",
+        "samv_keras",
+    ]
     code = "import samv_cli.app as app; assert 'site' in app.__file__.split('/'); app.main()"
     printed = run_python(code, "demo", cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)})
     assert float(re.search(r"test +114 +([\d.]+)%", printed)[1]) > 90

@@ -15,10 +15,10 @@ import scipy.special
 import samv_keras as samv
 from benchmarks.accuracy.cases import NAMES, Part, Views, read, split, with_absent, with_mixups
 from benchmarks.accuracy.pipeline import fit_pipeline
+from samv_keras.model.inference import predict_rows
 from samv_keras.model.rows import input_rows
 from samv_keras.training.axes import as_points
 from samv_keras.training.distillation import fit_teacher
-from samv_keras.training.outputs import outputs
 
 RESULTS = Path(__file__).parents[1] / "results" / "accuracy.jsonl"
 RECIPES: dict[str, dict[str, Any]] = {
@@ -57,7 +57,7 @@ def fit(method: str, train: Part, validation: Part, seed: int) -> tuple[Answer |
         )
     stop = keras.callbacks.EarlyStopping(patience=10, restore_best_weights=True)
     model.fit(*train, validation_data=validation, epochs=100, callbacks=[stop], verbose=0)
-    return None, lambda x: outputs(model, input_rows(model.schema, x)), model
+    return None, lambda x: predict_rows(model, input_rows(model.schema, x)), model
 
 
 def measure(method: str, condition: str, parts: list[Part], seed: int) -> dict[str, float]:
@@ -78,7 +78,7 @@ def measure(method: str, condition: str, parts: list[Part], seed: int) -> dict[s
     if condition == "clean":
         found["absent_at_test"] = 100 * np.mean(predict(with_absent((x, y), random)[0]) == y)
     if wrong is not None and model is not None:
-        weights = outputs(model.network.until(model.network.attention), input_rows(model.schema, x)).mean(axis=1)
+        weights = predict_rows(model.network.until(model.network.attention), input_rows(model.schema, x)).mean(axis=1)
         by_view = [
             (own[bad].mean(), own[~wrong.any(axis=1)].mean())
             for own, bad in zip(weights.T, wrong.T, strict=True)

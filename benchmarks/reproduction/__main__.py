@@ -20,7 +20,7 @@ from benchmarks.reproduction.plan import JOBS, QUICK, Plan
 from benchmarks.reproduction.published import SETS
 from benchmarks.reproduction.report import TITLES, write_report
 from benchmarks.reproduction.results import Results
-from samv_keras.files import workspace
+from samv_data.files import workspace
 
 RESULTS = Path(__file__).parents[1] / "results" / "paper"
 

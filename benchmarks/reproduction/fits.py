@@ -17,14 +17,14 @@ import samv_keras as samv
 from benchmarks.accuracy.pipeline import fit_pipeline
 from benchmarks.common import dense
 from benchmarks.reproduction.plan import Fit
+from samv_data.dataset import digest
+from samv_data.files import write_atomically
 from samv_keras.baselines.grids import GRIDS
-from samv_keras.data.dataset import digest
 from samv_keras.evaluation.cross_validation import fit_fold
 from samv_keras.evaluation.importance import hop_overlap
 from samv_keras.evaluation.methods import Method, Parts
-from samv_keras.files import write_whole
+from samv_keras.model.inference import predict_rows
 from samv_keras.model.rows import input_rows
-from samv_keras.training.outputs import outputs
 from samv_keras.training.predictions import Predictions, as_json
 
 Found = dict[str, Any]  # The probabilities of the "validation" and "test" rows, and whatever else a fit measures.
@@ -65,7 +65,7 @@ class Fits:
             work = by_kind.get(fit.kind, _factorisation)
             found = as_json({**asdict(fit), "seed": seed, "rows": rows, **work(fit, parts, seed)})
             found["seconds"] = time.perf_counter() - start
-            write_whole(self._path(fit, seed), json.dumps(found))
+            write_atomically(self._path(fit, seed), json.dumps(found))
             print(f"    {title}: {found['seconds']:.1f} s", file=sys.stderr, flush=True)
         return found
 
@@ -80,9 +80,9 @@ def _hash(item: Any) -> str:
 def _network(fit: Fit, parts: Parts, seed: int, memory: dict[str, Any]) -> Found:
     model, history, _ = fit_fold(parts[0], parts[1], fit.settings | {"seed": seed}, memory)
     validation, test = (input_rows(model.schema, part) for part in parts[1:])
-    found = {"validation": outputs(model, validation), "test": outputs(model, test), "history": history}
+    found = {"validation": predict_rows(model, validation), "test": predict_rows(model, test), "history": history}
     if fit.settings["fusion"] == "attention":
-        found["hop_overlap"] = hop_overlap(outputs(model.network.until(model.network.attention), test))
+        found["hop_overlap"] = hop_overlap(predict_rows(model.network.until(model.network.attention), test))
     return found
 
 

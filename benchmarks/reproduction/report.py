@@ -8,7 +8,7 @@ from benchmarks.reproduction import claims, figure
 from benchmarks.reproduction.plan import POOLINGS
 from benchmarks.reproduction.published import TABLE_3
 from benchmarks.reproduction.results import Results
-from samv_keras.files import write_whole
+from samv_data.files import write_atomically
 
 TITLES = {
     "mvnmf": "MVNMF",
@@ -52,7 +52,7 @@ def write_report(results: Results) -> None:
         "Each gap is paired by run, with its corrected 95% interval. docs/paper.md defines the figures and verdicts.",
         _table(["Claim", "Set", "Gaps", "Verdict"], _claims(results)),
     ]
-    write_whole(results.out / "report.md", "\n\n".join(sections) + "\n")
+    write_atomically(results.out / "report.md", "\n\n".join(sections) + "\n")
 
 
 def _table(headings: Row, rows: Iterator[Row]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 import samv_keras as samv
 from benchmarks.accuracy import cases
-from samv_keras.data import catalogue
+from samv_data import catalogue
 
 ENTRIES = {"leaves": "leaves100", "yaleface": "yaleb"}
 # Not in the library's catalogue, since it holds images by person and no views.

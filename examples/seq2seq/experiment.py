@@ -11,8 +11,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from samv_keras import InputError, checks
-from samv_keras.files import resumable_folder, write_whole
+from samv_data import checks
+from samv_data.files import resumable_folder, write_atomically
+from samv_keras import InputError
 from samv_keras.model.network import dtype_policy
 from seq2seq.text import Corpus, Line, read_lines, read_pairs
 from seq2seq.training import RECORD, Settings
@@ -55,10 +56,10 @@ def settings(defaults: Settings, given: argparse.Namespace) -> Settings:
     own = {field.name: getattr(given, field.name, None) for field in fields(Settings)}
     chosen = {name: value for name, value in own.items() if value is not None}
     found = replace(defaults, **(QUICK if given.quick else {}) | chosen)
-    checks.whole("--width", found.width, least=4)
-    checks.whole("--epochs", found.epochs)
-    checks.whole("--seed", found.seed, least=0)
-    checks.number("--learning-rate", found.learning_rate, zero=False)
+    checks.integer("--width", found.width, minimum=4)
+    checks.integer("--epochs", found.epochs)
+    checks.integer("--seed", found.seed, minimum=0)
+    checks.number("--learning-rate", found.learning_rate, allow_zero=False)
     checks.number("--dropout", found.dropout, below=1)
     return found
 
@@ -76,7 +77,7 @@ def run_each(given: argparse.Namespace, run: Callable[[str, Path], list[Row]]) -
                 # Keras's recurrent layers use a mask and then warn that they drop it. Here it is passed on by hand.
                 warnings.filterwarnings("ignore", "Layer .* a mask attached|Even though the `tf.config|`build")
                 own = run(kind, folder)
-                write_whole(folder / "report.md", table(own))
+                write_atomically(folder / "report.md", table(own))
             rows += [row for row in own if row not in rows]
     finally:
         tf.config.run_functions_eagerly(False)
@@ -94,7 +95,7 @@ def cost_cells(cost: dict[str, float]) -> Row:
 
 
 def write_lines(path: Path, lines: Sequence[Line]) -> None:
-    write_whole(path, "".join(" ".join(line) + "\n" for line in lines))
+    write_atomically(path, "".join(" ".join(line) + "\n" for line in lines))
 
 
 def as_command(main: Callable[[], None]) -> None:

@@ -14,9 +14,9 @@ import keras
 import tensorflow as tf
 from keras import ops
 
+from samv_data.errors import differences, refuse_changed, refuse_newer
+from samv_data.files import write_atomically
 from samv_keras import InputError, attention
-from samv_keras.errors import differences, refuse_changed, refuse_newer
-from samv_keras.files import write_whole
 from samv_keras.masking import Tensor
 from seq2seq.batches import Batches, Pairs
 from seq2seq.model import EncoderDecoder
@@ -71,7 +71,7 @@ def train(model: EncoderDecoder, pairs: Pairs, validation: Pairs, settings: Sett
         if not math.isfinite(epochs[-1]["val_loss"]):
             raise InputError(f"Training diverged. Try a --learning-rate below {settings.learning_rate:g}.")
         trainer.save_weights(_checkpoint(folder, epoch))
-        write_whole(folder / RECORD, json.dumps(record, indent=1))
+        write_atomically(folder / RECORD, json.dumps(record, indent=1))
         for old in {*range(1, epoch)} - {_best(epochs)}:
             _checkpoint(folder, old).unlink(missing_ok=True)
         figures = ", ".join(f"{name} {value:.4g}" for name, value in epochs[-1].items())

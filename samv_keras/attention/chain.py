@@ -8,9 +8,9 @@ from typing import Any
 
 from keras import ops
 
+from samv_data.errors import InputError
 from samv_keras.attention.lengths import mask_of
 from samv_keras.attention.numerics import IMPOSSIBLE, as_scores, finite, log_add, repeat
-from samv_keras.errors import InputError
 from samv_keras.masking import Tensor
 
 MOST_ROUNDS = 31  # Enough for any length that int32 holds.

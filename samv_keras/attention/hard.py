@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import keras
 from keras import ops
 
+from samv_data.errors import warn
 from samv_keras.attention.distributions import Distribution
 from samv_keras.attention.numerics import IMPOSSIBLE, log_sum, softmax_among
-from samv_keras.errors import warn
 from samv_keras.masking import Tensor
 
 MARGIN = 1e-7  # Keeps a uniform draw strictly inside (0, 1).

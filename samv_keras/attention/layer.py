@@ -5,13 +5,13 @@ from typing import Any
 import keras
 from keras import ops
 
-from samv_keras import checks
+from samv_data import checks
+from samv_data.errors import InputError, quoted, unknown_name
 from samv_keras.attention import distributions, hard
 from samv_keras.attention.lengths import sizes_differ
 from samv_keras.attention.numerics import finite
 from samv_keras.attention.scores import AdditiveScores, MultiplicativeScores
 from samv_keras.attention.sequences import SequenceLayer, check_sequence
-from samv_keras.errors import InputError, listed, unknown
 from samv_keras.masking import Shape, Tensor, view_mask, zero_masked
 from samv_keras.saving import saveable
 
@@ -78,20 +78,20 @@ class Attention(SequenceLayer):
     ) -> None:
         super().__init__(**kwargs)
         if distribution not in DISTRIBUTIONS:
-            raise unknown("distribution", distribution, DISTRIBUTIONS)
+            raise unknown_name("distribution", distribution, DISTRIBUTIONS)
         if score not in SCORES:
-            raise unknown("score", score, SCORES)
+            raise unknown_name("score", score, SCORES)
         self.distribution, self.score = distribution, score
-        self.units = None if units is None else checks.whole("units", units)
-        self.scaled = checks.flag("scaled", scaled)
-        self.bounded = checks.flag("bounded", bounded)
+        self.units = None if units is None else checks.integer("units", units)
+        self.scaled = checks.boolean("scaled", scaled)
+        self.bounded = checks.boolean("bounded", bounded)
         self.pairwise_penalty = checks.number("pairwise_penalty", pairwise_penalty)
-        self.single_root = checks.flag("single_root", single_root)
-        self.temperature = checks.number("temperature", temperature, zero=False)
-        self.seed = None if seed is None else checks.whole("seed", seed, least=0)
+        self.single_root = checks.boolean("single_root", single_root)
+        self.temperature = checks.number("temperature", temperature, allow_zero=False)
+        self.seed = None if seed is None else checks.integer("seed", seed, minimum=0)
         for name, (default, kinds) in SPECIAL.items():
             if getattr(self, name) != default and not {distribution, score} & {*kinds}:
-                raise InputError(f"{name} applies only to {listed(kinds)}, not to {score} {distribution} attention.")
+                raise InputError(f"{name} applies only to {quoted(kinds)}, not to {score} {distribution} attention.")
 
     def build(self, query_shape: Shape, value_shape: Shape, key_shape: Shape | None = None) -> None:
         key_shape = key_shape or value_shape

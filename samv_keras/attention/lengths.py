@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from samv_keras.errors import InputError
+from samv_data.errors import InputError
 from samv_keras.masking import Tensor
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from samv_keras.errors import InputError
+from samv_data.errors import InputError
 from samv_keras.masking import Tensor
 
 IMPOSSIBLE = -1e20  # The log of zero. Finite, since a sum over nothing but -inf has NaN for a gradient.

@@ -6,9 +6,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from samv_keras import checks
+from samv_data import checks
+from samv_data.errors import InputError
 from samv_keras.attention.hard import Draws, recorded_draws
-from samv_keras.errors import InputError
 from samv_keras.masking import Tensor, batch_mean
 from samv_keras.saving import saveable
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from samv_keras import checks
+from samv_data import checks
 from samv_keras.attention.sequences import SequenceLayer, check_sequence, multi_head
 from samv_keras.masking import Shape, Tensor, view_mask, zero_masked
 from samv_keras.saving import saveable
@@ -36,9 +36,9 @@ class RestrictedSelfAttention(SequenceLayer):
 
     def __init__(self, heads: int, radius: int, causal: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.heads = checks.whole("heads", heads)
-        self.radius = checks.whole("radius", radius)
-        self.causal = checks.flag("causal", causal)
+        self.heads = checks.integer("heads", heads)
+        self.radius = checks.integer("radius", radius)
+        self.causal = checks.boolean("causal", causal)
 
     def build(self, input_shape: Shape) -> None:
         check_sequence(self, "inputs", input_shape)

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 import keras
 
-from samv_keras.errors import InputError
+from samv_data.errors import InputError
 from samv_keras.masking import Shape
 
 Child = TypeVar("Child", bound=keras.layers.Layer)

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from samv_keras import checks
+from samv_data import checks
 from samv_keras.attention.restricted import RestrictedSelfAttention
 from samv_keras.attention.sequences import SequenceLayer, check_sequence, multi_head
 from samv_keras.masking import Shape, Tensor, zero_masked
@@ -32,11 +32,11 @@ class Block(SequenceLayer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.heads = checks.whole("heads", heads)
-        self.units = None if units is None else checks.whole("units", units)
+        self.heads = checks.integer("heads", heads)
+        self.units = None if units is None else checks.integer("units", units)
         self.dropout = checks.number("dropout", dropout, below=1)
-        self.radius = None if radius is None else checks.whole("radius", radius)
-        self.norm_first = checks.flag("norm_first", norm_first)
+        self.radius = None if radius is None else checks.integer("radius", radius)
+        self.norm_first = checks.boolean("norm_first", norm_first)
 
     def _build_parts(self, shape: Shape) -> None:
         check_sequence(self, "inputs", shape)

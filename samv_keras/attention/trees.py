@@ -4,12 +4,12 @@ from typing import Any
 
 from keras import ops
 
-from samv_keras import checks
+from samv_data import checks
+from samv_data.errors import InputError
 from samv_keras.attention.lengths import mask_of, sizes_differ
 from samv_keras.attention.nonprojective import nonprojective_marginals
 from samv_keras.attention.numerics import IMPOSSIBLE, as_scores, finite
 from samv_keras.attention.projective import projective_marginals
-from samv_keras.errors import InputError
 from samv_keras.masking import Tensor
 
 FORBIDDEN = -1e4  # Below a token's best arc. It is never chosen, and sums of it keep some digits in float32.
@@ -39,7 +39,7 @@ def tree_marginals(scores: Any, lengths: Any = None, projective: bool = True, si
     scores = as_scores(scores)
     if len(scores.shape) != 3 or sizes_differ(*scores.shape[1:]) or scores.shape[1] == 0:
         raise InputError(f"Expected scores (batch, n + 1, n + 1), but received {tuple(scores.shape)}.")
-    options = checks.flag("projective", projective), checks.flag("single_root", single_root)
+    options = checks.boolean("projective", projective), checks.boolean("single_root", single_root)
     return arc_marginals(scores, mask_of(lengths, scores[:, 0, 1:]), *options)
 
 

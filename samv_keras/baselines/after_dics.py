@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from samv_keras import checks
+from samv_data import checks
+from samv_data.errors import InputError
 from samv_keras.baselines.estimator import Factorisation, Solution
 from samv_keras.baselines.matrices import Matrix, squared_norm
 from samv_keras.baselines.projection import Projection, check_unknowns
-from samv_keras.errors import InputError
 
 RIDGE = 1e-3
 LEAST_CURVATURE = 1e-12
@@ -64,7 +64,7 @@ class AfterDICS(Factorisation):
         names = ("overlap_weight", "sparsity_weight", "label_weight")
         terms, most = (
             Terms(*(checks.number(name, getattr(self, name)) for name in names)),
-            checks.whole("max_iter", self.max_iter),
+            checks.integer("max_iter", self.max_iter),
         )
         blocks = self._blocks(len(views))
         parts = Parts(views, codes == np.arange(len(self.classes_))[:, None], blocks, terms, random)
@@ -79,7 +79,7 @@ class AfterDICS(Factorisation):
         given = (2 * len(self.classes_), 2, len(self.classes_), 2) if self.blocks is None else self.blocks
         if not isinstance(given, tuple | list | np.ndarray) or len(given) != 4:
             raise InputError(f"Expected four sizes for blocks, such as (10, 2, 5, 2), but received {given!r}.")
-        blocks = [checks.whole("blocks", size, least=0) for size in given]
+        blocks = [checks.integer("blocks", size, minimum=0) for size in given]
         if not blocks[0] + blocks[2]:
             raise InputError(f"The first and third blocks are the representation, and both are empty in {given!r}.")
         check_unknowns(sum(blocks[:2]) + views * sum(blocks[2:]), "blocks")

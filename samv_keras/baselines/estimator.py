@@ -10,11 +10,11 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import Tags, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from samv_keras import checks
+from samv_data import checks
+from samv_data.dataset import MultiViewData, has_label, schema_of, stored_views
+from samv_data.errors import InputError, quoted
 from samv_keras.baselines.matrices import Matrix, as_matrix
 from samv_keras.baselines.projection import Projection, check_unknowns
-from samv_keras.data.dataset import MultiViewData, has_label, schema_of, stored_views
-from samv_keras.errors import InputError, listed
 from samv_keras.training.estimator_input import as_views
 
 
@@ -48,7 +48,7 @@ class Factorisation(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transforme
             raise InputError("A factorisation needs two or more samples, but received 1 sample.")
         matrices = {name: as_matrix(name, view) for name, view in stored_views(data).items()}
         if empty := [name for name, x in matrices.items() if not x.sum()]:
-            raise InputError(f"View {listed(empty)} holds only zeros, so there is nothing to factorise. Leave it out.")
+            raise InputError(f"View {quoted(empty)} holds only zeros, so there is nothing to factorise. Leave it out.")
         known, codes = has_label(data), np.full(len(data), -1)
         self.classes_ = np.array([])
         if known.any():
@@ -97,7 +97,7 @@ class Factorisation(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transforme
     def _rank(self, n_components: Any, views: list[Matrix]) -> int:
         if n_components is None and not len(self.classes_):
             raise InputError("Pass n_components, or labels as y: by default there is one component for each class.")
-        rank = len(self.classes_) if n_components is None else checks.whole("n_components", n_components)
+        rank = len(self.classes_) if n_components is None else checks.integer("n_components", n_components)
         if rank > views[0].shape[0]:
             raise InputError(f"n_components is {rank:,}, and may be at most the {views[0].shape[0]:,} samples.")
         check_unknowns(rank * len(views), "n_components")
@@ -107,7 +107,7 @@ class Factorisation(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transforme
         check_is_fitted(self)
         views = stored_views(self._data(X, None, fitting=False))
         if missing := [name for name in self._schema.names if name not in views]:
-            raise InputError(f"The view {listed(missing)} was not given. A factorisation needs every view of its fit.")
+            raise InputError(f"The view {quoted(missing)} was not given. A factorisation needs every view of its fit.")
         aligned = self._schema.align(views)
         return self._projection(self._scaled([as_matrix(name, view) for name, view in aligned.items()]))
 
@@ -120,4 +120,4 @@ class Factorisation(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transforme
 
 def _random(seed: Any) -> np.random.RandomState:
     given = seed is None or isinstance(seed, np.random.RandomState)
-    return check_random_state(seed if given else checks.whole("random_state", seed, least=0) % 2**32)
+    return check_random_state(seed if given else checks.integer("random_state", seed, minimum=0) % 2**32)

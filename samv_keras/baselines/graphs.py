@@ -8,9 +8,9 @@ import sklearn
 from sklearn.metrics import pairwise_distances_chunked
 from sklearn.neighbors import NearestNeighbors
 
-from samv_keras import checks
+from samv_data import checks
+from samv_data.errors import InputError
 from samv_keras.baselines.matrices import Matrix
-from samv_keras.errors import InputError
 
 MOST_SAMPLES = 50_000  # The time is quadratic. The memory is not, since distances come in blocks.
 BLOCK_MIB = 64
@@ -57,7 +57,7 @@ def _nearest(x: Matrix, n_neighbors: int) -> tuple[np.ndarray, np.ndarray]:
             f"A neighbour graph compares every pair of samples, so it takes at most {MOST_SAMPLES:,}, not"
             f" {x.shape[0]:,}. Fit on some of them and transform the rest, or use MultiNMF."
         )
-    count = min(checks.whole("n_neighbors", n_neighbors), x.shape[0] - 1)
+    count = min(checks.integer("n_neighbors", n_neighbors), x.shape[0] - 1)
     with sklearn.config_context(working_memory=BLOCK_MIB):
         return NearestNeighbors(n_neighbors=count).fit(x).kneighbors()
 

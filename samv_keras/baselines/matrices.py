@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from samv_keras.data.view import View
-from samv_keras.errors import InputError, listed
+from samv_data.errors import InputError, quoted
+from samv_data.view import View
 
 Matrix = Any  # (samples, columns), as np.ndarray or scipy.sparse.csr_array
 
@@ -19,7 +19,7 @@ def as_matrix(name: str, view: View) -> Matrix:
         raise InputError(f"View {name!r} has shape {view.values.shape}. A factorisation needs (samples, columns).")
     if view.categories:
         raise InputError(
-            f"Column {listed(view.categories)} of view {name!r} holds categories, and a factorisation needs amounts."
+            f"Column {quoted(view.categories)} of view {name!r} holds categories, and a factorisation needs amounts."
             " Give each category a column of 0 and 1."
         )
     cells = view.values.data if view.sparse else view.values

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.optimize
 from sklearn.cluster import KMeans
 
-from samv_keras import checks
+from samv_data import checks
 from samv_keras.baselines.estimator import Factorisation, Solution
 from samv_keras.baselines.graphs import Graph, heat_graph
 from samv_keras.baselines.matrices import Matrix, squared_norm
@@ -58,10 +58,10 @@ class MVCC(Factorisation):
     def _solve(self, views: list[Matrix], codes: np.ndarray, random: np.random.RandomState) -> Solution:
         terms = Terms(
             checks.number("graph_weight", self.graph_weight),
-            checks.number("consensus_weight", self.consensus_weight, zero=False),
-            checks.number("evenness", self.evenness, zero=False),
+            checks.number("consensus_weight", self.consensus_weight, allow_zero=False),
+            checks.number("evenness", self.evenness, allow_zero=False),
         )
-        starts, most = checks.whole("n_init", self.n_init), checks.whole("max_iter", self.max_iter)
+        starts, most = checks.integer("n_init", self.n_init), checks.integer("max_iter", self.max_iter)
         rank, tol = self._rank(self.n_components, views), checks.number("tol", self.tol)
         graphs = [heat_graph(x, self.n_neighbors) for x in views]
 

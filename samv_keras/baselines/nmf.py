@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from samv_keras import checks
+from samv_data import checks
 from samv_keras.baselines.estimator import Factorisation, Solution
 from samv_keras.baselines.graphs import binary_graph
 from samv_keras.baselines.matrices import Matrix
@@ -55,8 +55,8 @@ class MultiNMF(Factorisation):
         return [ViewFactors(x, None, "float32") for x in views], 0.0
 
     def _solve(self, views: list[Matrix], codes: np.ndarray, random: np.random.RandomState) -> Solution:
-        weight = checks.number("consensus_weight", self.consensus_weight, zero=False)
-        rounds, most = checks.whole("rounds", self.rounds), checks.whole("max_iter", self.max_iter)
+        weight = checks.number("consensus_weight", self.consensus_weight, allow_zero=False)
+        rounds, most = checks.integer("rounds", self.rounds), checks.integer("max_iter", self.max_iter)
         rank, tol = self._rank(self.n_components, views), checks.number("tol", self.tol)
         factors, ratio = self._factors(views)
 

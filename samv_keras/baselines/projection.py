@@ -6,8 +6,8 @@ import numpy as np
 import scipy.linalg
 import scipy.optimize
 
+from samv_data.errors import InputError
 from samv_keras.baselines.matrices import Matrix
-from samv_keras.errors import InputError
 
 MOST_UNKNOWNS = 2_000  # Their Gram matrix is quadratic in memory, and a sample's solution cubic in time.
 RIDGE = 1e-10  # Relative. It settles components that are empty or repeat each other.

@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from samv_keras.data.dataset import MultiViewData, identity, stored_views
-from samv_keras.data.readers import load_views
-from samv_keras.errors import InputError, differences, refuse_changed, refuse_newer
+from samv_data.dataset import MultiViewData, identity, stored_views
+from samv_data.errors import InputError, differences, refuse_changed, refuse_newer
+from samv_data.files import PathLike, resumable_folder, write_atomically
+from samv_data.readers import load_views
 from samv_keras.evaluation.comparison_tables import Comparison, tabulate, write_tables
 from samv_keras.evaluation.folds import draw_folds, held_ratio, read_cv
 from samv_keras.evaluation.methods import Method, read_methods
-from samv_keras.files import PathLike, resumable_folder, write_whole
 from samv_keras.model.builder import build_model
 from samv_keras.model.config import Config, plain, with_defaults, with_seed
 from samv_keras.training.predictions import as_json
@@ -61,7 +61,7 @@ def compare(
     with resumable_folder(folder, RECORD, "comparison") as scratch:
         record = _continuing(folder / RECORD, setup, chosen)
         scores = {name: record["methods"][name]["scores"] for name in chosen}
-        write_whole(folder / RECORD, json.dumps(record))
+        write_atomically(folder / RECORD, json.dumps(record))
         for name, method in chosen.items():
             for fold in folds[len(scores[name]) :]:
                 report("Comparing", sum(map(len, scores.values())), len(folds) * len(chosen), {})
@@ -70,7 +70,7 @@ def compare(
                 except (ValueError, TypeError) as error:
                     raise InputError(f"The method {name!r} failed, and finished fits are kept: {error}") from error
                 scores[name].append(as_json(found.metrics()))
-                write_whole(folder / RECORD, json.dumps(record))
+                write_atomically(folder / RECORD, json.dumps(record))
         tables = {
             name: pd.DataFrame(rows, dtype=float).rename(index=lambda at: at + 1) for name, rows in scores.items()
         }

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from samv_data.spreadsheets import write_csv
 from samv_keras.evaluation.intervals import LEVEL, interval, p_value
-from samv_keras.spreadsheets import write_csv
 from samv_keras.tasks import METRICS
 
 LATEX = {

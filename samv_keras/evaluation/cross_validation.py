@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from samv_keras.data.dataset import MultiViewData
+from samv_data.dataset import MultiViewData
 from samv_keras.evaluation.folds import Fold, held_ratio
 from samv_keras.evaluation.importance import Importance, measure_importance
 from samv_keras.evaluation.intervals import LEVEL, interval

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from samv_keras.data.dataset import MultiViewData
-from samv_keras.errors import InputError, unknown
+from samv_data.dataset import MultiViewData
+from samv_data.errors import InputError, unknown_name
+from samv_data.files import PathLike, new_folder
+from samv_data.labels import recode
+from samv_data.spreadsheets import write_csv
 from samv_keras.evaluation.cross_validation import cross_validate
 from samv_keras.evaluation.folds import draw_folds, read_cv
 from samv_keras.evaluation.importance import Importance, measure_importance
-from samv_keras.files import PathLike, new_folder
-from samv_keras.labels import recode
 from samv_keras.model.model import check_model
-from samv_keras.spreadsheets import write_csv
 from samv_keras.training.predictions import as_json
 from samv_keras.training.recipe import Progress
 
@@ -126,12 +126,12 @@ def chosen_rows(data: MultiViewData, sample: Any, label: Any) -> np.ndarray:
     if sample is not None:
         rows = recode(np.arange(len(data)), data.ids, [sample]) == 0
         if not rows.any():
-            raise unknown("sample", sample, data.ids[:10_000])
+            raise unknown_name("sample", sample, data.ids[:10_000])
     if label is not None:
         if data.y is None or not len(data.classes):
             raise InputError("To explain a class, the data needs classes as its labels.")
         if not (rows := rows & (recode(data.y, data.classes, [label]) == 0)).any():
-            raise unknown("class among these samples", label, data.classes)
+            raise unknown_name("class among these samples", label, data.classes)
     return rows
 
 

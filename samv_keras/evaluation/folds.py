@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from samv_keras.data.dataset import PARTS, MultiViewData, has_label, labelled, split_positions
-from samv_keras.data.splits import fold_rows
-from samv_keras.errors import InputError
+from samv_data.dataset import PARTS, MultiViewData, has_label, labelled, split_positions
+from samv_data.errors import InputError
+from samv_data.splits import fold_rows
 
 SHARES = {"train": 0.6, "validation": 0.2, "test": 0.2}
 INNER_SHARES = (0.8, 0.2)

@@ -7,14 +7,14 @@ import keras
 import numpy as np
 from keras import ops
 
-from samv_keras.data.dataset import MultiViewData, has_label
-from samv_keras.data.schema import Schema
-from samv_keras.data.view import View
-from samv_keras.model.fitting.batches import roomy_batch_size
+from samv_data.dataset import MultiViewData, has_label
+from samv_data.schema import Schema
+from samv_data.view import View
+from samv_keras.model.fitting.batches import inference_batch_size
+from samv_keras.model.inference import predict_rows
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.network import own_input_names
 from samv_keras.model.rows import Rows, input_rows
-from samv_keras.training.outputs import outputs
 from samv_keras.training.predictions import Predictions
 
 MOST_ROWS, MOST_ROWS_FOR_FEATURES = 5000, 500
@@ -50,7 +50,7 @@ def measure_importance(model: SAMVModel, data: MultiViewData) -> Importance:
     y = model.task.adopt(data.task, np.asarray(data.y)[known]) if known.any() else None
     attention, by_class, overlap = None, {}, np.nan
     if model.network.attention is not None:
-        weights = outputs(model.network.until(model.network.attention), rows)
+        weights = predict_rows(model.network.until(model.network.attention), rows)
         attention, overlap = weights.mean(axis=0), hop_overlap(weights)
         if y is not None and len(classes := model.schema.classes):
             by_class = {str(classes[code]): weights[known][y == code].mean(axis=(0, 1)) for code in np.unique(y)}
@@ -74,13 +74,13 @@ def _view_figures(model: SAMVModel, rows: Rows, known: np.ndarray, y: Any, metri
             for name, view in rows.views.items()
             if name not in names
         }
-        return outputs(model, replace(rows, views=rows.views | absent))
+        return predict_rows(model, replace(rows, views=rows.views | absent))
 
     def score(answers: np.ndarray) -> float:
         decided = model.task.decide(answers, model.calibration)
         return np.nan if y is None else Predictions(model.task, y, answers[known], decided[known]).metric(metric)
 
-    whole = outputs(model, rows)
+    whole = predict_rows(model, rows)
     full = score(whole)
     without = [answers_with(rows.views.keys() - {name}) for name in rows.views]
     return {
@@ -103,7 +103,7 @@ def attributions(model: SAMVModel, rows: Rows) -> list[np.ndarray]:
     sources = [scaling.sources() for scaling in scalings]
     means = [ops.convert_to_numpy(scaling(scaling.mean.numpy()[None])[0]) for scaling in scalings]
     tokens = [view.kind == "tokens" for view in model.schema.views]
-    totals, step = [np.zeros((2, view.width)) for view in rows.views.values()], roomy_batch_size(rows)
+    totals, step = [np.zeros((2, view.width)) for view in rows.views.values()], inference_batch_size(rows)
     for start in range(0, len(rows), step):
         raw = rows.batch(slice(start, start + step))[0].values()
         scaled, present = zip(*(scaling(x) for scaling, x in zip(scalings, raw, strict=True)), strict=True)

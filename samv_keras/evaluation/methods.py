@@ -10,10 +10,10 @@ from typing import Any
 import keras
 import numpy as np
 
+from samv_data.dataset import MultiViewData, has_label, stored_views, with_views
+from samv_data.errors import InputError, unknown_name
 from samv_keras.baselines.grids import GRIDS, candidates
 from samv_keras.baselines.matrices import as_matrix
-from samv_keras.data.dataset import MultiViewData, has_label, stored_views, with_views
-from samv_keras.errors import InputError, unknown
 from samv_keras.evaluation.cross_validation import fit_fold
 from samv_keras.evaluation.rivals import best_estimator
 from samv_keras.layers.fusions import FUSIONS
@@ -86,13 +86,13 @@ def _runner(item: Any, views: list[str]) -> Callable[[Parts, Mapping[str, Any]],
             return _guess
         if item.startswith("view:"):
             if item[5:] not in views:
-                raise unknown("view", item[5:], views)
+                raise unknown_name("view", item[5:], views)
             return partial(_one_view, item[5:])
         if item in FUSIONS:
             return partial(_network, {"fusion": item})
         if ":" not in item:
             known = [*FUSIONS, *BASELINES, "guess", *GRIDS, *GROUPS, "views", "view:NAME", "module:Class"]
-            raise unknown("method", item, known)
+            raise unknown_name("method", item, known)
         item = _imported(item)
     if isinstance(item, keras.layers.Layer) or (isinstance(item, type) and issubclass(item, keras.layers.Layer)):
         item = {"fusion": item}

@@ -9,11 +9,11 @@ from keras import ops
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from samv_keras.data.dataset import MultiViewData
-from samv_keras.data.schema import ViewSchema
+from samv_data.dataset import MultiViewData
+from samv_data.schema import ViewSchema
 from samv_keras.masking import Tensor
 from samv_keras.model.builder import build_model
-from samv_keras.model.fitting.batches import roomy_batch_size
+from samv_keras.model.fitting.batches import inference_batch_size
 from samv_keras.model.rows import input_rows
 from samv_keras.training.predictions import Predictions
 from samv_keras.training.recipe import row_weights
@@ -69,7 +69,7 @@ def one_table(model: Any, parts: list[MultiViewData]) -> list[Any]:
         else (np.asarray, np.vstack, np.hstack)
     )
     for view in model.schema.views:
-        scaled, step = [], roomy_batch_size(rows[0])
+        scaled, step = [], inference_batch_size(rows[0])
         for part in rows:
             blocks = (part.views[view.name].dense(slice(start, start + step)) for start in range(0, len(part), step))
             scaled.append(down([hold(_as_columns(view, *model.scaling_of(view.name)(x))) for x in blocks]))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from samv_keras.files import PathLike
+from samv_data.files import PathLike
 from samv_keras.model.model import SAMVModel
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from samv_keras.data.dataset import MultiViewData
-from samv_keras.data.view import View
-from samv_keras.errors import InputError
+from samv_data.dataset import MultiViewData
+from samv_data.errors import InputError
+from samv_data.view import View
 from samv_keras.export.signatures import Signatures
 from samv_keras.masking import where_present
-from samv_keras.model.fitting.batches import roomy_batch_size
+from samv_keras.model.fitting.batches import inference_batch_size
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import Rows, input_rows
 
@@ -110,7 +110,7 @@ def compare(signatures: Signatures, run: Runner, rows: Rows, path: Path, size: i
 
 def _requests(signatures: Signatures, rows: Rows) -> Iterator[tuple[Arrays, str, Arrays]]:
     """The model's answer, a signature and its inputs: first for the rows as given, then with views taken away."""
-    random, step = np.random.default_rng(0), roomy_batch_size(rows)
+    random, step = np.random.default_rng(0), inference_batch_size(rows)
     for hide in (False, True):
         for start in range(0, len(rows), step):
             whole = list(rows.batch(slice(start, start + step))[0].values())

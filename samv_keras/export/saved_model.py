@@ -7,12 +7,12 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from samv_keras.errors import InputError
+from samv_data.errors import InputError
+from samv_data.files import workspace
 from samv_keras.export.parity import Arrays, Runner, compare, rows_to_check
 from samv_keras.export.signatures import Signatures
 from samv_keras.export.versions import SCHEMA, check_successor, last_version
 from samv_keras.export.warmup import as_examples, write_warmup
-from samv_keras.files import workspace
 from samv_keras.model.model import SAMVModel
 
 

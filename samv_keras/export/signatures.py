@@ -9,8 +9,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from samv_keras.data.schema import ViewSchema
-from samv_keras.errors import InputError
+from samv_data.errors import InputError
+from samv_data.schema import ViewSchema
 from samv_keras.masking import where_present
 from samv_keras.model.model import SAMVModel, check_model
 from samv_keras.model.plugins import copy_weights

@@ -11,12 +11,12 @@ import keras
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
-from samv_keras import checks
-from samv_keras.errors import InputError, unknown
+from samv_data import checks
+from samv_data.errors import InputError, unknown_name
+from samv_data.files import new_file
 from samv_keras.export.flatbuffer import finish
 from samv_keras.export.parity import Export, compare, rows_to_check
 from samv_keras.export.signatures import Signatures
-from samv_keras.files import new_file
 from samv_keras.model.model import SAMVModel
 
 QUANTIZATIONS = ("float16", "dynamic")
@@ -28,7 +28,7 @@ def write_tflite(
     if quantize == "int8":
         raise InputError("Full int8 cannot carry the NaN of an absent view. For 8-bit weights, use 'dynamic'.")
     if quantize is not None and quantize not in QUANTIZATIONS:
-        raise unknown("quantization", quantize, QUANTIZATIONS)
+        raise unknown_name("quantization", quantize, QUANTIZATIONS)
     tolerance = checks.number("tolerance", tolerance)
     signatures = Signatures(model, labels=False)
     rows = rows_to_check(model, data)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from samv_keras.errors import InputError, listed
+from samv_data.errors import InputError, quoted
 
 SCHEMA = Path("assets.extra", "schema.json")
 
@@ -47,8 +47,8 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
 def _difference(what: str, old: list[Any], new: list[Any]) -> Iterator[str]:
     lost, gained = sorted(set(old) - set(new), key=str), sorted(set(new) - set(old), key=str)
     if lost:
-        yield f"{what} lost {listed(lost)}"
+        yield f"{what} lost {quoted(lost)}"
     if gained:
-        yield f"{what} gained {listed(gained)}"
+        yield f"{what} gained {quoted(gained)}"
     if old != new and not lost and not gained:
         yield f"{what} are in another order"

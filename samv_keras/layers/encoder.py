@@ -5,7 +5,7 @@ from typing import Any
 
 import keras
 
-from samv_keras import checks
+from samv_data import checks
 from samv_keras.layers.dropout import HashedDropout
 from samv_keras.layers.wide_dense import WideDense
 from samv_keras.masking import Shape, Tensor, zero_masked
@@ -35,7 +35,7 @@ class ViewEncoder(keras.layers.Layer):
         super().__init__(**kwargs)
         self.units = checks.widths("units", units)
         self.dropout = checks.number("dropout", dropout, below=1)
-        self.linear_path = checks.flag("linear_path", linear_path)
+        self.linear_path = checks.boolean("linear_path", linear_path)
         self.supports_masking = True
 
     def build(self, input_shape: Shape) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from samv_keras import checks
-from samv_keras.errors import InputError
+from samv_data import checks
+from samv_data.errors import InputError
 from samv_keras.layers.dropout import HashedDropout
 from samv_keras.masking import Shape, Tensor, zero_masked
 from samv_keras.saving import saveable
@@ -42,11 +42,11 @@ class DiversityHead(keras.layers.Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.num_classes = checks.whole("num_classes", num_classes)
-        self.units = checks.whole("units", units)
+        self.num_classes = checks.integer("num_classes", num_classes)
+        self.units = checks.integer("units", units)
         self.dropout = checks.number("dropout", dropout, below=1)
         self.activation = keras.activations.get(activation)
-        self.linear_path = checks.flag("linear_path", linear_path)
+        self.linear_path = checks.boolean("linear_path", linear_path)
         self.supports_masking = True
 
     def build(self, input_shape: Shape) -> None:

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from samv_keras.data.statistics import ColumnStatistics
+from samv_data.statistics import ColumnStatistics
 from samv_keras.masking import Shape, Tensor, zero_masked
 from samv_keras.saving import saveable
 

@@ -8,11 +8,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from samv_keras.data.dataset import MultiViewData, labelled, schema_of, stored_views, with_views
-from samv_keras.data.kinds import KINDS, as_kind, refuse_zero_padding
-from samv_keras.data.schema import Schema, ViewSchema
-from samv_keras.data.statistics import ColumnStatistics
-from samv_keras.errors import InputError, listed
+from samv_data.dataset import MultiViewData, labelled, schema_of, stored_views, with_views
+from samv_data.errors import InputError, quoted
+from samv_data.kinds import KINDS, as_kind, refuse_zero_padding
+from samv_data.schema import Schema, ViewSchema
+from samv_data.statistics import ColumnStatistics
 from samv_keras.layers.scaling import SCALINGS, scaling_for
 from samv_keras.model.config import Config
 from samv_keras.model.model import SAMVModel
@@ -48,7 +48,7 @@ def build_model(train: Any, preset: str | None = None, **options: Any) -> SAMVMo
     schema.task.check_learnable(y)
     schema.task.check_options(config.class_weight, config.threshold)
     if never := [name for name, found in statistics.items() if not found.count.any()]:
-        raise InputError(f"The view {listed(never)} is absent from every training row. Leave it out.")
+        raise InputError(f"The view {quoted(never)} is absent from every training row. Leave it out.")
     config = _resolve(config, schema, statistics)
     with dtype_policy(config.precision):
         model = SAMVModel(schema, config)

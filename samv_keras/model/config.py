@@ -9,10 +9,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from samv_keras import checks
-from samv_keras.data.kinds import KINDS
-from samv_keras.errors import InputError, unknown
-from samv_keras.labels import plain_label
+from samv_data import checks
+from samv_data.errors import InputError, unknown_name
+from samv_data.kinds import KINDS
+from samv_data.labels import plain_label
 from samv_keras.layers.fusions import FUSIONS
 from samv_keras.layers.scaling import SCALINGS
 from samv_keras.model.fitting.fingerprint import all_layers
@@ -83,13 +83,13 @@ class Config:
     def of(cls, preset: str | None = None, **options: Any) -> "Config":
         """The defaults, then the preset, then the options. A per-view option may name only some views."""
         if preset is not None and preset not in PRESETS:
-            raise unknown("preset", preset, PRESETS)
+            raise unknown_name("preset", preset, PRESETS)
         return (cls(**PRESETS[preset]) if preset else cls()).changed(**options)
 
     def changed(self, **options: Any) -> "Config":
         for name, value in options.items():
             if name not in _CHECKS:
-                raise unknown("option", name, _CHECKS)
+                raise unknown_name("option", name, _CHECKS)
             if name in PER_VIEW and isinstance(value, Mapping):
                 before = getattr(self, name)
                 options[name] = {**(before if isinstance(before, Mapping) else {"*": before}), **value}
@@ -105,7 +105,7 @@ class Config:
         if not isinstance(value, Mapping):
             return dict.fromkeys(views, value)
         for name in value.keys() - {"*", *views}:
-            raise unknown(f"view in {option}", name, views)
+            raise unknown_name(f"view in {option}", name, views)
         return {name: value.get(name, value.get("*")) for name in views}
 
     def to_dict(self) -> dict[str, Any]:
@@ -142,7 +142,7 @@ def _one_of(known: Any, or_layer: bool = False) -> Callable[[str, Any], Any]:
         if or_layer and not isinstance(value, str):
             return check_layer(name, value)
         if not isinstance(value, str) or value not in known:
-            raise unknown(name, value, known)
+            raise unknown_name(name, value, known)
         return value
 
     return check
@@ -155,7 +155,7 @@ def _encoder_name(name: str, value: Any) -> str:
 
 
 def _positive(name: str, value: Any) -> float:
-    return checks.number(name, value, zero=False)
+    return checks.number(name, value, allow_zero=False)
 
 
 def _decay_rate(name: str, value: Any) -> float:
@@ -165,7 +165,7 @@ def _decay_rate(name: str, value: Any) -> float:
 
 
 def _count(name: str, value: Any) -> int:
-    return checks.whole(name, value, least=0)
+    return checks.integer(name, value, minimum=0)
 
 
 def _class_weight(name: str, value: Any) -> Any:
@@ -176,17 +176,19 @@ def _class_weight(name: str, value: Any) -> Any:
     return value
 
 
-_CHECKS: dict[str, Callable[[str, Any], Any]] = {field.name: checks.whole for field in fields(Config)} | {
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {field.name: checks.integer for field in fields(Config)} | {
     "view_kind": _one_of(("auto", *KINDS)),
     "encoder": lambda name, value: value if isinstance(value, keras.Model) else _encoder_name(name, value),
     "encoder_units": checks.widths,
     "scaling": _one_of(("auto", *SCALINGS)),
     "fusion": _one_of(FUSIONS, or_layer=True),
     "penalty": checks.number,
-    "select_features": lambda name, value: value if value is None else checks.whole(name, value),
+    "select_features": lambda name, value: value if value is None else checks.integer(name, value),
     "metric": _one_of(METRICS),
     "class_weight": _class_weight,
-    "threshold": lambda name, value: value if value == "auto" else checks.number(name, value, below=1, zero=False),
+    "threshold": lambda name, value: (
+        value if value == "auto" else checks.number(name, value, below=1, allow_zero=False)
+    ),
     "head": _one_of(("diversity",), or_layer=True),
     "dropout": lambda name, value: checks.number(name, value, below=1),
     "learning_rate": _positive,
@@ -198,5 +200,5 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {field.name: checks.whole for fi
     "seed": _count,
     "pretrain_epochs": _count,
     "distill_epochs": _count,
-    **dict.fromkeys(("second_scaling", "linear_path", "drop_views", "calibration"), checks.flag),
+    **dict.fromkeys(("second_scaling", "linear_path", "drop_views", "calibration"), checks.boolean),
 }

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from samv_keras.data.statistics import ColumnStatistics
-from samv_keras.errors import listed, warn
+from samv_data.errors import quoted, warn
+from samv_data.statistics import ColumnStatistics
 from samv_keras.model.rows import Rows
 
 MOST_ROWS = 1000
@@ -51,7 +51,7 @@ def _moved_values(
         return f"its columns vary far {'more' if spread > 1 else 'less'}"
     far = (shifts > FAR_FOR_A_COLUMN) | ((shifts > FAR) & (spreads < 0.02) & (spreads > 0) & (len(names) < MOST_ROWS))
     if (far := far & (shifts > SURE * spreads / np.sqrt(rows))).any():
-        return f"the column {listed(names[far])} lies up to {shifts[far].max():.3g} deviations away"
+        return f"the column {quoted(names[far])} lies up to {shifts[far].max():.3g} deviations away"
     return None
 
 

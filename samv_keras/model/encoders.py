@@ -5,8 +5,8 @@ from typing import Any
 
 import keras
 
-from samv_keras.data.schema import Schema, ViewSchema
-from samv_keras.errors import InputError
+from samv_data.errors import InputError
+from samv_data.schema import Schema, ViewSchema
 from samv_keras.layers.encoder import ViewEncoder
 from samv_keras.layers.image_encoder import ImageEncoder
 from samv_keras.layers.own_encoder import OwnEncoder

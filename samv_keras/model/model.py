@@ -9,10 +9,10 @@ import keras
 import pandas as pd
 from keras import ops
 
-from samv_keras.data.dataset import MultiViewData, labelled, split_positions
-from samv_keras.data.ragged import is_ragged
-from samv_keras.data.schema import Schema
-from samv_keras.errors import InputError, refuse_newer, warn
+from samv_data.dataset import MultiViewData, labelled, split_positions
+from samv_data.errors import InputError, refuse_newer, warn
+from samv_data.ragged import is_ragged
+from samv_data.schema import Schema
 from samv_keras.layers.scaling import ViewScaling
 from samv_keras.masking import Tensor
 from samv_keras.model.config import Config

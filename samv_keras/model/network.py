@@ -9,8 +9,8 @@ from typing import Any
 
 import keras
 
-from samv_keras.data.schema import Schema, ViewSchema
-from samv_keras.errors import InputError
+from samv_data.errors import InputError
+from samv_data.schema import Schema, ViewSchema
 from samv_keras.layers.fusions import FUSIONS
 from samv_keras.layers.head import DiversityHead
 from samv_keras.layers.scaling import ViewScaling

@@ -11,7 +11,7 @@ import numpy as np
 from keras import ops
 from keras.layers import Layer
 
-from samv_keras.errors import InputError
+from samv_data.errors import InputError
 from samv_keras.masking import Tensor
 from samv_keras.model.fitting.fingerprint import all_layers
 from samv_keras.saving import saveable

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from samv_keras.data.dataset import MultiViewData, has_label, labelled, stored_views
-from samv_keras.data.joining import join, name_views
-from samv_keras.data.schema import Schema
-from samv_keras.data.view import View
-from samv_keras.errors import InputError, listed, warn
+from samv_data.dataset import MultiViewData, has_label, labelled, stored_views
+from samv_data.errors import InputError, quoted, warn
+from samv_data.joining import join, name_views
+from samv_data.schema import Schema
+from samv_data.view import View
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,10 @@ class Rows:
     @property
     def vectors(self) -> list[np.ndarray]:
         return [vector for vector in (self.y, self.weights) if vector is not None]
+
+    def labels_and_weights(self, index: np.ndarray | slice = slice(None)) -> tuple[Any, ...]:
+        """(), (y,) or (y, weights) of these rows. With several targets, y is a dict of arrays by output name."""
+        return tuple(vector[index] for vector in self.vectors)
 
     def take(self, rows: np.ndarray | slice) -> "Rows":
         views = {name: view.take(rows) for name, view in self.views.items()}
@@ -101,7 +105,7 @@ def _named(schema: Schema, x: Any) -> dict[str, Any]:
         return name_views(x)
     views = x if isinstance(x, list | tuple) else [x]
     if len(views) != len(schema.views):
-        raise InputError(f"Expected the views {listed(schema.names, 24)}, but received {len(views)}. Pass a dict.")
+        raise InputError(f"Expected the views {quoted(schema.names, 24)}, but received {len(views)}. Pass a dict.")
     return dict(zip(schema.names, views, strict=True))
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from samv_keras.data.dataset import MultiViewData, stored_views
-from samv_keras.data.statistics import ColumnStatistics
-from samv_keras.errors import InputError
+from samv_data.dataset import MultiViewData, stored_views
+from samv_data.errors import InputError
+from samv_data.statistics import ColumnStatistics
 
 
 def best_columns(train: Any, name: str, statistics: ColumnStatistics, most: int) -> np.ndarray:

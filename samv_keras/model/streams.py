@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from samv_keras.data.joining import name_views
-from samv_keras.data.schema import Schema
-from samv_keras.data.statistics import ColumnStatistics
-from samv_keras.data.view import as_view
-from samv_keras.errors import InputError, unknown
+from samv_data.errors import InputError, unknown_name
+from samv_data.joining import name_views
+from samv_data.schema import Schema
+from samv_data.statistics import ColumnStatistics
+from samv_data.view import as_view
 from samv_keras.tasks import streamed_task
 
 EXPECTED = "a batched tf.data.Dataset of (dict of views, class codes or numbers)"
@@ -62,7 +62,7 @@ def checked_stream(schema: Schema, stream: Any) -> Any:
         raise InputError(f"Expected {EXPECTED}, but its elements are {spec}.")
     _check_batched(views)
     for name in views.keys() - set(schema.names):
-        raise unknown("view", name, schema.names)
+        raise unknown_name("view", name, schema.names)
     for view in schema.views:
         if view.name not in views:
             raise InputError(f"The data set lacks the view {view.name!r}. Give rows of NaN where it is absent.")

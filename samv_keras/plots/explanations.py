@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
 
-from samv_keras.data.dataset import MultiViewData, has_label
-from samv_keras.errors import InputError, unknown
+from samv_data.dataset import MultiViewData, has_label
+from samv_data.errors import InputError, unknown_name
 from samv_keras.evaluation.explanation import Explanation
+from samv_keras.model.inference import predict_rows
 from samv_keras.model.model import check_model
 from samv_keras.model.rows import input_rows
 from samv_keras.plots.drawing import Axes, axes, heat_map, legend, shown, shown_apart, some_rows
 from samv_keras.tasks import METRICS
-from samv_keras.training.outputs import outputs
 
 MOST_IN_A_LEGEND = 10
 LONGEST_FEATURE = 30
@@ -23,7 +23,7 @@ def attention_map(explanation: Explanation, by: str = "hop", ax: Axes | None = N
     """The mean attention to each view, by "hop" or by "class"."""
     tables = {"hop": explanation.attention, "class": explanation.attention_by_class}
     if by not in tables:
-        raise unknown("value for by", by, tables)
+        raise unknown_name("value for by", by, tables)
     if (table := tables[by]) is None:
         raise InputError(f"There is no attention by {by}: the fusion has no weights, or the rows have no classes.")
     ax, weights = axes(ax), table.to_numpy(float)
@@ -56,7 +56,7 @@ def feature_importance(
     """The most important features of one view, or of all."""
     table = explanation.features
     if view is not None and view not in explanation.views.index:
-        raise unknown("view", view, explanation.views.index)
+        raise unknown_name("view", view, explanation.views.index)
     table = (table if view is None else table[table["view"] == view]).nlargest(top, "importance")
     pairs = zip(shown_apart(table["feature"], LONGEST_FEATURE), shown_apart(table["view"], 16), strict=True)
     names = [f"{feature} ({own})" if view is None else feature for feature, own in pairs]
@@ -68,7 +68,9 @@ def feature_importance(
 def representation(model: Any, data: MultiViewData, ax: Axes | None = None) -> Axes:
     """The fused rows along their first two principal axes, coloured by the label."""
     model, data, ax = check_model(getattr(model, "model", model)), data[some_rows(len(data))], axes(ax)
-    fused = outputs(model.network.until(model.network.fused), input_rows(model.schema, data)).reshape(len(data), -1)
+    fused = predict_rows(model.network.until(model.network.fused), input_rows(model.schema, data)).reshape(
+        len(data), -1
+    )
     padded = np.pad(fused, ((0, 0), (0, 1))) if len(fused) > 1 else np.eye(2)
     with np.errstate(invalid="ignore"):  # For rows that are all alike.
         x, y = PCA(2, random_state=0).fit_transform(padded)[: len(fused)].T

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.calibration import calibration_curve
 
-from samv_keras.errors import InputError, unknown
+from samv_data.errors import InputError, unknown_name
 from samv_keras.model.model import check_model
 from samv_keras.plots.drawing import Axes, axes, heat_map, legend, shown, some_rows
 from samv_keras.training.predictions import Predictions
@@ -24,7 +24,7 @@ def learning_curves(history: Any, metric: str = "loss", ax: Axes | None = None) 
         if key in table
     }
     if not curves:
-        raise unknown("figure of the history", metric, table.columns)
+        raise unknown_name("figure of the history", metric, table.columns)
     ax = axes(ax)
     for name, curve in curves.items():
         ax.plot(

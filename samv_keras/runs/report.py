@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from samv_data.dataset import MultiViewData
 from samv_keras import plots
-from samv_keras.data.dataset import MultiViewData
 from samv_keras.evaluation.explanation import Explanation
 from samv_keras.model.model import SAMVModel
 from samv_keras.tasks.class_metrics import MOST_CLASSES_IN_A_MATRIX

@@ -11,17 +11,17 @@ import keras
 import numpy as np
 import pandas as pd
 
-from samv_keras.data.dataset import MultiViewData, digest, identity
-from samv_keras.data.readers import load_views
-from samv_keras.errors import InputError, refuse_newer, warn
+from samv_data.dataset import MultiViewData, digest, identity
+from samv_data.errors import InputError, refuse_newer, warn
+from samv_data.files import PathLike, new_file
+from samv_data.readers import load_views
+from samv_data.spreadsheets import write_csv
 from samv_keras.evaluation.explanation import Explanation, chosen_rows, explain
-from samv_keras.files import PathLike, new_file
 from samv_keras.model.drift import warn_of_drift
+from samv_keras.model.inference import predict_rows
 from samv_keras.model.model import SAMVModel, check_model
 from samv_keras.model.rows import Rows, input_rows
 from samv_keras.runs.trained_rows import were_trained_on
-from samv_keras.spreadsheets import write_csv
-from samv_keras.training.outputs import outputs
 from samv_keras.training.predictions import Predictions
 from samv_keras.training.recipe import Progress
 
@@ -72,7 +72,7 @@ class Run:
         """`id`, then `prediction` and one probability a class, or one column a target. Also written as CSV to `out`."""
         task, rows = self.model.task, input_rows(self.model.schema, data)
         warn_of_drift(self.model, rows)
-        answers = outputs(self.model, rows)
+        answers = predict_rows(self.model, rows)
         table = task.table(answers, task.decide(answers, self.model.calibration))
         table.insert(0, "id", data.ids, allow_duplicates=True)
         if out is not None:

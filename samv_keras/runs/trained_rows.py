@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from samv_keras.data.view import BLOCK_CELLS, View
+from samv_data.spreadsheets import as_text
+from samv_data.view import BLOCK_CELLS, View
 from samv_keras.model.rows import Rows
-from samv_keras.spreadsheets import as_text
 
 ABSENT = "-"
 NEARLY_UNIQUE = 0.95

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from samv_keras.data.dataset import DIGEST, PARTS, MultiViewData, conformed, identity
-from samv_keras.data.readers import load_views
-from samv_keras.errors import InputError
+from samv_data.dataset import DIGEST, PARTS, MultiViewData, conformed, identity
+from samv_data.errors import InputError
+from samv_data.files import PathLike, new_folder
+from samv_data.readers import load_views
+from samv_data.spreadsheets import write_csv
 from samv_keras.evaluation.cross_validation import Outcome, cross_validate, out_of_fold, summarise, usual_settings
 from samv_keras.evaluation.explanation import Explanation
 from samv_keras.evaluation.folds import assign_parts, draw_folds, given_parts, read_cv
 from samv_keras.evaluation.importance import measure_importance
-from samv_keras.files import PathLike, new_folder
 from samv_keras.model.builder import build_model
 from samv_keras.model.config import Config, plain, with_seed
 from samv_keras.model.model import SAMVModel
@@ -25,7 +26,6 @@ from samv_keras.runs import run as files
 from samv_keras.runs.report import write_report
 from samv_keras.runs.run import Run, load_run
 from samv_keras.runs.trained_rows import row_hashes
-from samv_keras.spreadsheets import write_csv
 from samv_keras.training.predictions import Predictions
 from samv_keras.training.recipe import Progress, run_recipe
 

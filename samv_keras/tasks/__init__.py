@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from samv_keras.errors import InputError, unknown
-from samv_keras.labels import class_array
+from samv_data.errors import InputError, unknown_name
+from samv_data.labels import class_array
 from samv_keras.tasks.base import Task
 from samv_keras.tasks.classification import Classification
 from samv_keras.tasks.regression import Regression
@@ -20,7 +20,7 @@ MOST_STREAMED_CLASSES = 1_000_000
 def read_labels(columns: Mapping[Any, np.ndarray], task: str | None) -> tuple[Task, np.ndarray]:
     """The task and its `y`, from each column of labels under its name or None. Fractions mean regression."""
     if task is not None and task not in TASKS:
-        raise unknown("task", task, TASKS)
+        raise unknown_name("task", task, TASKS)
     if task is None and any(map(_has_fractions, columns.values())):
         task = "regression"
     return TASKS[task or "classification"].read(columns, asked=task is not None)

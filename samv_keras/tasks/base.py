@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from samv_keras.errors import unknown
+from samv_data.errors import unknown_name
 from samv_keras.tasks.outputs import Calibration, Output
 
 
@@ -54,7 +54,7 @@ class Task(ABC):
 
     def metric(self, name: str | None) -> str:
         if name is not None and name not in self.metrics:
-            raise unknown(f"metric for {self.name}", name, self.metrics)
+            raise unknown_name(f"metric for {self.name}", name, self.metrics)
         return name or next(iter(self.metrics))
 
     @classmethod

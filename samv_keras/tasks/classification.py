@@ -12,8 +12,8 @@ from sklearn.feature_selection import f_classif
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
-from samv_keras.errors import InputError, listed, unknown, warn
-from samv_keras.labels import UNLABELLED, encode_labels, plain_label, recode, warn_of_lookalikes
+from samv_data.errors import InputError, quoted, unknown_name, warn
+from samv_data.labels import UNLABELLED, encode_labels, plain_label, recode, warn_of_lookalikes
 from samv_keras.tasks import class_metrics
 from samv_keras.tasks.base import Task
 from samv_keras.tasks.class_fitting import best_mixture, best_temperature, best_threshold
@@ -68,8 +68,8 @@ class Classification(Task):
         codes = recode(y, names, self.names)
         if strict and (lost := (codes < 0) & (y >= 0)).any():
             raise InputError(
-                f"The model does not know the class {listed(names[np.unique(y[lost])])}. It was trained on"
-                f" {listed(self.names, 24)}. Correct those labels, or leave out their samples."
+                f"The model does not know the class {quoted(names[np.unique(y[lost])])}. It was trained on"
+                f" {quoted(self.names, 24)}. Correct those labels, or leave out their samples."
             )
         return codes
 
@@ -87,7 +87,7 @@ class Classification(Task):
             raise InputError(self.doubt)
         if len(found := np.unique(y)) < 2:
             raise InputError(
-                f"The training rows have only one class, {listed(self.names[found])}. A classifier needs two"
+                f"The training rows have only one class, {quoted(self.names[found])}. A classifier needs two"
                 " or more: check that the labels are the right ones."
             )
 
@@ -114,7 +114,7 @@ class Classification(Task):
         if len(odd):
             raise InputError(
                 f"A bare y holds codes from 0 to {self.outputs - 1} into model.schema.classes, but it holds"
-                f" {listed(dict.fromkeys(odd[:1000].tolist()))}. To pass labels, use samv.MultiViewData(views, labels)."
+                f" {quoted(dict.fromkeys(odd[:1000].tolist()))}. To pass labels, use samv.MultiViewData(views, labels)."
             )
         return y.astype("int32", copy=False)
 
@@ -129,7 +129,7 @@ class Classification(Task):
         for key, weight in class_weight.items():
             known = names if isinstance(key, str) else list(range(self.outputs))
             if plain_label(key) not in known:
-                raise unknown(f"class {'name' if known is names else 'code'} in class_weight", key, known)
+                raise unknown_name(f"class {'name' if known is names else 'code'} in class_weight", key, known)
             table[known.index(key)] = weight  # type: ignore[attr-defined]
         return table[y]
 

@@ -18,8 +18,8 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
-from samv_keras.errors import InputError, listed
-from samv_keras.labels import class_array
+from samv_data.errors import InputError, quoted
+from samv_data.labels import class_array
 from samv_keras.tasks.base import Metric, Task
 from samv_keras.tasks.outputs import Calibration, Output, Quantities, StandardisedError
 
@@ -77,7 +77,7 @@ class Regression(Task):
         for at, (name, cells) in enumerate(zip(self.names, _columns(values).T, strict=True)):
             y[:, at] = pd.to_numeric(cells, errors="coerce") if cells.dtype.kind in "biufOU" else np.nan
             if (odd := np.isnan(y[:, at]) & ~pd.isna(cells)).any():
-                raise InputError(f"The target {name!r} must hold numbers, but holds {listed(pd.unique(cells[odd]))}.")
+                raise InputError(f"The target {name!r} must hold numbers, but holds {quoted(pd.unique(cells[odd]))}.")
             if (wild := np.abs(y[:, at]) > LARGEST).any():
                 raise InputError(
                     f"The target {name!r} is infinite, or past {LARGEST:g}, in row {wild.argmax() + 1}. Use NaN for a"
@@ -100,7 +100,7 @@ class Regression(Task):
         if given.shape[1] == self.outputs and (unnamed or self.outputs == 1):
             return self._numbers(given.to_numpy())
         if strict:
-            raise InputError(f"The model predicts {listed(self.names)}. Give all of them as labels, under those names.")
+            raise InputError(f"The model predicts {quoted(self.names)}. Give all of them as labels, under those names.")
         return self._numbers(np.full((len(y), self.outputs), np.nan))
 
     def strata(self, y: np.ndarray) -> tuple[np.ndarray, list[Any]]:
@@ -121,7 +121,7 @@ class Regression(Task):
             raise InputError("There is only one sample with a target to train on.")
         if (constant := np.ptp(_columns(y).astype("float32"), axis=0) < 1 / LARGEST).any():
             raise InputError(
-                f"The target {listed(self.names[constant])} is constant in the {len(y)} training samples, to the seven"
+                f"The target {quoted(self.names[constant])} is constant in the {len(y)} training samples, to the seven"
                 " digits that the model keeps. Check that it is the right column, or subtract what all values share."
             )
 
@@ -137,7 +137,7 @@ class Regression(Task):
 
     def bare(self, y: np.ndarray, loss: Any) -> np.ndarray:
         if y.ndim > 2 or _columns(y).shape[1] != self.outputs:
-            raise InputError(f"Expected a column of y for each of {listed(self.names)}, but received shape {y.shape}.")
+            raise InputError(f"Expected a column of y for each of {quoted(self.names)}, but received shape {y.shape}.")
         if not self.known(y := self._numbers(y)).all():
             raise InputError("A bare y holds NaN. To leave out those rows, use samv.MultiViewData(views, y).")
         return y

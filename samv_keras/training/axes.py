@@ -5,7 +5,7 @@ import scipy.linalg
 from keras import ops
 
 from samv_keras.layers.scaling import FORM_LENGTH, ViewScaling, length_column
-from samv_keras.model.fitting.batches import rounded_up
+from samv_keras.model.fitting.batches import round_up_rows
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import Rows
 from samv_keras.training.teacher import Points
@@ -25,7 +25,7 @@ class ViewAxes:
         self.lengths = [float(np.sqrt(np.einsum("ij,ij", x, x) / max(len(x), 1))) or 1.0 for x in forms]
         self.length_columns = 2 * scaling.second
         self.used = sum(basis.shape[1] for basis in self.bases) + self.length_columns
-        self.width = rounded_up(self.used)  # So that folds share a compiled step.
+        self.width = round_up_rows(self.used)  # So that folds share a compiled step.
 
     def project(self, raw: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each form, the coordinates and the squared length outside them."""

@@ -4,9 +4,9 @@ from typing import Any
 
 from keras import ops
 
+from samv_keras.model.inference import predict_rows
 from samv_keras.model.model import SAMVModel, check_model
 from samv_keras.model.rows import Rows, given_rows
-from samv_keras.training.outputs import outputs
 
 
 def calibrate(model: SAMVModel, validation_data: Any) -> float:
@@ -26,7 +26,7 @@ def calibrate(model: SAMVModel, validation_data: Any) -> float:
 def settle(model: SAMVModel, rows: Rows, temperature: bool) -> None:
     task, config, last = model.task, model.config, model.network.last
     assert rows.y is not None
-    scores = outputs(model.network.until(model.network.scores), rows)
+    scores = predict_rows(model.network.until(model.network.scores), rows)
     last.set_calibration(task.temperature(scores, rows.y, rows.weights) if temperature else {})
     answers = ops.convert_to_numpy(last(scores))
     last.set_calibration(

@@ -7,10 +7,10 @@ import keras
 import numpy as np
 import pandas as pd
 
-from samv_keras import checks
-from samv_keras.data.dataset import MultiViewData, has_label
-from samv_keras.data.view import View
-from samv_keras.errors import InputError
+from samv_data import checks
+from samv_data.dataset import MultiViewData, has_label
+from samv_data.errors import InputError
+from samv_data.view import View
 from samv_keras.model.builder import optimizer_of
 from samv_keras.model.encoders import dense_views
 from samv_keras.model.fitting import fit_model
@@ -65,7 +65,7 @@ def distill(
         "val_accuracy", are there for every fifth epoch back from the last.
     """
     config = check_model(model).config
-    epochs = (config.distill_epochs or DEFAULT_EPOCHS) if epochs is None else checks.whole("epochs", epochs)
+    epochs = (config.distill_epochs or DEFAULT_EPOCHS) if epochs is None else checks.integer("epochs", epochs)
     if not all(layer.trainable for layer in model.layers if layer.weights):
         raise InputError("distill trains every layer, but some are frozen. Unfreeze them, or use fit.")
     if not dense_views(model.schema, config):

@@ -9,9 +9,9 @@ import pandas as pd
 import scipy.sparse
 from sklearn.utils.validation import validate_data
 
-from samv_keras.data.dataset import MultiViewData, joint_labels, stored_views
-from samv_keras.data.ragged import NESTED
-from samv_keras.errors import InputError, listed, unknown
+from samv_data.dataset import MultiViewData, joint_labels, stored_views
+from samv_data.errors import InputError, quoted, unknown_name
+from samv_data.ragged import NESTED
 
 
 def as_views(estimator: Any, X: Any, fitting: bool) -> Any:
@@ -22,7 +22,7 @@ def as_views(estimator: Any, X: Any, fitting: bool) -> Any:
     if isinstance(X, pd.DataFrame):
         if not fitting and hasattr(estimator, "feature_names_in_"):
             if missing := [name for name in estimator.feature_names_in_ if name not in X.columns]:
-                raise InputError(f"X lacks the column {listed(missing)}, which fit was given.")
+                raise InputError(f"X lacks the column {quoted(missing)}, which fit was given.")
             X = X[estimator.feature_names_in_]
         X = validate_data(estimator, X, reset=fitting, skip_check_array=True).reset_index(drop=True)
     else:
@@ -48,7 +48,9 @@ def _positions(view: str, columns: Any, names: list[str], width: int) -> list[in
         if isinstance(column, str):
             matches = [column] if column in position else fnmatch.filter(names, column)
             if not matches:
-                raise unknown(f"column of view {view!r}", column, names or ["positions, since X has no column names"])
+                raise unknown_name(
+                    f"column of view {view!r}", column, names or ["positions, since X has no column names"]
+                )
             found += [position[name] for name in matches]
         elif isinstance(column, bool | np.bool_) or column not in range(-width, width):
             raise InputError(f"View {view!r} names the column {column!r}, but X has the positions 0 to {width - 1}.")
@@ -61,7 +63,7 @@ def stacked(first: MultiViewData, second: MultiViewData) -> MultiViewData:
     """The rows of both, with no ids. Rows that have no group are each a group of their own."""
     views, others = first.views, second.views
     if views.keys() != others.keys():
-        raise InputError(f"To refit, the validation rows need the views {listed(views)}, and no others.")
+        raise InputError(f"To refit, the validation rows need the views {quoted(views)}, and no others.")
     for name, view in views.items():
         if isinstance(view, pd.DataFrame):
             views[name] = pd.concat([view, pd.DataFrame(others[name], columns=view.columns)], ignore_index=True)

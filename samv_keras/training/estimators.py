@@ -10,15 +10,15 @@ from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from samv_keras import checks
-from samv_keras.data.dataset import MultiViewData, as_task, split_positions
-from samv_keras.errors import InputError
+from samv_data import checks
+from samv_data.dataset import MultiViewData, as_task, split_positions
+from samv_data.errors import InputError
 from samv_keras.model.builder import build_model
 from samv_keras.model.config import Config
 from samv_keras.model.drift import warn_of_drift
+from samv_keras.model.inference import predict_rows
 from samv_keras.model.rows import checked_weights, input_rows
 from samv_keras.training.estimator_input import as_views, stacked
-from samv_keras.training.outputs import outputs
 from samv_keras.training.recipe import finished, needs_labels, run_recipe
 
 OPTIONS = [field.name for field in fields(Config) if field.name != "seed"]
@@ -73,7 +73,7 @@ class _Estimator(TransformerMixin, BaseEstimator, _Options):
         everything = train, weights
         model = build_model(train, self.preset, **options)
         if held is None and needs_labels(model, len(train)):
-            share = checks.number("validation_fraction", self.validation_fraction, below=1, zero=False)
+            share = checks.number("validation_fraction", self.validation_fraction, below=1, allow_zero=False)
             kept, rest = split_positions(train, (1 - share, share), options["seed"])
             train, held, weights = train[kept], train[rest], None if weights is None else weights[kept]
             model = build_model(train, self.preset, **options)
@@ -109,7 +109,7 @@ class _Estimator(TransformerMixin, BaseEstimator, _Options):
         check_is_fitted(self, "model_")
         network, rows = self.model_.network, input_rows(self.model_.schema, as_views(self, X, False))
         warn_of_drift(self.model_, rows)
-        return outputs(network.until(getattr(network, name)), rows)
+        return predict_rows(network.until(getattr(network, name)), rows)
 
     def _decided(self, X: Any) -> np.ndarray:
         answers = self._stage(X, "output")

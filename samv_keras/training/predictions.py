@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from samv_keras.model.inference import predict_rows
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import given_rows
 from samv_keras.tasks.base import Task
-from samv_keras.training.outputs import outputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Predictions:
     def of(cls, model: SAMVModel, data: Any) -> "Predictions":
         """For the labelled rows."""
         rows = given_rows(model.schema, data)
-        answers = outputs(model, rows)
+        answers = predict_rows(model, rows)
         return cls(model.task, np.asarray(rows.y), answers, model.task.decide(answers, model.calibration))
 
     @classmethod

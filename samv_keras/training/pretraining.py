@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from samv_keras import checks
-from samv_keras.errors import InputError
+from samv_data import checks
+from samv_data.errors import InputError
 from samv_keras.masking import Tensor, batch_mean
 from samv_keras.model.encoders import dense_views
 from samv_keras.model.fitting import fit_model
@@ -86,7 +86,9 @@ def pretrain_encoders(
     config = check_model(model).config
     if not dense_views(model.schema, config):
         raise InputError("Only tables with the dense encoder have an autoencoder, and this model has none. Use fit.")
-    epochs = (config.pretrain_epochs or DEFAULT_EPOCHS) if epochs is None else checks.whole("epochs", epochs, least=0)
+    epochs = (
+        (config.pretrain_epochs or DEFAULT_EPOCHS) if epochs is None else checks.integer("epochs", epochs, minimum=0)
+    )
     rows = input_rows(model.schema, train) if in_memory(train) else checked_stream(model.schema, train)
     clear_calibration(model)
     with seeded((config.seed or 0) + 1), strategy_scope(model):

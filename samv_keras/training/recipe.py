@@ -7,8 +7,8 @@ from typing import Any
 import keras
 import numpy as np
 
-from samv_keras.data.dataset import MultiViewData, has_label
-from samv_keras.errors import InputError
+from samv_data.dataset import MultiViewData, has_label
+from samv_data.errors import InputError
 from samv_keras.model.encoders import dense_views
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import checked_weights, given_rows

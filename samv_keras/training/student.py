@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from samv_keras.data.schema import Schema, ViewSchema
-from samv_keras.data.view import View
+from samv_data.schema import Schema, ViewSchema
+from samv_data.view import View
 from samv_keras.layers.wide_dense import WideDense
 from samv_keras.model.fitting.fingerprint import all_layers
 from samv_keras.model.model import SAMVModel

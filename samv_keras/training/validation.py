@@ -5,9 +5,9 @@ from typing import Any
 
 import keras
 
+from samv_keras.model.inference import predict_rows
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import Rows
-from samv_keras.training.outputs import outputs
 
 
 class Validate(keras.callbacks.Callback):
@@ -23,7 +23,7 @@ class Validate(keras.callbacks.Callback):
         if (self.params["epochs"] - 1 - epoch) % self.every or {f"val_{metric}", "val_loss"} <= logs.keys():
             return
         assert y is not None
-        answers, loss = outputs(self.scored, self.rows), task.loss()
+        answers, loss = predict_rows(self.scored, self.rows), task.loss()
         if "val_loss" not in logs:
             losses = keras.losses.get(loss)(*self.scored.network.last.for_loss(loss, y, answers))
             logs["val_loss"] = float(keras.ops.mean(losses))

@@ -6,7 +6,7 @@ import subprocess
 
 import keras
 
-from samv_keras.errors import warn
+from samv_data.errors import warn
 
 
 def training_device() -> str:

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from samv_keras.errors import InputError
-from samv_keras.files import PathLike, resumable_folder, write_whole
+from samv_data.errors import InputError
+from samv_data.files import PathLike, resumable_folder, write_atomically
 from samv_keras.model.config import with_defaults
 from samv_keras.runs.run import METRICS, RECORD
 from samv_keras.tuning.plan import Plan
@@ -26,7 +26,7 @@ def open_search(path: PathLike, plan: Plan) -> Iterator[tuple[Plan, Path]]:
             except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
                 raise InputError(f"{record} is not the record of a search ({error!r}). Name a new folder.") from None
         else:
-            write_whole(scratch / SEARCH, json.dumps(plan.record, indent=2) + "\n")
+            write_atomically(scratch / SEARCH, json.dumps(plan.record, indent=2) + "\n")
             (scratch / SEARCH).replace(record)
         yield plan, scratch
 
@@ -41,7 +41,7 @@ def holds_run_of(folder: Path, config: dict[str, Any]) -> bool:
 
 def move_run_in(run: Path, folder: Path, config: dict[str, Any]) -> None:
     """run.json goes first and comes last, so that files of two winners are never read as one run."""
-    write_whole(run / WINNER, json.dumps(config, indent=2) + "\n")
+    write_atomically(run / WINNER, json.dumps(config, indent=2) + "\n")
     (folder / RECORD).unlink(missing_ok=True)
     for file in sorted(run.iterdir(), key=lambda file: file.name == RECORD):
         file.replace(folder / file.name)

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import keras_tuner
 
-from samv_keras.errors import InputError
+from samv_data.errors import InputError
 from samv_keras.model.builder import build_model
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import given_rows, in_memory

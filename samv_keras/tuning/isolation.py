@@ -5,7 +5,7 @@ from typing import Any
 
 import keras
 
-from samv_keras.errors import InputError
+from samv_data.errors import InputError
 from samv_keras.tuning.space import OWN_OPTIONS, Space
 from samv_keras.tuning.trials import Scorer
 

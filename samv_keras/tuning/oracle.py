@@ -10,7 +10,7 @@ from typing import Any
 import keras_tuner
 from keras_tuner.engine.trial import Trial
 
-from samv_keras.files import write_whole
+from samv_data.files import write_atomically
 from samv_keras.tuning.plan import Plan
 from samv_keras.tuning.proposals import propose
 
@@ -92,7 +92,7 @@ class SearchOracle(keras_tuner.Oracle):
 
     def save(self) -> None:
         state = self.get_state() | {"starts": self._starts, "seconds": time.monotonic() - self._began}
-        write_whole(self.project / "oracle.json", json.dumps(state))
+        write_atomically(self.project / "oracle.json", json.dumps(state))
 
     def _abandoned(self) -> Trial | None:
         """A trial that was begun, and whose process is gone."""
@@ -132,7 +132,7 @@ class SearchOracle(keras_tuner.Oracle):
         self.on_end(self.finished())
 
     def _write(self, trial: Trial) -> None:
-        write_whole(self.project / f"trial_{trial.trial_id}" / "trial.json", json.dumps(trial.get_state()))
+        write_atomically(self.project / f"trial_{trial.trial_id}" / "trial.json", json.dumps(trial.get_state()))
 
 
 def read_trials(project: Path) -> list[Trial]:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from samv_keras.data.dataset import MultiViewData, identity
-from samv_keras.errors import differences, refuse_changed, refuse_newer
+from samv_data.dataset import MultiViewData, identity
+from samv_data.errors import differences, refuse_changed, refuse_newer
 from samv_keras.model.config import Config, plain
 from samv_keras.tuning.space import OWN_OPTIONS, Space
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from keras_tuner.engine.trial import Trial
 
-from samv_keras.spreadsheets import write_csv
+from samv_data.spreadsheets import write_csv
 from samv_keras.tasks import METRICS
 from samv_keras.tuning.oracle import best_trial
 from samv_keras.tuning.space import Space

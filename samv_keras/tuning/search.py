@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from keras_tuner.engine.trial import Trial
 
-from samv_keras import checks
-from samv_keras.data.dataset import MultiViewData
-from samv_keras.data.readers import load_views
-from samv_keras.data.splits import fold_rows, most_folds
-from samv_keras.errors import InputError, unknown, warn
+from samv_data import checks
+from samv_data.dataset import MultiViewData
+from samv_data.errors import InputError, unknown_name, warn
+from samv_data.files import PathLike
+from samv_data.readers import load_views
+from samv_data.splits import fold_rows, most_folds
 from samv_keras.evaluation.folds import assign_parts
-from samv_keras.files import PathLike
 from samv_keras.model.builder import build_model
 from samv_keras.model.config import plain, with_seed
 from samv_keras.runs.run import Run, load_run
@@ -68,9 +68,9 @@ def tune(
         The winner's run. In a worker of a search on several processes, None.
     """
     if method not in METHODS:
-        raise unknown("search method", method, METHODS)
-    seconds = None if minutes is None else 60 * checks.number("minutes", minutes, zero=False)
-    trials = checks.whole("trials", trials) if trials is not None else None if seconds else DEFAULT_TRIALS
+        raise unknown_name("search method", method, METHODS)
+    seconds = None if minutes is None else 60 * checks.number("minutes", minutes, allow_zero=False)
+    trials = checks.integer("trials", trials) if trials is not None else None if seconds else DEFAULT_TRIALS
     data = data if isinstance(data, MultiViewData) else load_views(data)
     asked: dict[str, Any] = {
         "preset": preset,
@@ -121,7 +121,7 @@ def _folds(data: MultiViewData, count: int | None, seed: int | None) -> list[Fol
     if count is None:
         given = data.parts is not None and (data.parts == "validation").any()
         count = 1 if given or len(rows) > MOST_ROWS_FOR_FOLDS else min(DEFAULT_FOLDS, most_folds(strata, groups))
-    if checks.whole("folds", count) == 1:
+    if checks.integer("folds", count) == 1:
         return [(training, validation)]
     return [(rows[kept], rows[held]) for kept, held in fold_rows(strata, groups, count, seed)]
 

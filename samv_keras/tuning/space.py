@@ -11,7 +11,7 @@ from typing import Any
 import keras_tuner
 import numpy as np
 
-from samv_keras.errors import InputError, listed, unknown
+from samv_data.errors import InputError, quoted, unknown_name
 from samv_keras.layers.fusions import FUSIONS
 from samv_keras.model.config import PER_VIEW, Config, plain
 from samv_keras.model.schedules import SCHEDULES
@@ -61,7 +61,7 @@ class Space:
         idle = [name for name in whole.searched if name in CONDITIONS and not whole._parent_values(name)]
         for name in asked.keys() & idle:
             parent, values = CONDITIONS[name]
-            raise InputError(f"{name} matters only if {parent} is {listed(sorted(values))}, which it never is here.")
+            raise InputError(f"{name} matters only if {parent} is {quoted(sorted(values))}, which it never is here.")
         return cls(untuned, {name: entry for name, entry in whole.searched.items() if name not in idle})
 
     @property
@@ -154,7 +154,7 @@ def _default_entries(untuned: Config) -> dict[str, Any]:
 def _entry(name: str, entry: Any) -> Any:
     """Checked choices, a checked range, or None for an option that is left as it is."""
     if name not in OPTIONS:
-        raise unknown("option in the search space", name, OPTIONS)
+        raise unknown_name("option in the search space", name, OPTIONS)
     if entry is None:
         return None
     if isinstance(entry, Mapping) and name not in (*PER_VIEW, "class_weight"):
@@ -183,7 +183,7 @@ def _checked(name: str, value: Any) -> Any:
 
 def _range(name: str, entry: Mapping[str, Any]) -> dict[str, Any]:
     for key in entry.keys() - RANGE_KEYS:
-        raise unknown(f"key in the range of {name}", key, RANGE_KEYS)
+        raise unknown_name(f"key in the range of {name}", key, RANGE_KEYS)
     low, high = (_checked(name, entry[end]) if end in entry else None for end in ("min", "max"))
     if not (isinstance(low, int | float) and isinstance(high, int | float) and low < high):
         raise InputError(f'Expected numbers as "min" and, above it, "max" in the range of {name}, not {dict(entry)}.')

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from samv_keras.data.dataset import MultiViewData
-from samv_keras.errors import InputError
+from samv_data.dataset import MultiViewData
+from samv_data.errors import InputError
 from samv_keras.layers.fusions.attention import narrow
 from samv_keras.model.builder import build_model
 from samv_keras.model.model import SAMVModel

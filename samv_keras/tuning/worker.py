@@ -12,7 +12,7 @@ import keras
 import keras_tuner
 from keras_tuner.engine.trial import Trial
 
-from samv_keras.errors import InputError
+from samv_data.errors import InputError
 from samv_keras.tuning.isolation import IsolatedScorer, needs_isolation
 from samv_keras.tuning.oracle import PLAN, REASON
 from samv_keras.tuning.plan import Plan

@@ -15,7 +15,7 @@ from benchmarks.reproduction.__main__ import main, uncompiled
 from benchmarks.reproduction.plan import QUICK, Fit, Plan
 from benchmarks.reproduction.report import TITLES, write_report
 from benchmarks.reproduction.results import Results
-from samv_keras.data import catalogue
+from samv_data import catalogue
 from samv_keras.evaluation.folds import draw_folds
 from samv_keras.model.config import Config
 from tests.baselines.planted import planted

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import samv_keras as samv
-from samv_keras.data.dataset import stored_views
+from samv_data.dataset import stored_views
 from tests.data import files
 
 SEEDS = range(int(os.environ.get("SAMV_SEEDS", 6)))

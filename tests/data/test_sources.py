@@ -12,7 +12,7 @@ import pytest
 import tensorflow_datasets as tfds
 
 import samv_keras as samv
-from samv_keras.data.catalogue import CATALOGUE
+from samv_data.catalogue import CATALOGUE
 from tests.helpers import make_views
 
 VIEWS, Y = make_views(rows=12, absent=0.2)

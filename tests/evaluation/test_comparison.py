@@ -6,7 +6,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import samv_keras as samv
 from samv_keras.evaluation.comparison import FORMAT_VERSION
-from tests.helpers import ROOT, TAUGHT, make_data, make_views
+from tests.helpers import DISTILLED, ROOT, make_data, make_views
 
 DATA = make_data()
 
@@ -15,7 +15,7 @@ def test_fusions_views_and_own_methods_meet_on_the_same_folds(tmp_path):
     views, y = make_views(names="za")
     data = samv.MultiViewData({"z": views["z"], "noise": make_views(names="za", seed=1)[0]["a"]}, y)
     methods = ["views", "tests.own_layers:GatedSum", "sklearn.naive_bayes:GaussianNB", "guess"]
-    found = samv.compare(data, tmp_path, methods, cv=2, **TAUGHT)
+    found = samv.compare(data, tmp_path, methods, cv=2, **DISTILLED)
     accuracy = found.summary["accuracy"]
     assert accuracy.index.tolist() == ["view:z", "view:noise", *methods[1:]]
     assert (accuracy > 0.8).tolist() == [True, False, True, True, False]

@@ -6,7 +6,7 @@ from sklearn.metrics import balanced_accuracy_score
 import samv_keras as samv
 from samv_keras.evaluation.folds import draw_folds, read_cv
 from samv_keras.evaluation.intervals import interval, p_value
-from tests.helpers import TAUGHT, make_views
+from tests.helpers import DISTILLED, make_views
 
 PATIENTS = np.arange(120) // 3
 
@@ -19,8 +19,8 @@ def only_the_patient(**given):
 
 
 def test_with_groups_the_patient_cannot_be_learned(tmp_path):
-    leaky = samv.train(only_the_patient(), tmp_path / "leaky", **TAUGHT)
-    run = samv.train(only_the_patient(groups=PATIENTS), tmp_path / "run", cv="3x2", **TAUGHT)
+    leaky = samv.train(only_the_patient(), tmp_path / "leaky", **DISTILLED)
+    run = samv.train(only_the_patient(groups=PATIENTS), tmp_path / "run", cv="3x2", **DISTILLED)
     scores, rows = run.metrics["cv"], pd.read_csv(run.path / "out_of_fold.csv")
     assert leaky.metrics["test"]["accuracy"] > 0.8
     assert scores["accuracy"] < 0.65 and scores["interval"]["accuracy"][0] < 0.5
@@ -30,7 +30,7 @@ def test_with_groups_the_patient_cannot_be_learned(tmp_path):
     assert scores["balanced_accuracy"] == pytest.approx(balanced_accuracy_score(rows["label"], rows["prediction"]))
 
     methods = ["attention", "linear", "svm"]
-    compared = samv.compare(only_the_patient(groups=PATIENTS), tmp_path / "c", methods, cv=3, **TAUGHT)
+    compared = samv.compare(only_the_patient(groups=PATIENTS), tmp_path / "c", methods, cv=3, **DISTILLED)
     assert compared.summary["accuracy"].max() < 0.68
 
 
@@ -38,7 +38,7 @@ def test_shuffled_labels_are_at_chance_even_with_selection(tmp_path):
     """Ten of these columns, chosen on all rows, would give about 80%."""
     random = np.random.default_rng(0)
     data = samv.MultiViewData([random.normal(size=(100, 2000))], np.arange(100) % 2)
-    scores = samv.train(data, tmp_path, cv=4, select_features=10, **TAUGHT).metrics["cv"]
+    scores = samv.train(data, tmp_path, cv=4, select_features=10, **DISTILLED).metrics["cv"]
     assert scores["accuracy"] < 0.62 and scores["auroc"] < 0.65
 
 

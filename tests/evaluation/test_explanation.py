@@ -4,9 +4,9 @@ import pytest
 
 import samv_keras as samv
 from samv_keras.evaluation.importance import attributions
+from samv_keras.model.inference import predict_rows
 from samv_keras.model.rows import input_rows
-from samv_keras.training.outputs import outputs
-from tests.helpers import TAUGHT, make_data, tiny_model
+from tests.helpers import DISTILLED, make_data, tiny_model
 
 
 def planted(rows=240):
@@ -23,7 +23,7 @@ DATA = planted()
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    return samv.load_run(samv.train(DATA, tmp_path_factory.mktemp("run"), cv=3, **TAUGHT).path)
+    return samv.load_run(samv.train(DATA, tmp_path_factory.mktemp("run"), cv=3, **DISTILLED).path)
 
 
 def test_it_finds_the_planted_views_and_features(run):
@@ -39,7 +39,7 @@ def test_it_finds_the_planted_views_and_features(run):
 
 def test_a_sample_and_a_class_have_their_own_attention(run):
     model = run.model
-    weights = outputs(model.network.until(model.network.attention), input_rows(model.schema, DATA))
+    weights = predict_rows(model.network.until(model.network.attention), input_rows(model.schema, DATA))
     one, ill = samv.explain(model, DATA, sample="s7"), samv.explain(model, DATA, label="ill")
     np.testing.assert_allclose(one.attention, weights[7], atol=1e-5)
     np.testing.assert_allclose(ill.attention, weights[DATA.y == 0].mean(axis=0), atol=1e-5)
@@ -55,7 +55,7 @@ def test_a_rows_effects_add_up_to_its_distance_from_the_mean_row():
     model = tiny_model(data, second_scaling=False, fusion="mean")
     row, mean = data[:1], {name: view.mean(axis=0, keepdims=True) for name, view in data.views.items()}
     scores = model.network.until(model.network.scores)
-    gap = outputs(scores, input_rows(model.schema, row)) - outputs(scores, input_rows(model.schema, mean))
+    gap = predict_rows(scores, input_rows(model.schema, row)) - predict_rows(scores, input_rows(model.schema, mean))
     effects = sum(effect.sum() for _, effect in attributions(model, input_rows(model.schema, row)))
     assert effects == pytest.approx(gap.item(), rel=0.1)
 

@@ -42,13 +42,13 @@ def test_a_stopped_run_carries_on_to_the_same_end_and_a_changed_one_is_refused(t
         spans.main(["--quick", "--attention", "softmax", "--epochs", "3", "--out", str(tmp_path / name), *more])
         return [epoch["val_loss"] for epoch in json.loads((tmp_path / name / training.RECORD).read_text())["epochs"]]
 
-    def stop_at_the_second(path, text, write=training.write_whole):
+    def stop_at_the_second(path, text, write=training.write_atomically):
         if len(json.loads(text)["epochs"]) == 2:
             raise KeyboardInterrupt
         write(path, text)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(training, "write_whole", stop_at_the_second)
+        patch.setattr(training, "write_atomically", stop_at_the_second)
         run("stopped")
     assert run("stopped") == pytest.approx(run("whole"), abs=1e-6)
     with pytest.raises(samv.InputError, match="seed was 0, and is now 1"):

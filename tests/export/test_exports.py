@@ -16,7 +16,7 @@ from samv_keras.export import saved_model
 from samv_keras.export.versions import check_successor
 from samv_keras.model.rows import input_rows
 from tests.export.cpp_loader import run_in_cpp
-from tests.helpers import answers, make_data, run_python, tiny_model
+from tests.helpers import call_eagerly, make_data, run_python, tiny_model
 from tests.own_layers import GatedSum, SoftmaxHead
 
 DATA = make_data(absent=0.3)
@@ -37,11 +37,11 @@ def assert_all_agree(model, data, version, file):
     interpreter = Interpreter(str(file.path))
     for signature, inputs in requests(model, data).items():
         np.testing.assert_allclose(
-            run_in_cpp(version, signature, inputs)["probabilities"], answers(model, data), atol=1e-5
+            run_in_cpp(version, signature, inputs)["probabilities"], call_eagerly(model, data), atol=1e-5
         )
         for rows in (slice(None), slice(1)):
             found = interpreter.get_signature_runner(signature)(**{name: x[rows] for name, x in inputs.items()})
-            np.testing.assert_allclose(found["probabilities"], answers(model, data)[rows], atol=1e-5)
+            np.testing.assert_allclose(found["probabilities"], call_eagerly(model, data)[rows], atol=1e-5)
     return set(found)
 
 
@@ -82,7 +82,7 @@ def test_the_independent_loader_agrees(awkward, real_data):
     spec.loader.exec_module(serving := importlib.util.module_from_spec(spec))
     model, data, version, _ = awkward
     found = serving.predict(version, requests(model, data)["serving_default"])
-    np.testing.assert_allclose(found["probabilities"], answers(model, data), atol=1e-5)
+    np.testing.assert_allclose(found["probabilities"], call_eagerly(model, data), atol=1e-5)
 
 
 def test_warmup_requests_replay_under_the_cpp_loader_in_any_batch(awkward):
@@ -139,7 +139,7 @@ def test_a_saved_model_needs_tensorflow_alone_and_holds_the_weights_once(tmp_pat
         "x = tf.ones((1, 4)); print(tf.saved_model.load(sys.argv[1]).signatures['serving_default'](z=x, a=x, m=x)"
         "['probabilities'].numpy().tolist())"
     )
-    expected = answers(model, {name: np.ones((1, 4)) for name in "zam"})
+    expected = call_eagerly(model, {name: np.ones((1, 4)) for name in "zam"})
     np.testing.assert_allclose(json.loads(run_python(code, version)), expected, atol=1e-5)
 
 
@@ -193,7 +193,7 @@ def test_two_exports_at_once_get_two_whole_versions(tmp_path, monkeypatch):
     assert seen == [0, 1]
     for model, version in zip(models, versions, strict=True):
         found = run_in_cpp(version, "serving_default", DATA.views)["probabilities"]
-        np.testing.assert_allclose(found, answers(model, DATA), atol=1e-5)
+        np.testing.assert_allclose(found, call_eagerly(model, DATA), atol=1e-5)
 
 
 class OtherWhenTraced(keras.layers.Layer):
@@ -226,8 +226,8 @@ def test_quantized_files_are_small_and_keep_scaling_and_absence(
     assert export.size == export.path.stat().st_size < full.size - 0.9 * (4 - bytes_a_weight) * 200 * 64
     for signature, inputs in requests(model, data).items():
         found = Interpreter(str(export.path)).get_signature_runner(signature)(**inputs)["probabilities"]
-        np.testing.assert_allclose(found, answers(model, data), atol=difference)
-    before, after = (np.mean(side.argmax(axis=1) == data.y) for side in (answers(model, data), found))
+        np.testing.assert_allclose(found, call_eagerly(model, data), atol=difference)
+    before, after = (np.mean(side.argmax(axis=1) == data.y) for side in (call_eagerly(model, data), found))
     assert export.accuracy_change == pytest.approx(after - before)
     assert 0 < export.mean_difference <= export.largest_difference < difference
 
@@ -266,4 +266,4 @@ def test_a_mixed_precision_model_is_exported_in_float32(tmp_path):
     finally:
         keras.config.set_dtype_policy("float32")
     found = Interpreter(str(file.path)).get_signature_runner("serving_default")(**DATA.views)
-    np.testing.assert_allclose(found["probabilities"], answers(tiny_model(DATA), DATA), atol=1e-5)
+    np.testing.assert_allclose(found["probabilities"], call_eagerly(tiny_model(DATA), DATA), atol=1e-5)

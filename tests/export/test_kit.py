@@ -19,7 +19,7 @@ from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 from tensorflow_serving.config import model_server_config_pb2
 
 from tests.export.cpp_loader import run_in_cpp
-from tests.helpers import ROOT, answers, free_port
+from tests.helpers import ROOT, call_eagerly, free_port
 
 KIT = ROOT / "export"
 
@@ -47,7 +47,7 @@ def client(name, *arguments, without="samv_keras", status=0):
 def assert_answers(awkward, printed):
     model, data, *_ = awkward
     rows = sorted(map(json.loads, printed.splitlines()), key=lambda row: row["id"])
-    expected = answers(model, data)
+    expected = call_eagerly(model, data)
     assert [row["id"] for row in rows] == [f"{row:03}" for row in range(len(data))]
     assert [row["prediction"] for row in rows] == model.schema.classes[expected.argmax(axis=1)].tolist()
     np.testing.assert_allclose([list(row["probabilities"].values()) for row in rows], expected, atol=1e-5)

@@ -12,7 +12,7 @@ import samv_keras as samv
 from samv_keras.layers.fusions import FUSIONS
 from samv_keras.model.fitting.fingerprint import fingerprint
 from tests.attention import enumeration
-from tests.helpers import answers, make_data, tiny_model
+from tests.helpers import call_eagerly, make_data, tiny_model
 
 Z = np.random.default_rng(0).normal(size=(4, 3, 5)).astype("float32")
 PRESENT = np.array([[1, 1, 1], [0, 1, 1], [0, 0, 1], [0, 0, 0]], bool)
@@ -140,7 +140,7 @@ def test_the_attention_familys_fusions_are_saved_and_fit_in_tflite(tmp_path):
     fusion.set_weights([random.normal(0, 0.3, weight.shape) for weight in fusion.weights])
     model.save(tmp_path / "model.keras")
     loaded = keras.models.load_model(tmp_path / "model.keras")
-    np.testing.assert_array_equal(answers(loaded, data), answers(model, data))
+    np.testing.assert_array_equal(call_eagerly(loaded, data), call_eagerly(model, data))
     assert samv.export_tflite(loaded, tmp_path / "model.tflite", data).largest_difference < 1e-5
 
 

@@ -7,8 +7,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import StandardScaler
 
 import samv_keras as samv
-from samv_keras.data.statistics import ColumnStatistics
-from samv_keras.data.view import as_view
+from samv_data.statistics import ColumnStatistics
+from samv_data.view import as_view
 from samv_keras.layers.dropout import HashedDropout
 from samv_keras.layers.scaling import ViewScaling
 from samv_keras.layers.stack import ViewStack
@@ -90,7 +90,7 @@ def test_count_scaling_is_tf_idf_at_length_ten():
 
 @pytest.mark.parametrize("sparse", [False, True])
 def test_statistics_in_blocks_equal_numpy(sparse, monkeypatch):
-    monkeypatch.setattr("samv_keras.data.statistics.BLOCK_CELLS", 20)
+    monkeypatch.setattr("samv_data.statistics.BLOCK_CELLS", 20)
     x = (RANDOM.normal(size=(50, 6)) * (RANDOM.random((50, 6)) < 0.5) + [1e6, 0, 0, 0, 0, 0]).astype("float32")
     x[:8], x[20, 2] = np.nan, np.nan
     found = ColumnStatistics(6).update(as_view("x", scipy.sparse.csr_array(x) if sparse else x))

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 
 import samv_keras as samv
-from tests.helpers import answers, make_views, tiny_model
+from tests.helpers import call_eagerly, make_views, tiny_model
 
 ARRAYS, Y = make_views(absent=0.2)
 LABELS = np.array(["cat", "dog", "eel"])[Y]
@@ -34,18 +34,18 @@ def model():
 )
 def test_every_form_of_the_same_rows_gets_the_same_answer(model, given):
     for predict in (lambda x: model.predict(x, verbose=0), model.predict_on_batch):
-        np.testing.assert_allclose(predict(given), answers(model, ARRAYS), atol=1e-6)
+        np.testing.assert_allclose(predict(given), call_eagerly(model, ARRAYS), atol=1e-6)
 
 
 def test_calling_the_model_on_frames_matches_columns_too(model):
     turned = {name: frame[list("srqp")] for name, frame in FRAMES.items()}
-    np.testing.assert_array_equal(answers(model, turned), answers(model, ARRAYS))
+    np.testing.assert_array_equal(call_eagerly(model, turned), call_eagerly(model, ARRAYS))
 
 
 def test_a_test_set_that_lacks_a_class_is_scored_rightly(model):
     rows = Y > 0
     lacking = samv.MultiViewData({name: view[rows] for name, view in ARRAYS.items()}, LABELS[rows])
-    probabilities = answers(model, ARRAYS)[rows]
+    probabilities = call_eagerly(model, ARRAYS)[rows]
     logs = model.evaluate(lacking, verbose=0, return_dict=True)
     assert logs["accuracy"] == pytest.approx(np.mean(probabilities.argmax(axis=1) == Y[rows]))
     assert logs["penalty"] > 0
@@ -57,7 +57,7 @@ def test_a_test_set_that_lacks_a_class_is_scored_rightly(model):
 def test_a_view_that_is_not_given_is_absent(model):
     with pytest.warns(UserWarning, match="no view at all"), pytest.warns(UserWarning, match="'a' was not given"):
         found = model.predict({"z": ARRAYS["z"], "m": ARRAYS["m"]}, verbose=0)
-    np.testing.assert_allclose(found, answers(model, {**ARRAYS, "a": np.full((60, 4), np.nan)}), atol=1e-6)
+    np.testing.assert_allclose(found, call_eagerly(model, {**ARRAYS, "a": np.full((60, 4), np.nan)}), atol=1e-6)
 
 
 def test_categories_are_matched_by_name_and_only_training_ones_are_known():
@@ -65,8 +65,8 @@ def test_categories_are_matched_by_name_and_only_training_ones_are_known():
     model = tiny_model(samv.MultiViewData({"clinic": frame}, Y))
     assert model.schema.views[0].categories == {"site": ("x", "y")}
     new = pd.DataFrame({"age": [3.0, 3, 3], "site": ["y", "new", None]})
-    expected = answers(model, {"clinic": np.array([[1, 3], [-1, 3], [np.nan, 3], [0, 3]], "float32")})
-    np.testing.assert_allclose(answers(model, {"clinic": new}), expected[:3], atol=1e-6)
+    expected = call_eagerly(model, {"clinic": np.array([[1, 3], [-1, 3], [np.nan, 3], [0, 3]], "float32")})
+    np.testing.assert_allclose(call_eagerly(model, {"clinic": new}), expected[:3], atol=1e-6)
     assert len(np.unique(expected.round(5), axis=0)) == 3
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import samv_keras as samv
 from samv_keras.model.config import Config
-from tests.helpers import FUSIONS, answers, assert_same_weights, make_data, make_views, tiny_model
+from tests.helpers import FUSIONS, assert_same_weights, call_eagerly, make_data, make_views, tiny_model
 from tests.own_layers import GatedSum, LinearHead, SoftmaxHead
 
 DATA = make_data()
@@ -40,9 +40,9 @@ def test_every_fusion_learns_with_absent_views(fusion):
     train, test = make_data(rows=96, absent=0.4), make_data(absent=0.4, seed=1)
     model = tiny_model(train, fusion=fusion, learning_rate=0.02, dropout=0)
     model.fit(train, epochs=25, verbose=0)
-    assert np.mean(answers(model, test).argmax(axis=1) == test.y) > 0.9
+    assert np.mean(call_eagerly(model, test).argmax(axis=1) == test.y) > 0.9
     with pytest.warns(UserWarning, match="1 of 1 samples have no view at all"):
-        nothing = answers(model, samv.MultiViewData({name: np.full((1, 4), np.nan) for name in "zam"}))
+        nothing = call_eagerly(model, samv.MultiViewData({name: np.full((1, 4), np.nan) for name in "zam"}))
     assert nothing.sum() == pytest.approx(1)
 
 
@@ -60,13 +60,13 @@ def test_a_seed_gives_the_weights_and_so_does_keras():
     unseeded = []
     for seed in (1, 1, 2):
         keras.utils.set_random_seed(seed)
-        unseeded.append(answers(tiny_model(DATA, seed=None), DATA))
+        unseeded.append(call_eagerly(tiny_model(DATA, seed=None), DATA))
     assert np.array_equal(unseeded[0], unseeded[1])
     assert not np.allclose(unseeded[0], unseeded[2])
 
 
 def test_a_head_may_return_scores_or_probabilities():
-    scores, probabilities = (answers(tiny_model(DATA, head=head), DATA) for head in (LinearHead, SoftmaxHead))
+    scores, probabilities = (call_eagerly(tiny_model(DATA, head=head), DATA) for head in (LinearHead, SoftmaxHead))
     np.testing.assert_allclose(scores, probabilities, atol=1e-6)
 
 

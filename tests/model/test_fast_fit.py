@@ -14,7 +14,7 @@ import samv_keras as samv
 from samv_keras.model.fitting import chunks, compiled
 from samv_keras.model.fitting.fingerprint import fingerprint
 from samv_keras.model.fitting.hooks import needs_every_batch
-from tests.helpers import EveryBatch, answers, assert_same_weights, make_views, tiny_model
+from tests.helpers import EveryBatch, assert_same_weights, call_eagerly, make_views, tiny_model
 from tests.own_layers import GatedSum
 
 X, Y = make_views(rows=37, names="za", absent=0.2)
@@ -78,7 +78,7 @@ def test_both_loops_agree_with_dropout_and_shuffling_and_over_several_calls():
     assert_same_weights(fast, slow, 2e-6)
     unshuffled = tiny_model(DATA)
     fit_fast(unshuffled, shuffle=False)
-    assert not np.allclose(answers(unshuffled, X), answers(fast, X), atol=1e-5)
+    assert not np.allclose(call_eagerly(unshuffled, X), call_eagerly(fast, X), atol=1e-5)
 
 
 def test_sparse_views_in_several_chunks_train_as_dense_ones(monkeypatch):
@@ -95,24 +95,24 @@ def test_sparse_views_in_several_chunks_train_as_dense_ones(monkeypatch):
 def test_another_seed_fold_or_rate_shares_the_program_but_not_the_weights(monkeypatch):
     first = tiny_model(DATA)
     fit_fast(first)
-    before = answers(first, X)
+    before = call_eagerly(first, X)
     monkeypatch.setattr(compiled, "Program", None)
     second, expected = (tiny_model(DATA[:29], seed=1, learning_rate=0.03) for _ in range(2))
     fit_fast(second, DATA[:29])
     expected.fit(DATA[:29], callbacks=[EveryBatch()], **QUIET)
     assert_same_weights(second, expected, 1e-5)
-    np.testing.assert_array_equal(answers(first, X), before)
+    np.testing.assert_array_equal(call_eagerly(first, X), before)
 
 
 def test_a_shared_program_outlives_its_first_model_without_keeping_its_weights():
     first = tiny_model(DATA, head_units=9)
     fit_fast(first, DATA[:32])
-    expected, storage = answers(first, X), first.get_layer("head").hidden.kernel.value.handle
+    expected, storage = call_eagerly(first, X), first.get_layer("head").hidden.kernel.value.handle
     del first
     gc.collect()
     second = tiny_model(DATA, head_units=9)
     fit_fast(second, DATA[:32])
-    np.testing.assert_array_equal(answers(second, X), expected)
+    np.testing.assert_array_equal(call_eagerly(second, X), expected)
     assert tf.raw_ops.ReadVariableOp(resource=storage, dtype=tf.float32).shape == (0,)
 
 
@@ -156,7 +156,7 @@ def test_compile_drops_the_old_program_and_the_model_can_be_freed():
 def test_stock_callbacks_work_on_the_fast_path(tmp_path, capsys):
     model, snapshots = tiny_model(DATA), []
     callbacks = [
-        keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: snapshots.append(answers(model, X))),
+        keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: snapshots.append(call_eagerly(model, X))),
         keras.callbacks.EarlyStopping("val_loss", mode="max", patience=2, restore_best_weights=True),
         keras.callbacks.ModelCheckpoint(tmp_path / "{epoch}.keras"),
         keras.callbacks.TensorBoard(tmp_path / "board"),
@@ -165,8 +165,8 @@ def test_stock_callbacks_work_on_the_fast_path(tmp_path, capsys):
     ]
     history = fit_fast(model, validation_data=VALIDATION, epochs=50, callbacks=callbacks, verbose=1)
     assert history.epoch == [0, 1, 2]
-    np.testing.assert_array_equal(answers(model, X), snapshots[0])
-    np.testing.assert_array_equal(answers(keras.models.load_model(tmp_path / "3.keras"), X), snapshots[2])
+    np.testing.assert_array_equal(call_eagerly(model, X), snapshots[0])
+    np.testing.assert_array_equal(call_eagerly(keras.models.load_model(tmp_path / "3.keras"), X), snapshots[2])
     assert len((tmp_path / "log.csv").read_text().splitlines()) == 4
     assert list((tmp_path / "board" / "validation").iterdir())
     assert "val_penalty" in capsys.readouterr().out
@@ -252,7 +252,7 @@ def test_mixed_precision_trains_and_reloads_as_it_was(tmp_path):
     model.save(tmp_path / "mixed.keras")
     loaded = keras.models.load_model(tmp_path / "mixed.keras")
     assert loaded.get_layer("z_encoder").compute_dtype == "float16"
-    np.testing.assert_array_equal(answers(loaded, big), answers(model, big))
+    np.testing.assert_array_equal(call_eagerly(loaded, big), call_eagerly(model, big))
 
 
 def test_a_filled_up_batch_gives_the_penalty_and_reconstruction_of_keras_loop():

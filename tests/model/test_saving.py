@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import samv_keras as samv
-from tests.helpers import EveryBatch, answers, assert_same_weights, make_data, run_python, tiny_model
+from tests.helpers import EveryBatch, assert_same_weights, call_eagerly, make_data, run_python, tiny_model
 from tests.own_layers import GatedSum, LinearHead
 
 DATA = make_data(rows=32, names=["z", "class_name", "a/b 基因"], absent=0.2)
@@ -36,10 +36,10 @@ def test_a_saved_model_predicts_the_same_and_trains_on_in_a_new_process(tmp_path
     model.fit(DATA, epochs=2, verbose=0)
     model.save(tmp_path / "model.keras")
     own.save(tmp_path / "own.keras")
-    expected = [answers(model, DATA), answers(own, DATA)]
+    expected = [call_eagerly(model, DATA), call_eagerly(own, DATA)]
     model.fit(DATA, epochs=2, verbose=0)
     found = json.loads(run_python(RELOAD, tmp_path / "model.keras", tmp_path / "own.keras"))
-    np.testing.assert_allclose(found, [*expected, answers(model, DATA)], atol=1e-6)
+    np.testing.assert_allclose(found, [*expected, call_eagerly(model, DATA)], atol=1e-6)
 
 
 def test_a_file_holds_every_option_and_no_id_and_a_newer_one_is_refused(tmp_path):

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import samv_keras as samv
-from samv_keras.files import new_folder
+from samv_data.files import new_folder
+from samv_data.spreadsheets import write_csv
 from samv_keras.runs.run import FORMAT_VERSION
-from samv_keras.spreadsheets import write_csv
 from tests.helpers import TINY, assert_same_weights, make_data, make_views
 
 QUICK = {**TINY, "epochs": 3, "batch_size": 36}

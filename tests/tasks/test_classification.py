@@ -7,7 +7,7 @@ import samv_keras as samv
 from samv_keras.tasks import METRICS
 from samv_keras.tasks.class_fitting import best_threshold
 from samv_keras.training.predictions import Predictions
-from tests.helpers import TAUGHT, answers, make_data, tiny_model
+from tests.helpers import DISTILLED, call_eagerly, make_data, tiny_model
 
 
 def rare_class(rows, seed):
@@ -48,7 +48,7 @@ def test_weights_and_a_threshold_each_find_a_rare_class(tmp_path):
     train, validation, test = rare_class(300, 0), rare_class(300, 1), rare_class(1000, 2)
     recalls = []
     for options in ({}, {"class_weight": "balanced"}, {"metric": "balanced_accuracy"}):
-        options |= {name: value for name, value in TAUGHT.items() if name != "seed"}
+        options |= {name: value for name, value in DISTILLED.items() if name != "seed"}
         fitted = samv.SAMVClassifier(random_state=0, **options).fit(train, validation_data=validation)
         recalls.append(np.mean(fitted.predict(test)[test.y == 1] == "sick"))
     assert recalls[0] < 0.45 and min(recalls[1:]) > 0.6
@@ -60,7 +60,7 @@ def test_weights_and_a_threshold_each_find_a_rare_class(tmp_path):
         "serving_default"
     )
     np.testing.assert_array_equal(
-        run(**test.views)["class_id"], answers(model, test)[:, 1] > model.calibration["threshold"]
+        run(**test.views)["class_id"], call_eagerly(model, test)[:, 1] > model.calibration["threshold"]
     )
 
 

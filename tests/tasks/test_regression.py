@@ -10,9 +10,9 @@ import samv_keras as samv
 from samv_keras.training.predictions import Predictions
 from tests.data.files import cell
 from tests.export.cpp_loader import run_in_cpp
-from tests.helpers import FUSIONS, TAUGHT, answers, tiny_model
+from tests.helpers import DISTILLED, FUSIONS, call_eagerly, tiny_model
 
-QUICK = {name: value for name, value in TAUGHT.items() if name != "seed"} | {"random_state": 0}
+QUICK = {name: value for name, value in DISTILLED.items() if name != "seed"} | {"random_state": 0}
 
 
 def make_quantities(rows=100, seed=0, absent=0.0):
@@ -41,15 +41,17 @@ def test_plain_fit_learns_targets_of_any_scale_and_matches_them_by_name(tmp_path
     model = tiny_model(DATA, learning_rate=0.02, dropout=0)
     model.fit(samv.MultiViewData(VIEWS, TARGETS.iloc[:, ::-1]), validation_split=0.2, epochs=60, verbose=0)
     assert list(model.schema.targets) == ["yield", "dose"]
-    assert (np.abs(answers(model, NEW) - NEW.y).mean(axis=0) < 0.25 * NEW.y.std(axis=0)).all()
+    assert (np.abs(call_eagerly(model, NEW) - NEW.y).mean(axis=0) < 0.25 * NEW.y.std(axis=0)).all()
     model.save(tmp_path / "m.keras")
-    np.testing.assert_array_equal(answers(keras.models.load_model(tmp_path / "m.keras"), NEW), answers(model, NEW))
+    np.testing.assert_array_equal(
+        call_eagerly(keras.models.load_model(tmp_path / "m.keras"), NEW), call_eagerly(model, NEW)
+    )
 
 
 @pytest.mark.parametrize("fusion", FUSIONS)
 def test_every_fusion_answers_in_the_targets_units(fusion):
     plain, larger = (tiny_model(samv.MultiViewData(VIEWS, TARGETS * unit), fusion=fusion) for unit in (1, 64))
-    np.testing.assert_allclose(answers(larger, NEW), 64 * answers(plain, NEW), rtol=1e-5, equal_nan=False)
+    np.testing.assert_allclose(call_eagerly(larger, NEW), 64 * call_eagerly(plain, NEW), rtol=1e-5, equal_nan=False)
 
 
 def test_a_change_of_units_changes_the_predictions_in_just_that_way():
@@ -69,7 +71,7 @@ def test_a_folder_of_tables_trains_reports_and_exports(tmp_path):
         table.rename("s{}".format).to_csv(tmp_path / "data" / f"{name}.csv", index_label="id")
     data = samv.load_views(tmp_path / "data", label="yield,dose")
     with pytest.warns(UserWarning, match="3 of 100 samples have no label"):
-        run = samv.train(data, tmp_path / "run", cv=2, **TAUGHT)
+        run = samv.train(data, tmp_path / "run", cv=2, **DISTILLED)
     assert run.metrics["cv"]["samples"] == 97
     assert min(own["r2"] for own in run.metrics["cv"]["by_target"].values()) > 0.8
     assert list(run.predict(run.read(tmp_path / "data"))) == ["id", "yield", "dose"]
@@ -80,11 +82,11 @@ def test_a_folder_of_tables_trains_reports_and_exports(tmp_path):
     served = run_in_cpp(version, "serving_default", inputs)
     for found in (served, Interpreter(str(file.path)).get_signature_runner("serving_default")(**inputs)):
         assert set(found) == {"predictions", "attention"}
-        assert (np.abs(found["predictions"] - answers(run.model, data)) < 1e-4 * DATA.y.std(axis=0)).all()
+        assert (np.abs(found["predictions"] - call_eagerly(run.model, data)) < 1e-4 * DATA.y.std(axis=0)).all()
 
 
 def test_a_search_and_a_comparison_take_lower_errors_as_better(tmp_path):
-    data, options = samv.MultiViewData(VIEWS, TARGETS["yield"]), TAUGHT | {"learning_rate": 1e-9, "metric": "rmse"}
+    data, options = samv.MultiViewData(VIEWS, TARGETS["yield"]), DISTILLED | {"learning_rate": 1e-9, "metric": "rmse"}
     space = {"learning_rate": [1e-9, 0.01], "attention_units": None, "batch_size": None, "schedule": None}
     run = samv.tune(data, tmp_path / "search", trials=2, folds=1, space=space, **options)
     assert run.model.config.learning_rate == 0.01

@@ -8,17 +8,17 @@ import scipy.special
 import samv_keras as samv
 from samv_keras.training import distillation
 from samv_keras.training.recipe import run_recipe
-from tests.helpers import TAUGHT, answers, assert_same_weights, make_data, make_views, tiny_model
+from tests.helpers import DISTILLED, assert_same_weights, call_eagerly, make_data, make_views, tiny_model
 
 TRAIN, VALIDATION, TEST = make_data(absent=0.2), make_data(rows=21, seed=1), make_data(rows=90, absent=0.3, seed=2)
 
 
 def accuracy(model, data):
-    return np.mean(answers(model, data).argmax(axis=1) == data.y)
+    return np.mean(call_eagerly(model, data).argmax(axis=1) == data.y)
 
 
 def test_the_default_run_is_distilled_and_calibrated_and_exports(tmp_path):
-    run = samv.train(TRAIN, tmp_path / "run", **TAUGHT)
+    run = samv.train(TRAIN, tmp_path / "run", **DISTILLED)
     model = samv.load_run(run.path).model
     assert accuracy(model, TEST) > 0.9
     assert int(model.optimizer.iterations.numpy()) == 0
@@ -29,13 +29,13 @@ def test_the_default_run_is_distilled_and_calibrated_and_exports(tmp_path):
 
 def test_validation_rows_are_not_learned():
     """A class that only they hold stays unknown."""
-    model = tiny_model(TRAIN[TRAIN.y < 2], **TAUGHT)
+    model = tiny_model(TRAIN[TRAIN.y < 2], **DISTILLED)
     samv.distill(model, TRAIN[TRAIN.y < 2], VALIDATION)
-    assert np.mean(answers(model, VALIDATION)[VALIDATION.y == 2].argmax(axis=1) == 2) < 0.2
+    assert np.mean(call_eagerly(model, VALIDATION)[VALIDATION.y == 2].argmax(axis=1) == 2) < 0.2
 
 
 def test_sparse_views_and_a_seed_give_the_same_weights_and_zero_weights_drop_rows():
-    dense, sparse, weighted = (tiny_model(TRAIN, **TAUGHT) for _ in range(3))
+    dense, sparse, weighted = (tiny_model(TRAIN, **DISTILLED) for _ in range(3))
     samv.distill(dense, TRAIN)
     samv.distill(sparse, ({name: scipy.sparse.csr_array(view) for name, view in TRAIN.views.items()}, TRAIN.y))
     assert_same_weights(dense, sparse)
@@ -47,7 +47,7 @@ def test_sparse_views_and_a_seed_give_the_same_weights_and_zero_weights_drop_row
 def test_past_the_teachers_capacity_the_labels_train_on(monkeypatch):
     monkeypatch.setattr(distillation, "MOST_TEACHER_ROWS", 30)
     monkeypatch.setattr(distillation, "FEWEST_TEACHER_ROWS", 1)
-    model = tiny_model(TRAIN, **TAUGHT, epochs=5)
+    model = tiny_model(TRAIN, **DISTILLED, epochs=5)
     history, ending = run_recipe(model, TRAIN, VALIDATION)
     assert ["accuracy" in logs for logs in history] == [False] * 4 + [True] * 5
     assert [logs["epoch"] for logs in history] == list(range(1, 10))
@@ -60,14 +60,14 @@ def test_ctrl_c_keeps_what_has_been_distilled():
         if done == 3:
             raise KeyboardInterrupt
 
-    model = tiny_model(TRAIN, **TAUGHT)
+    model = tiny_model(TRAIN, **DISTILLED)
     assert run_recipe(model, TRAIN, VALIDATION, interrupt)[1] == {"epochs": 3, "best_epoch": 3, "interrupted": True}
     assert accuracy(model, TEST) > 0.8
 
 
 def test_what_cannot_be_distilled_is_named():
     with pytest.raises(samv.InputError, match=r"diverged.*learning_rate"):
-        run_recipe(tiny_model(TRAIN, **TAUGHT | {"learning_rate": 1e30}), TRAIN, VALIDATION)
+        run_recipe(tiny_model(TRAIN, **DISTILLED | {"learning_rate": 1e30}), TRAIN, VALIDATION)
     model = tiny_model(TRAIN)
     with pytest.raises(samv.InputError, match="at least zero"):
         samv.distill(model, TRAIN, sample_weight=-np.ones(60))
@@ -82,13 +82,13 @@ def test_calibration_finds_a_planted_temperature_is_saved_and_is_cleared_by_trai
     model, (views, _) = tiny_model(TRAIN), make_views(rows=6000, seed=3)
     head = model.get_layer("head")
     head.set_weights([4 * weight for weight in head.get_weights()])
-    true = scipy.special.softmax(np.log(answers(model, views).astype(float) + 1e-300) / 2.5, axis=1)
+    true = scipy.special.softmax(np.log(call_eagerly(model, views).astype(float) + 1e-300) / 2.5, axis=1)
     y = np.random.default_rng(0).multinomial(1, true).argmax(axis=1)
     assert samv.calibrate(model, (views, y)) == pytest.approx(2.5, rel=0.05)
     assert samv.calibrate(model, (views, y)) == pytest.approx(2.5, rel=0.05)
     model.save(tmp_path / "model.keras")
     loaded = keras.models.load_model(tmp_path / "model.keras")
-    np.testing.assert_allclose(answers(loaded, views), true, atol=0.02)
+    np.testing.assert_allclose(call_eagerly(loaded, views), true, atol=0.02)
     with pytest.warns(UserWarning, match="clears the model's calibration"):
         loaded.fit(TRAIN, epochs=0)
     assert loaded.get_layer("probabilities").temperature.numpy() == 1

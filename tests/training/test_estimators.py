@@ -11,9 +11,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import samv_keras as samv
 from samv_keras.training import estimators
-from tests.helpers import TAUGHT, assert_same_weights, make_views
+from tests.helpers import DISTILLED, assert_same_weights, make_views
 
-QUICK = {name: value for name, value in TAUGHT.items() if name != "seed"} | {"random_state": 0}
+QUICK = {name: value for name, value in DISTILLED.items() if name != "seed"} | {"random_state": 0}
 (VIEWS, Y), (NEW, NEW_Y) = make_views(), make_views(rows=30, seed=1)
 LABELS = np.array(["cat", "dog", "eel"])
 

@@ -4,14 +4,14 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 
 import samv_keras as samv
+from samv_keras.model.inference import predict_rows
 from samv_keras.model.rows import input_rows
 from samv_keras.training import teacher
 from samv_keras.training.axes import as_points, fit_axes
 from samv_keras.training.distillation import fit_teacher, student_rows
 from samv_keras.training.mixing import as_if_new, mixed_rows
-from samv_keras.training.outputs import outputs
 from samv_keras.training.student import Student
-from tests.helpers import answers, make_data, make_views, tiny_model
+from tests.helpers import call_eagerly, make_data, make_views, tiny_model
 
 
 def points_of(model, train, *others):
@@ -83,7 +83,9 @@ def test_the_student_and_the_model_that_it_hands_back_answer_alike_on_new_rows(o
     for weight in student.twin.trainable_weights:
         weight.assign(0.1 * random.normal(size=weight.shape))
     student.hand_back()
-    np.testing.assert_allclose(answers(model, new), outputs(student.twin, student_rows(axes, points)), atol=1e-4)
+    np.testing.assert_allclose(
+        call_eagerly(model, new), predict_rows(student.twin, student_rows(axes, points)), atol=1e-4
+    )
 
 
 def test_repeated_rows_with_wild_weights_can_be_solved():

@@ -3,7 +3,7 @@ import pytest
 
 import samv_keras as samv
 from samv_keras.training.recipe import run_recipe
-from tests.helpers import answers, make_data, tiny_model
+from tests.helpers import call_eagerly, make_data, tiny_model
 
 TRAIN, VALIDATION = make_data(rows=32, absent=0.2), make_data(rows=15, seed=1)
 
@@ -25,7 +25,7 @@ def test_pretraining_moves_the_encoders_alone_and_reads_no_label():
     }
     assert moved == {"z_encoder", "a_encoder", "m_encoder"}
     assert int(model.optimizer.iterations.numpy()) == 0
-    np.testing.assert_array_equal(answers(model, VALIDATION), answers(unlabelled, VALIDATION))
+    np.testing.assert_array_equal(call_eagerly(model, VALIDATION), call_eagerly(unlabelled, VALIDATION))
 
 
 def test_early_stopping_restores_the_best_epoch():

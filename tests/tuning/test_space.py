@@ -6,7 +6,7 @@ import pytest
 from keras_tuner.engine.trial import Trial
 
 import samv_keras as samv
-from samv_keras.data.splits import fold_rows
+from samv_data.splits import fold_rows
 from samv_keras.tuning.proposals import propose
 from samv_keras.tuning.space import Space
 from tests.helpers import ROOT, make_data

@@ -12,7 +12,7 @@ from samv_keras.evaluation.rivals import SCALING_ONLY, one_table
 from samv_keras.layers.sequence_encoder import SequenceEncoder, strides_for
 from samv_keras.model.rows import input_rows
 from tests.export.test_kit import client
-from tests.helpers import ROOT, TINY, EveryBatch, answers, assert_same_weights, tiny_model
+from tests.helpers import ROOT, TINY, EveryBatch, assert_same_weights, call_eagerly, tiny_model
 from tests.views.shaped import make_shaped, shaped_data
 
 DATA = shaped_data()
@@ -31,7 +31,7 @@ def model():
 @pytest.mark.parametrize("name", ["motion", "words", "photo"])
 def test_each_kind_alone_tells_the_class_of_new_rows(model, name):
     with pytest.warns(UserWarning, match="was not given"):
-        found = answers(model, samv.MultiViewData({name: NEW.views[name]}))
+        found = call_eagerly(model, samv.MultiViewData({name: NEW.views[name]}))
     assert np.mean(found.argmax(axis=1) == NEW.y) > 0.8  # Confusing two of the classes would leave 2 in 3.
 
 
@@ -40,7 +40,7 @@ def test_the_compiled_loop_trains_as_keras_does():
     fast, plain = (tiny_model(data, dropout=0, batch_size=20) for _ in range(2))
     fast.fit(data, verbose=0)
     plain.fit(data, verbose=0, callbacks=[EveryBatch()])
-    np.testing.assert_allclose(answers(fast, data), answers(plain, data), atol=1e-4)
+    np.testing.assert_allclose(call_eagerly(fast, data), call_eagerly(plain, data), atol=1e-4)
 
 
 @pytest.mark.parametrize("steps", [1, 70, 300, 2100])
@@ -67,12 +67,14 @@ def test_it_is_saved_whole(model, tmp_path):
     model.save(tmp_path / "model.keras")
     loaded = keras.models.load_model(tmp_path / "model.keras")
     assert (loaded.schema, loaded.config) == (model.schema, model.config)
-    np.testing.assert_array_equal(answers(loaded, NEW), answers(model, NEW))
+    np.testing.assert_array_equal(call_eagerly(loaded, NEW), call_eagerly(model, NEW))
 
 
 def test_a_file_of_format_3_gives_the_answers_that_it_gave():
     stored = keras.models.load_model(ROOT / "tests" / "stored" / "model-v3.keras")
-    np.testing.assert_allclose(answers(stored, DATA[:4]), np.loadtxt(ROOT / "tests/stored/model-v3.csv"), atol=1e-5)
+    np.testing.assert_allclose(
+        call_eagerly(stored, DATA[:4]), np.loadtxt(ROOT / "tests/stored/model-v3.csv"), atol=1e-5
+    )
 
 
 def test_the_teacher_trains_the_table_and_leaves_the_other_encoders():
@@ -82,7 +84,7 @@ def test_the_teacher_trains_the_table_and_leaves_the_other_encoders():
     samv.distill(taught, data, data, epochs=4)
     assert_same_weights(taught.encoder_of("motion"), untaught.encoder_of("motion"))
     centres = samv.MultiViewData({"motion": [None] * 3, "table": 3 * np.eye(3)})
-    assert answers(taught, centres).argmax(axis=1).tolist() == [0, 1, 2]
+    assert call_eagerly(taught, centres).argmax(axis=1).tolist() == [0, 1, 2]
     motion = samv.MultiViewData({"motion": views["motion"]}, DATA.y)
     for step in (samv.distill, samv.pretrain_encoders):
         with pytest.raises(samv.InputError, match="this model has none"):
@@ -96,14 +98,14 @@ def test_both_exports_take_any_length_and_the_client_takes_arrays(model, tmp_pat
     (inputs,) = input_rows(model.schema, NEW).batch()
     inputs["motion"] = np.pad(inputs["motion"], ((0, 0), (3, 40), (0, 0)), constant_values=np.nan)
     for found in (runner(**inputs), served(**inputs)):
-        np.testing.assert_allclose(found["probabilities"], answers(model, NEW), atol=1e-5)
+        np.testing.assert_allclose(found["probabilities"], call_eagerly(model, NEW), atol=1e-5)
 
     for name in ("motion", "photo"):
         np.save(tmp_path / name, inputs[name])
     pd.DataFrame(inputs["table"]).to_csv(tmp_path / "table.csv", header=False, index=False)
     printed = client("litert_client", *tmp_path.glob("*.npy"), tmp_path / "table.csv", "--model", lite.path)
     found = [list(json.loads(line)["probabilities"].values()) for line in printed.splitlines()]
-    np.testing.assert_allclose(found, answers(model, inputs | {"words": np.nan * inputs["words"]}), atol=1e-5)
+    np.testing.assert_allclose(found, call_eagerly(model, inputs | {"words": np.nan * inputs["words"]}), atol=1e-5)
 
 
 def test_explain_finds_the_channel_that_matters(model):

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import samv_keras as samv
-from samv_keras.data.dataset import schema_of, stored_views
-from samv_keras.data.kinds import as_kind
+from samv_data.dataset import schema_of, stored_views
+from samv_data.kinds import as_kind
 from samv_keras.model.rows import input_rows
 from samv_keras.runs.trained_rows import row_hashes
 from samv_keras.training.estimator_input import stacked

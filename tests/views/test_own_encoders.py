@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 import samv_keras as samv
 from samv_keras.model.config import plain
-from tests.helpers import TINY, answers, assert_same_weights, tiny_model
+from tests.helpers import TINY, assert_same_weights, call_eagerly, tiny_model
 from tests.views.shaped import shaped_data
 
 DATA = shaped_data()
@@ -63,14 +63,14 @@ def test_the_masks_of_steps_and_tokens_reach_it(trained):
     longer = np.pad(views["motion"], ((0, 0), (0, 9), (0, 0)), constant_values=np.nan)
     words = [own and [*own, None, None] for own in views["words"]]
     padded = samv.MultiViewData(views | {"motion": longer, "words": words})
-    np.testing.assert_allclose(answers(trained[0], padded), answers(trained[0], DATA), atol=1e-6)
+    np.testing.assert_allclose(call_eagerly(trained[0], padded), call_eagerly(trained[0], DATA), atol=1e-6)
 
 
 def test_it_is_saved_and_exported_but_a_loaded_one_starts_no_new_model(trained, tmp_path):
     model = trained[0]
     model.save(tmp_path / "model.keras")
     loaded = keras.models.load_model(tmp_path / "model.keras")
-    np.testing.assert_array_equal(answers(loaded, DATA), answers(model, DATA))
+    np.testing.assert_array_equal(call_eagerly(loaded, DATA), call_eagerly(model, DATA))
     assert len(loaded.trainable_weights) == len(model.trainable_weights)
     assert samv.export_tflite(loaded, tmp_path / "model.tflite", DATA).agreement == 1
     with pytest.raises(samv.InputError, match="Pass it again"):

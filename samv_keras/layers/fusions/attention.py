@@ -5,9 +5,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from samv_keras import checks
+from samv_data import checks
+from samv_data.errors import InputError
 from samv_keras.attention.scores import project
-from samv_keras.errors import InputError
 from samv_keras.layers.fusions.base import Fusion
 from samv_keras.masking import Shape, Tensor, batch_mean, masked_softmax, view_mask, zero_masked
 from samv_keras.saving import saveable
@@ -42,8 +42,8 @@ class StructuredSelfAttention(Fusion):
         self, attention_units: int = 300, hops: int | None = None, penalty: float = 1e-4, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.attention_units = checks.whole("attention_units", attention_units)
-        self.hops = None if hops is None else checks.whole("hops", hops)
+        self.attention_units = checks.integer("attention_units", attention_units)
+        self.hops = None if hops is None else checks.integer("hops", hops)
         self.penalty = checks.number("penalty", penalty)
 
     def build(self, input_shape: Shape) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from keras import ops
 
-from samv_keras import checks
+from samv_data import checks
 from samv_keras.attention.distributions import Distribution
 from samv_keras.attention.scores import project
 from samv_keras.layers.fusions.base import Fusion
@@ -19,8 +19,8 @@ class HopFusion(Fusion):
 
     def __init__(self, attention_units: int = 64, hops: int | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.attention_units = checks.whole("attention_units", attention_units)
-        self.hops = None if hops is None else checks.whole("hops", hops)
+        self.attention_units = checks.integer("attention_units", attention_units)
+        self.hops = None if hops is None else checks.integer("hops", hops)
 
     def distribution(self) -> Distribution:
         raise NotImplementedError

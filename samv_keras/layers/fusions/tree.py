@@ -4,7 +4,7 @@ from typing import Any
 
 from keras import ops
 
-from samv_keras import checks
+from samv_data import checks
 from samv_keras.attention.distributions import Tree, with_root
 from samv_keras.attention.scores import AdditiveScores
 from samv_keras.layers.fusions.base import Fusion
@@ -22,7 +22,7 @@ class TreeFusion(Fusion):
 
     def __init__(self, attention_units: int = 64, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.attention_units = checks.whole("attention_units", attention_units)
+        self.attention_units = checks.integer("attention_units", attention_units)
 
     def build(self, input_shape: Shape) -> None:
         _, views, width = input_shape

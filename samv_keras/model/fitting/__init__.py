@@ -6,8 +6,8 @@ from typing import Any
 
 import keras
 
-from samv_keras.errors import warn
-from samv_keras.model.fitting.batches import Batches, Reshuffle, first_batch, roomy_batch_size
+from samv_data.errors import warn
+from samv_keras.model.fitting.batches import Batches, Reshuffle, first_batch, inference_batch_size
 from samv_keras.model.fitting.epochs import Logs, Steps, run_epochs
 from samv_keras.model.fitting.fingerprint import all_layers, fingerprint
 from samv_keras.model.fitting.hooks import needs_every_batch
@@ -104,7 +104,7 @@ def _compiled_steps(
     known = fingerprint(model)
     # Keras's own losses and metrics are means over samples, so fewer, larger batches give the same scores.
     if validation and may_rebatch and known and getattr(model.loss, "reduction", None) in (None, "sum_over_batch_size"):
-        validation = Batches(validation.rows, max(validation.batch_size, roomy_batch_size(validation.rows)))
+        validation = Batches(validation.rows, max(validation.batch_size, inference_batch_size(validation.rows)))
     try:
         training = CompiledSteps(model, known, train, training=True)
         return training, None if validation is None else CompiledSteps(model, known, validation, training=False)

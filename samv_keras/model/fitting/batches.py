@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from samv_keras import checks
+from samv_data import checks
 from samv_keras.model.rows import Rows
 
 MOST_CELLS_AS_ARRAYS = 2**25
@@ -24,7 +24,7 @@ class Batches(keras.utils.PyDataset):
 
     def __init__(self, rows: Rows, batch_size: int, seed: int | None = None, size: int | None = None) -> None:
         super().__init__()
-        self.rows, self.batch_size, self.seed = rows, checks.whole("batch_size", batch_size), seed
+        self.rows, self.batch_size, self.seed = rows, checks.integer("batch_size", batch_size), seed
         self.size = size or len(rows)
         self.steps_done = 0
         self._order = np.arange(self.size)
@@ -60,7 +60,7 @@ def for_keras(source: Any, batch_size: int | None) -> dict[str, Any]:
     """
     if not isinstance(source, Rows):
         return {"x": source}
-    batch_size = batch_size or roomy_batch_size(source)
+    batch_size = batch_size or inference_batch_size(source)
     if len(source) * sum(view.cells for view in source.views.values()) > MOST_CELLS_AS_ARRAYS:
         return {"x": Batches(source, batch_size)}
     return dict(zip(("x", "y", "sample_weight"), source.batch(), strict=False), batch_size=batch_size)
@@ -71,13 +71,13 @@ def first_batch(source: Any) -> Any:
     return source.rows.batch(slice(1)) if isinstance(source, Batches) else next(iter(source))
 
 
-def roomy_batch_size(rows: Rows) -> int:
+def inference_batch_size(rows: Rows) -> int:
     """For rows that are only scored, where the batch size changes no result."""
     cells = sum(view.cells for view in rows.views.values())
     most = int(np.clip(ROOMY_CELLS // cells, ROW_MULTIPLE, ROOMY_ROWS))
-    return rounded_up(-(-len(rows) // -(-len(rows) // most)))
+    return round_up_rows(-(-len(rows) // -(-len(rows) // most)))
 
 
-def rounded_up(rows: int) -> int:
+def round_up_rows(rows: int) -> int:
     """A batch size for these rows on which folds of one data set agree, and so share a compiled program."""
     return -(-rows // ROW_MULTIPLE) * ROW_MULTIPLE

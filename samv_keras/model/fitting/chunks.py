@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from samv_keras.data.view import View
+from samv_data.view import View
 from samv_keras.model.rows import Rows
 
 CHUNK_BYTES = 2**26  # Bounds the memory beside the data, and the wait for Ctrl-C or a progress bar.

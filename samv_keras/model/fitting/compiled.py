@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from samv_keras.model.fitting.batches import Batches, rounded_up
+from samv_keras.model.fitting.batches import Batches, round_up_rows
 from samv_keras.model.fitting.chunks import Packing
 from samv_keras.model.fitting.epochs import Logs, plain_logs
 from samv_keras.model.fitting.fingerprint import state_variables
@@ -77,7 +77,7 @@ class CompiledSteps:
         self.call = program.bind(model)
         self.padded = program.padded
         if self.padded:
-            shapes = {min(batches.batch_size, rounded_up(batches.size)): self.count}
+            shapes = {min(batches.batch_size, round_up_rows(batches.size)): self.count}
         else:
             full, rest = divmod(batches.size, batches.batch_size)
             shapes = {size: steps for size, steps in ((batches.batch_size, full), (rest, 1)) if size and steps}

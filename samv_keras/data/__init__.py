@@ -1,1 +1,0 @@
-"""Data: MultiViewData, the schema, splits and readers."""

@@ -1,25 +1,34 @@
-"""MultiViewData: several tables about the same samples."""
+"""MultiViewData: several tables about the same samples.
+
+The functions below the class are for this package and `samv_keras`. They are not methods, which would be public.
+"""
 
 import copy
-import hashlib
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
 from samv_data.errors import InputError, unknown_name, warn
+from samv_data.files import PathLike
 from samv_data.joining import join, name_views
 from samv_data.labels import label_columns
 from samv_data.schema import Schema
 from samv_data.source import Source
-from samv_data.splits import split_rows
+from samv_data.splits import PARTS, split_rows
 from samv_data.statistics import ColumnStatistics
-from samv_data.view import BLOCK_CELLS, View
-from samv_keras.tasks import no_labels, read_labels
+from samv_data.targets.base import UNLABELLED_STRATUM
+from samv_data.task import NO_LABELS, Task, TaskArgument, encode_task
+from samv_data.view import View
 
-PARTS = ("train", "validation", "test")
-DIGEST = "hash of the values and labels"  # Its key in `identity`.
+if TYPE_CHECKING:
+    from tensorflow_datasets.core import DatasetBuilder
+
+# Each view is an array, a DataFrame, a sparse matrix or a list of samples.
+Views = Mapping[Any, object] | Sequence[object]
+Labels = npt.ArrayLike | pd.Series | pd.DataFrame | Mapping[Any, npt.ArrayLike]
 
 
 class MultiViewData:
@@ -30,15 +39,17 @@ class MultiViewData:
             an absent view; in a sparse matrix, so is a row that stores NaN and nothing else. DataFrames are
             joined by their index, and their text columns are categories. A view may also be sequences, tokens or
             images: see docs/views.md.
-        y: One label a sample, of any type. None or NaN marks a sample that has none. Several numeric targets are
-            the columns of a DataFrame, a dict or an array.
+        y: One label a sample, of any type. None or NaN marks a sample that has none. Several targets are the columns
+            of a DataFrame, a dict or an array.
         ids: One unique id a sample. By default the DataFrames' index, or else the row numbers from 0.
         groups: Samples with the same group (a patient, a device) stay on one side of every split.
         parts: A split that comes with the data: "train", "validation" or "test" for each sample.
-        task: "classification" or "regression". By default, labels with fractions mean regression.
+        task: "classification" or "regression". By default, labels with fractions mean regression. A dict gives each
+            column of `y` its own task, and a model then has a head and a named output for each.
 
     Attributes:
         y: Codes into `classes`, with -1 for no label, or in regression the numbers. None if there are no labels.
+            With a task for each column, it is a structured array with a field for each.
         targets: In regression, the name of each column of `y`.
         classes: The sorted labels. Every subset keeps them all, so codes mean the same in each.
         source: For data from `load_views`: its files, and in `source.notes` all that was guessed.
@@ -51,57 +62,58 @@ class MultiViewData:
 
     def __init__(
         self,
-        views: Any,
-        y: Any = None,
+        views: Views,
+        y: Labels | None = None,
         *,
-        ids: Any = None,
-        groups: Any = None,
-        parts: Any = None,
-        task: str | None = None,
+        ids: npt.ArrayLike | None = None,
+        groups: npt.ArrayLike | None = None,
+        parts: npt.ArrayLike | None = None,
+        task: TaskArgument = None,
     ) -> None:
-        columns = {} if y is None else label_columns(y)
-        keys = {name: "y" if len(columns) == 1 else f"column {name!r} of y" for name in columns}
-        given = {keys[name]: column for name, column in columns.items()} | {"groups": groups, "parts": parts}
-        self._views, vectors, found_ids = join(name_views(views), given, ids)
+        labels = {} if y is None else label_columns(y)
+        # `join` names each vector by its title in its messages.
+        titles = {name: "y" if len(labels) == 1 else f"column {name!r} of y" for name in labels}
+        vectors = {titles[name]: column for name, column in labels.items()} | {"groups": groups, "parts": parts}
+        self._views, joined, joined_ids = join(name_views(views), vectors, ids)
         self._schema: Schema | None = None
-        self.ids: np.ndarray = np.arange(len(self)) if found_ids is None else found_ids
-        self.y: np.ndarray | None
-        joined = {name: vectors[key] for name, key in keys.items()}
-        self.task, self.y = read_labels(joined, task) if joined else (no_labels(), None)
-        self.groups = vectors.get("groups")
-        self.parts = vectors.get("parts")
+
+        self.ids: np.ndarray = np.arange(len(self)) if joined_ids is None else joined_ids
+        self.task: Task = NO_LABELS
+        self.y: np.ndarray | None = None
+        if labels:
+            self.task, self.y = encode_task({name: joined[title] for name, title in titles.items()}, task)
+        self.groups: np.ndarray | None = joined.get("groups")
+        self.parts: np.ndarray | None = joined.get("parts")
         self.source: Source | None = None
-        if self.groups is not None and (missing := pd.isna(self.groups)).any():
-            raise InputError(f"Sample {self.ids[missing][0]} has no group. Give a lone sample a group of its own.")
-        if self.parts is not None:
-            self._check_parts()
+        self._check_groups()
+        self._check_parts()
 
     def __len__(self) -> int:
         return len(next(iter(self._views.values())))
 
     def __repr__(self) -> str:
         widths = {name: view.width for name, view in self._views.items()}
-        return f"MultiViewData({len(self)} samples, views={widths}, {self.task.outputs} {self.task.key})"
+        outputs = ", ".join(f"{target.n_outputs} {target.schema_key}" for target in self.task.targets)
+        return f"MultiViewData({len(self)} samples, views={widths}, {outputs})"
 
-    def __getitem__(self, rows: Any) -> "MultiViewData":
+    def __getitem__(self, rows: slice | npt.ArrayLike) -> "MultiViewData":
         """The samples at these positions: a slice, row numbers or a boolean mask."""
-        if not isinstance(rows, slice):
-            rows = np.atleast_1d(np.arange(len(self))[rows])
+        index = rows if isinstance(rows, slice) else np.atleast_1d(np.arange(len(self))[rows])  # type: ignore[index]
         subset = copy.copy(self)
         subset.source = None
-        subset._views = {name: view.take(rows) for name, view in self._views.items()}
+        subset._views = {name: view.take(index) for name, view in self._views.items()}
         for name in ("y", "ids", "groups", "parts"):
             if (values := getattr(self, name)) is not None:
-                setattr(subset, name, values[rows])
+                setattr(subset, name, values[index])
         return subset
 
     @property
     def classes(self) -> np.ndarray:
-        return self.task.names_of("classes")
+        return self.task.output_names("classes")
 
     @property
     def targets(self) -> np.ndarray:
-        return self.task.names_of("targets")
+        return self.task.output_names("targets")
 
     @property
     def views(self) -> dict[str, Any]:
@@ -114,27 +126,23 @@ class MultiViewData:
         return np.stack([view.present for view in self._views.values()], axis=1)
 
     def split(self, fractions: Sequence[float] = (0.6, 0.2, 0.2), seed: int | None = 0) -> tuple["MultiViewData", ...]:
-        """Random parts, stratified by class, with each group whole. The first is for training."""
-        return tuple(self[rows] for rows in split_positions(self, fractions, seed))
+        """Splits the samples at random, stratified by class, with each group on one side.
+
+        Args:
+            fractions: The share of each part. The first part is for training, and keeps any class too rare to split.
+            seed: The same seed gives the same parts.
+
+        Returns:
+            One MultiViewData for each fraction.
+        """
+        return tuple(self[rows] for rows in split_indices(self, fractions, seed))
 
     def describe(self) -> dict[str, Any]:
-        """What `samv inspect --json` prints."""
-        views = {
-            name: {
-                "width": view.width,
-                "absent": int((~view.present).sum()),
-                "absent_by_class": self._describe_labels(~view.present)["classes"],
-                "sparsity": round(1 - ColumnStatistics(view.width).update(view).density, 4),
-                "categorical": list(view.categories),
-                **({} if view.kind == "table" else {"kind": view.kind, "shape": list(view.values.shape[1:])}),
-                **({"steps": view.values.shape[1]} if view.values.ndim == 3 else {}),
-            }
-            for name, view in self._views.items()
-        }
+        """The numbers of samples, columns, absent rows and classes, and the notes: what `samv inspect` prints."""
         labels = self._describe_labels(np.ones(len(self), bool))
         return {
             "samples": len(self),
-            "views": views,
+            "views": {name: self._describe_view(view) for name, view in self._views.items()},
             **labels,
             "unlabelled": int((~has_label(self)).sum()),
             "groups": None if self.groups is None else len(pd.unique(self.groups)),
@@ -142,25 +150,54 @@ class MultiViewData:
             "notes": [*(self.source.notes if self.source else []), *labels.get("notes", [])],
         }
 
-    def tfds_builder(self, name: str, data_dir: Any = None) -> Any:
-        """A TFDS builder of this data. `download_and_prepare()` writes it, and `as_dataset()` then streams it."""
-        from samv_data.tfds import MultiView
+    def tfds_builder(self, name: str, data_dir: PathLike | None = None) -> "DatasetBuilder":
+        """This data as a data set of TensorFlow Datasets.
 
-        return MultiView(self, name, data_dir)
+        Args:
+            name: The data set's name.
+            data_dir: Where to write it. By default TFDS's own folder.
+
+        Returns:
+            A builder. Its `download_and_prepare()` writes the data set, and `as_dataset()` then streams it.
+        """
+        from samv_data.tfds_builder import MultiView  # It imports TensorFlow.
+
+        self.task.only_target("A TFDS data set")
+        return MultiView(name, data_dir, self._views, self.task, self.y, self.ids, self.groups, self.parts)
+
+    def _describe_view(self, view: View) -> dict[str, Any]:
+        description = {
+            "width": view.width,
+            "absent": int((~view.present).sum()),
+            "absent_by_class": self._describe_labels(~view.present)["classes"],
+            "sparsity": round(1 - ColumnStatistics(view.width).update(view).density, 4),
+            "categorical": list(view.categories),
+        }
+        if view.kind != "table":
+            description |= {"kind": view.kind, "shape": list(view.values.shape[1:])}
+        if view.kind in ("sequence", "tokens"):
+            description["steps"] = view.values.shape[1]
+        return description
 
     def _describe_labels(self, rows: np.ndarray) -> dict[str, Any]:
         return {"classes": {}} | ({} if self.y is None else self.task.describe(self.y[rows & has_label(self)]))
 
+    def _check_groups(self) -> None:
+        if self.groups is not None and (missing := pd.isna(self.groups)).any():
+            raise InputError(f"Sample {self.ids[missing][0]} has no group. Give a lone sample a group of its own.")
+
     def _check_parts(self) -> None:
+        if self.parts is None:
+            return
         for part in pd.unique(self.parts):
             if part not in PARTS:
                 raise unknown_name("part of a split", part, PARTS)
         if self.groups is not None:
-            sides = pd.Series(self.parts).groupby(self.groups, sort=False).nunique()
-            if sides.max() > 1:
+            parts_per_group = pd.Series(self.parts).groupby(self.groups, sort=False).nunique()
+            if parts_per_group.max() > 1:
                 raise InputError(
-                    f"Group {str(sides.idxmax())!r} is in more than one part of the given split, so its scores would"
-                    " be too good. Put each group in one part, or leave out the split."
+                    f"Group {str(parts_per_group.idxmax())!r} is in more than one part of the given split, so its"
+                    " scores would be too good. Put each group in one part, or leave out the split."
                 )
 
 
@@ -170,84 +207,69 @@ def stored_views(data: MultiViewData) -> dict[str, View]:
 
 
 def schema_of(data: MultiViewData) -> Schema:
-    """That of a model which is built from these rows."""
-    return data._schema or Schema.of(data._views, data.task)
+    """The schema of a model that is built from these rows."""
+    return Schema(data._schema.views, data.task) if data._schema else Schema.of(data._views, data.task)
 
 
-def conformed(data: MultiViewData, schema: Schema) -> MultiViewData:
+def conform_to_schema(data: MultiViewData, schema: Schema) -> MultiViewData:
     """The data with this schema's views, columns, categories and classes. A model built from it has the same."""
     result = copy.copy(data)
-    result._views, result._schema, result.task = schema.align(data._views), schema, schema.task
-    result.y = None if data.y is None else schema.task.adopt(data.task, data.y)
-    return result
-
-
-def as_task(data: MultiViewData, task: str) -> MultiViewData:
-    """The same rows, with their labels read as this task's."""
-    result = copy.copy(data)
-    if (labels := joint_labels([data])) and (data.task.name != task or data.task.doubt):
-        result.task, result.y = read_labels(labels, task)
+    result._views = schema.align(data._views)
+    result._schema = schema
+    result.task = schema.task
+    result.y = None if data.y is None else schema.task.recode(data.task, data.y)
     return result
 
 
 def with_views(data: MultiViewData, views: dict[str, View]) -> MultiViewData:
     result = copy.copy(data)
-    result._views, result._schema = views, None
+    result._views = views
+    result._schema = None
+    return result
+
+
+def with_task(data: MultiViewData, task: Task) -> MultiViewData:
+    """The same rows and the same `y`, under a task with the same encoding."""
+    result = copy.copy(data)
+    result.task = task
+    return result
+
+
+def relabelled_as(data: MultiViewData, kind: str) -> MultiViewData:
+    """The same rows, with their labels read as this kind of target."""
+    result = copy.copy(data)
+    if data.y is not None and (data.task.name != kind or data.task.first.ambiguity):
+        columns: dict[Hashable, np.ndarray] = {
+            name: column.to_numpy() for name, column in data.task.decode(data.y).items()
+        }
+        result.task, result.y = encode_task(columns, kind)
     return result
 
 
 def has_label(data: MultiViewData) -> np.ndarray:
-    return np.zeros(len(data), bool) if data.y is None else data.task.known(data.y)
+    return np.zeros(len(data), bool) if data.y is None else data.task.is_labelled(data.y)
 
 
-def joint_labels(parts: Sequence[MultiViewData]) -> dict[Any, np.ndarray] | None:
-    """The labels of all these parts, one after the other, as MultiViewData takes them."""
-    if all(data.y is None for data in parts):
-        return None
-    tables = [pd.DataFrame(index=range(len(data))) if data.y is None else data.task.labels(data.y) for data in parts]
-    name = next((data.targets[:1] for data in parts if len(data.targets)), [0])  # Lone columns need not share it.
-    tables = [table.set_axis(name, axis=1) if table.shape[1] == 1 else table for table in tables]
-    return {name: column.to_numpy() for name, column in pd.concat(tables).items()}
-
-
-def split_positions(data: MultiViewData, fractions: Sequence[float], seed: int | None) -> list[np.ndarray]:
-    """The row numbers of each part of `data.split`. Unlabelled rows are a stratum of their own."""
-    strata, names = (np.zeros(len(data), int), ["(no label)"]) if data.y is None else data.task.strata(data.y)
-    return split_rows(strata, names, data.groups, fractions, seed)
-
-
-def labelled(data: MultiViewData) -> MultiViewData:
-    """The samples that have a label."""
-    if not (known := has_label(data)).any():
+def drop_unlabelled(data: MultiViewData) -> MultiViewData:
+    """The samples that have a label. It warns of the others."""
+    is_labelled = has_label(data)
+    if not is_labelled.any():
         raise InputError("The data has no labels. Pass them as y, or name them with --label (label=).")
-    if missing := int((~known).sum()):
-        warn(f"{missing} of {len(data)} samples have no label, and are left out.")
-        return data[known]
-    return data
+    if is_labelled.all():
+        return data
+    warn(f"{(~is_labelled).sum()} of {len(data)} samples have no label, and are left out.")
+    return data[is_labelled]
 
 
-def digest(data: MultiViewData) -> str:
-    """A hash of the values and the labels, in their order."""
-    total = hashlib.sha256(repr((list(data._views), data.task.names.tolist())).encode())
-    for view in data._views.values():
-        for array in (view.values.data, view.values.indices, view.values.indptr) if view.sparse else (view.values,):
-            for block in np.array_split(array, 1 + array.size // BLOCK_CELLS):
-                total.update(block.tobytes())
-    total.update(b"" if data.y is None else data.y.tobytes())
-    return total.hexdigest()
+def labels_of(data: MultiViewData) -> np.ndarray:
+    """The `y` of data that is known to have labels."""
+    assert data.y is not None
+    return data.y
 
 
-def identity(data: MultiViewData) -> dict[str, Any]:
-    """What a stored record keeps, to tell later whether it has the same data."""
-
-    def hashed(vector: np.ndarray | None) -> str | None:
-        return None if vector is None else hashlib.sha256(repr([str(item) for item in vector]).encode()).hexdigest()
-
-    return {
-        "samples": len(data),
-        "views": {name: view.width for name, view in data._views.items()},
-        data.task.key: [str(name) for name in data.task.names],
-        DIGEST: digest(data),
-        "hash of the groups": hashed(data.groups),
-        "hash of the given split": hashed(data.parts),
-    }
+def split_indices(data: MultiViewData, fractions: Sequence[float], seed: int | None) -> list[np.ndarray]:
+    """The row numbers of each part of `data.split`. Unlabelled rows are a stratum of their own."""
+    if data.y is None:
+        return split_rows(np.zeros(len(data), int), [UNLABELLED_STRATUM], data.groups, fractions, seed)
+    strata, names = data.task.strata(data.y)
+    return split_rows(strata, names, data.groups, fractions, seed)

@@ -12,9 +12,8 @@ import numpy as np
 from samv_data.errors import InputError, quoted, unknown_name, warn
 from samv_data.kinds import as_kind
 from samv_data.labels import recode
+from samv_data.task import Task
 from samv_data.view import TOKEN, UNSEEN, Categories, View
-from samv_keras.tasks import stored_task
-from samv_keras.tasks.base import Task
 
 RESERVED = ("present", "self")
 
@@ -39,14 +38,19 @@ class ViewSchema:
 
     @classmethod
     def of(cls, name: str, input_name: str, view: View) -> "ViewSchema":
-        sequence = view.values.ndim == 3
-        steps = int(np.median(view.lengths()[view.present])) if sequence and view.present.any() else int(sequence)
+        steps = 0
+        if view.kind in ("sequence", "tokens"):
+            steps = int(np.median(view.lengths()[view.present])) if view.present.any() else 1
         size = view.values.shape[1:3] if view.kind == "image" else ()
         return cls(name, input_name, view.width, view.columns, _used_categories(view), steps, size)
 
     @property
     def kind(self) -> str:
-        return "image" if self.size else "table" if not self.steps else "tokens" if self.categories else "sequence"
+        if self.size:
+            return "image"
+        if self.steps:
+            return "tokens" if self.categories else "sequence"
+        return "table"
 
     @property
     def shape(self) -> tuple[int | None, ...]:
@@ -55,10 +59,12 @@ class ViewSchema:
 
     @property
     def usual_shape(self) -> tuple[int, ...]:
+        """`shape`, with a sequence at its median length."""
         return tuple(size or self.steps for size in self.shape)
 
     @property
     def vocabulary(self) -> int | None:
+        """Of tokens, the number of known ones."""
         return len(self.categories[TOKEN]) if self.kind == "tokens" else None
 
     def align(self, view: View) -> View:
@@ -71,30 +77,39 @@ class ViewSchema:
 
     def check_shape(self, shape: tuple[int | None, ...]) -> None:
         """None stands for any size."""
-        sizes = zip(self.shape, shape, strict=False)
-        if len(shape) == len(self.shape) and all(None in pair or pair[0] == pair[1] for pair in sizes):
+        pairs = zip(self.shape, shape, strict=False)
+        if len(shape) == len(self.shape) and all(None in pair or pair[0] == pair[1] for pair in pairs):
             return
         if self.kind == "table" and len(shape) == 1:
             raise InputError(f"View {self.name!r} must have {self.width} columns, as in training, but has {shape[0]}.")
-        wanted, found = (str(own).replace("None", "steps") for own in (self.shape, shape))
-        raise InputError(f"Each sample of view {self.name!r} must have shape {wanted}, as in training, not {found}.")
+        expected, actual = (str(sizes).replace("None", "steps") for sizes in (self.shape, shape))
+        raise InputError(f"Each sample of view {self.name!r} must have shape {expected}, as in training, not {actual}.")
 
     def to_dict(self) -> dict[str, Any]:
-        shaped = {"kind": self.kind, **({"steps": self.steps} if self.steps else {"size": list(self.size)})}
-        return {
+        stored: dict[str, Any] = {
             "name": self.name,
             "input": self.input,
             "width": self.width,
             "columns": self.columns and list(self.columns),
-            "categories": {column: list(found) for column, found in self.categories.items()},
-            **({} if self.kind == "table" else shaped),
+            "categories": {column: list(values) for column, values in self.categories.items()},
         }
+        if self.steps:
+            stored |= {"kind": self.kind, "steps": self.steps}
+        if self.size:
+            stored |= {"kind": self.kind, "size": list(self.size)}
+        return stored
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "ViewSchema":
-        columns, size = stored["columns"] and tuple(stored["columns"]), tuple(stored.get("size", ()))
-        categories = {column: tuple(found) for column, found in stored["categories"].items()}
-        return cls(stored["name"], stored["input"], stored["width"], columns, categories, stored.get("steps", 0), size)
+        return cls(
+            name=stored["name"],
+            input=stored["input"],
+            width=stored["width"],
+            columns=stored["columns"] and tuple(stored["columns"]),
+            categories={column: tuple(values) for column, values in stored["categories"].items()},
+            steps=stored.get("steps", 0),
+            size=tuple(stored.get("size", ())),
+        )
 
     def _order_columns(self, view: View) -> View:
         if self.columns is None or view.columns is None or view.columns == self.columns:
@@ -108,8 +123,10 @@ class ViewSchema:
             warn(f"View {self.name!r}: the model was not trained on the column {quoted(extra)}, and ignores it.")
         order = [position[column] for column in self.columns]
         values = view.values[:, order] if view.sparse else view.values[..., order]
-        categories = {column: found for column, found in view.categories.items() if column not in extra}
-        present = view.present if view.sparse or not extra else ~np.isnan(values.reshape(len(view), -1)).all(axis=1)
+        categories = {column: known for column, known in view.categories.items() if column not in extra}
+        present = view.present
+        if extra and not view.sparse:  # A row may have held values only in the columns that were dropped.
+            present = ~np.isnan(values.reshape(len(view), -1)).all(axis=1)
         return View(values, present, self.columns, categories).hide(~present & view.sparse)
 
     def _recode(self, view: View) -> View:
@@ -124,7 +141,7 @@ class ViewSchema:
         for column, known in self.categories.items():
             cells = values[..., (self.columns or ()).index(column)]
             filled = ~np.isnan(cells)
-            given: Iterable[Any]
+            given: Iterable[object]
             if column in view.categories:
                 given, codes = view.categories[column], cells[filled].astype(int)
             else:  # Categories that look like numbers, such as a stage 1, 2 or 3.
@@ -135,7 +152,7 @@ class ViewSchema:
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """The views in the model's order, and the classes or targets in the order of its outputs."""
+    """The views in the model's order, and its targets. Classes are in the order of the model's outputs."""
 
     views: tuple[ViewSchema, ...]
     task: Task
@@ -149,11 +166,11 @@ class Schema:
 
     @property
     def classes(self) -> np.ndarray:
-        return self.task.names_of("classes")
+        return self.task.output_names("classes")
 
     @property
     def targets(self) -> np.ndarray:
-        return self.task.names_of("targets")
+        return self.task.output_names("targets")
 
     @classmethod
     def of(cls, views: Mapping[str, View], task: Task) -> "Schema":
@@ -179,7 +196,7 @@ class Schema:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Schema":
-        return cls(tuple(map(ViewSchema.from_dict, stored["views"])), stored_task(stored))
+        return cls(tuple(map(ViewSchema.from_dict, stored["views"])), Task.from_dict(stored))
 
 
 def _used_categories(view: View) -> Categories:
@@ -194,17 +211,20 @@ def _input_names(names: Iterable[str]) -> dict[str, str]:
     """For each view, a name that Keras and a signature can carry: its own, wherever that will do."""
     inputs = dict.fromkeys(names, "")
     taken = set(RESERVED)  # In lower case, since a signature cannot tell "A" from "a".
-    for number, name in sorted(enumerate(inputs, 1), key=lambda pair: not _is_safe(pair[1])):
-        safe = name
-        if not _is_safe(name):
-            latin = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-            safe = re.sub(r"[^a-z0-9]+", "_", latin.lower()).strip("_") or f"view{number}"
-            safe = safe if _is_safe(safe) else f"view_{safe}"
+    safe_names_first = sorted(enumerate(inputs, 1), key=lambda pair: not _is_safe(pair[1]))
+    for number, name in safe_names_first:
+        safe = name if _is_safe(name) else _safe_form(name, number)
         while safe.lower() in taken:
             safe += f"_{number}"
         taken.add(safe.lower())
         inputs[name] = safe
     return inputs
+
+
+def _safe_form(name: str, number: int) -> str:
+    latin = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    safe = re.sub(r"[^a-z0-9]+", "_", latin.lower()).strip("_") or f"view{number}"
+    return safe if _is_safe(safe) else f"view_{safe}"
 
 
 def _is_safe(name: str) -> bool:

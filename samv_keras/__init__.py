@@ -3,14 +3,14 @@
 The names in `__all__` are the public interface. Importing the package registers its layers with Keras.
 """
 
-from samv_data.dataset import MultiViewData
-from samv_data.errors import InputError
-from samv_data.readers import load_views
+from samv_data import InputError, MultiViewData, load_views
 from samv_keras import attention, baselines, plots
 from samv_keras.evaluation.comparison import compare
 from samv_keras.evaluation.comparison_tables import Comparison
-from samv_keras.evaluation.explanation import Explanation, explain
+from samv_keras.evaluation.explaining import explain
+from samv_keras.evaluation.explanation import Explanation
 from samv_keras.export import export_saved_model, export_tflite
+from samv_keras.export.result import Export
 from samv_keras.layers.encoder import ViewEncoder
 from samv_keras.layers.fusions.attention import StructuredSelfAttention
 from samv_keras.layers.head import DiversityHead
@@ -29,6 +29,7 @@ __all__ = [
     "Comparison",
     "DiversityHead",
     "Explanation",
+    "Export",
     "InputError",
     "MultiViewData",
     "Run",

@@ -47,7 +47,7 @@ def load_views(path: Any, **options: Any) -> MultiViewData:
         )
     scheme, _, name = str(paths[0]).partition(":")
     if scheme == "tfds":
-        from samv_data.tfds import read_tfds
+        from samv_data.readers.tfds import read_tfds
 
         data = read_tfds(name, reading)
     elif scheme == "catalogue":

@@ -1,37 +1,37 @@
 """compare: several methods on the same folds, in a folder that a kill cannot spoil."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import pandas as pd
 
-from samv_data.dataset import MultiViewData, identity, stored_views
-from samv_data.errors import InputError, differences, refuse_changed, refuse_newer
-from samv_data.files import PathLike, resumable_folder, write_atomically
+from samv_data.dataset import MultiViewData
+from samv_data.errors import InputError
+from samv_data.files import PathLike, resumable_folder
+from samv_data.folds import CrossValidation, draw_folds, given_split, parse_cv, prepare_for_splitting
 from samv_data.readers import load_views
-from samv_keras.evaluation.comparison_tables import Comparison, tabulate, write_tables
-from samv_keras.evaluation.folds import draw_folds, held_ratio, read_cv
-from samv_keras.evaluation.methods import Method, read_methods
-from samv_keras.model.builder import build_model
-from samv_keras.model.config import Config, plain, with_defaults, with_seed
-from samv_keras.training.predictions import as_json
-from samv_keras.training.recipe import Progress
-
-FORMAT_VERSION = 1
-RECORD = "comparison.json"
+from samv_keras.evaluation.comparison_record import FILE_NAME, ComparisonRecord, RecordFile
+from samv_keras.evaluation.comparison_tables import Comparison, summarise_scores, write_tables
+from samv_keras.evaluation.fold_methods import SharedOptions
+from samv_keras.evaluation.intervals import Resampling
+from samv_keras.evaluation.methods import Method, MethodsArgument, parse_methods
+from samv_keras.heads import head_for
+from samv_keras.model.config import Config, Options
+from samv_keras.model.json_values import to_json
+from samv_keras.model.plan import plan_model
+from samv_keras.training.progress import Progress, no_progress
 
 
 def compare(
-    data: Any,
+    data: MultiViewData | PathLike | list[PathLike],
     out: PathLike,
-    methods: Any = None,
+    methods: MethodsArgument | None = None,
     *,
-    cv: Any = None,
+    cv: CrossValidation | None = None,
     preset: str | None = None,
     progress: Progress | None = None,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Comparison:
     """Scores each method on the same folds, and writes the tables as CSV, Markdown and LaTeX.
 
@@ -46,54 +46,69 @@ def compare(
         preset: As in `build_model`, for every network.
         progress: As in `train`. It counts fits.
         options: As in `train`, for every network. `metric` leads the tables, and selects for the baselines too.
+
+    Returns:
+        The scores of every fold, their means, and the paired differences between methods.
+
+    Example:
+        comparison = samv.compare("study/", "comparison", ["attention", "views", "svm"], cv="5x2")
+        print(comparison.table())
     """
-    data = data if isinstance(data, MultiViewData) else load_views(data)
-    options = {"preset": preset, **with_seed(options)}
-    config, chosen = Config.of(**options), read_methods(methods, list(stored_views(data)))
-    has_test = data.parts is not None and (data.parts == "test").any()
-    shape = read_cv(("1x5" if has_test else "5x2") if cv is None else cv, fewest_folds=1)
-    folds, metric = draw_folds(data, *shape, options["seed"]), data.task.metric(config.metric)
-    build_model(data[folds[0].train], **options)  # Refuses bad input before a file is written.
-    for method in chosen.values():
-        method.check(data)
-    setup = plain({"data": identity(data), "cv": shape, "option": config.to_dict()})
-    folder, report = Path(out), progress or (lambda *_: None)
-    with resumable_folder(folder, RECORD, "comparison") as scratch:
-        record = _continuing(folder / RECORD, setup, chosen)
-        scores = {name: record["methods"][name]["scores"] for name in chosen}
-        write_atomically(folder / RECORD, json.dumps(record))
-        for name, method in chosen.items():
-            for fold in folds[len(scores[name]) :]:
-                report("Comparing", sum(map(len, scores.values())), len(folds) * len(chosen), {})
-                try:
-                    found = method.run(fold.parts(data), options | {"seed": fold.seed})
-                except (ValueError, TypeError) as error:
-                    raise InputError(f"The method {name!r} failed, and finished fits are kept: {error}") from error
-                scores[name].append(as_json(found.metrics()))
-                write_atomically(folder / RECORD, json.dumps(record))
-        tables = {
-            name: pd.DataFrame(rows, dtype=float).rename(index=lambda at: at + 1) for name, rows in scores.items()
-        }
-        by_fold = pd.concat(tables, names=["method", "fold"])
-        comparison = tabulate(folder, by_fold, metric, held_ratio(folds))
+    data = prepare_for_splitting(data if isinstance(data, MultiViewData) else load_views(data))
+    head = head_for(data.task.only_target("compare"))
+    record = _new_record(data, cv, SharedOptions(Config(), {"preset": preset, **options}))
+    parsed_methods = parse_methods(methods, data)
+
+    folder = Path(out)
+    with resumable_folder(folder, FILE_NAME, "comparison") as scratch:
+        if (folder / FILE_NAME).exists():
+            record = record.resumed_from(folder / FILE_NAME)
+        record.add_methods(parsed_methods, folder)
+        _run_missing_fits(record, parsed_methods, RecordFile(record, folder / FILE_NAME), progress or no_progress)
+
+        comparison = summarise_scores(
+            folder,
+            _score_table(record, list(parsed_methods)),
+            Resampling.of(record.folds),
+            metric=head.resolve_metric(record.options.config().metric),
+            positive_class=head.target.to_dict().get("positive_class"),
+        )
         write_tables(comparison, scratch)
         for file in list(scratch.iterdir()):
             file.replace(folder / file.name)
     return comparison
 
 
-def _continuing(path: Path, setup: Mapping[str, Any], methods: Mapping[str, Method]) -> dict[str, Any]:
-    record: dict[str, Any] = {"format_version": FORMAT_VERSION, "setup": setup, "methods": {}}
-    try:
-        record = json.loads(path.read_bytes()) if path.exists() else record
-        refuse_newer(path, record["format_version"], FORMAT_VERSION)
-        stored = record["setup"] | {"option": with_defaults(record["setup"]["option"])}
-        changes = list(differences(stored, setup))
-        for name, method in methods.items():
-            if not record["methods"].get(name, {}).get("scores"):
-                record["methods"][name] = {"method": method.described, "scores": []}
-            changes += differences(record["methods"][name]["method"], method.described, f"the method {name!r}")
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is not the record of a comparison ({error!r}). Name a new folder.") from None
-    refuse_changed(f"The comparison in {path.parent}", changes)
-    return record
+def _new_record(data: MultiViewData, cv: CrossValidation | None, options: SharedOptions) -> ComparisonRecord:
+    """Raises an InputError for bad data or options, before any file is written."""
+    config = options.config()
+    seed = config.seed or 0
+    if cv is None:
+        cv = "1x5" if len(given_split(data, seed).test) else "5x2"
+    n_folds, n_repeats = parse_cv(cv, min_folds=1)
+    folds = draw_folds(data, n_folds, n_repeats, seed)
+    plan_model(data[folds[0].train], config)
+    return ComparisonRecord(data, (n_folds, n_repeats), options, folds)
+
+
+def _run_missing_fits(
+    record: ComparisonRecord, methods: Mapping[str, Method], file: RecordFile, progress: Progress
+) -> None:
+    file.save()
+    for name, method in methods.items():
+        scores = record.scores(name)
+        for fold in record.folds[len(scores) :]:
+            fits_done = sum(len(record.scores(other)) for other in methods)
+            progress("Comparing", fits_done, len(record.folds) * len(methods), {})
+            try:
+                predictions = method.run(record.data, fold, record.options)
+            except (ValueError, TypeError) as error:
+                raise InputError(f"The method {name!r} failed, and finished fits are kept: {error}") from error
+            scores.append(to_json(predictions.metrics()))
+            file.save()
+
+
+def _score_table(record: ComparisonRecord, methods: list[str]) -> pd.DataFrame:
+    fold_numbers = range(1, len(record.folds) + 1)
+    tables = {name: pd.DataFrame(record.scores(name), index=fold_numbers, dtype=float) for name in methods}
+    return pd.concat(tables, names=["method", "fold"])

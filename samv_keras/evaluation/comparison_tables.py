@@ -1,6 +1,7 @@
 """A comparison's scores as means, paired differences, and tables for a manuscript."""
 
 import itertools
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,24 +9,33 @@ from pathlib import Path
 import pandas as pd
 
 from samv_data.spreadsheets import write_csv
-from samv_keras.evaluation.intervals import LEVEL, interval, p_value
-from samv_keras.tasks import METRICS
+from samv_keras.evaluation.intervals import LEVEL, Resampling
+from samv_keras.heads import all_metrics
 
-LATEX = {
-    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-    **{mark: f"${code}$" for mark, code in {"±": r"\pm", "²": "^2", "<": "<", ">": ">", "|": "|"}.items()},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}", "*": "{*}"},
-}
+LATEX_ESCAPES = str.maketrans(
+    {
+        **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+        **{mark: f"${code}$" for mark, code in {"±": r"\pm", "²": "^2", "<": "<", ">": ">", "|": "|"}.items()},
+        **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}", "*": "{*}"},
+    }
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """What `compare` wrote.
+    """What `compare` returns.
 
     Attributes:
+        path: The folder that holds its tables.
+        metric: The metric that leads `table()`.
         scores: Every metric for each method and fold.
-        summary: For each method, every metric's mean over the folds, and its deviation.
+        summary: For each method, every metric's mean over the folds, and its standard deviation.
         differences: For each pair of methods and each metric, `method` minus `against`, with its interval and `p`.
+        positive_class: With two classes, the one that AUPRC is computed for.
+
+    Example:
+        comparison = samv.compare(data, "comparison")
+        comparison.summary["accuracy"].idxmax()
     """
 
     path: Path
@@ -33,44 +43,53 @@ class Comparison:
     scores: pd.DataFrame
     summary: pd.DataFrame
     differences: pd.DataFrame
+    positive_class: str | int | float | None = None
 
     def table(self) -> pd.DataFrame:
         """As text: the chosen metric, its difference from the first method's, and then the other metrics."""
-        first = self.summary.index[0]
-        gaps = self.differences[(self.differences["against"] == first) & (self.differences["metric"] == self.metric)]
-        gaps, digits = gaps.set_index("method").reindex(self.summary.index), self._digits(self.metric)
-        ranges = [
-            f"{gap.difference:+.{digits}f} ({gap.low:+.{digits}f} to {gap.high:+.{digits}f})"
-            for gap in gaps.itertuples()
+        metrics, first = all_metrics(), self.summary.index[0]
+        pairs = self.differences
+        against_first = pairs[(pairs["against"] == first) & (pairs["metric"] == self.metric)]
+        digits = self._digits(self.metric)
+        differences = [
+            f"{pair.difference:+.{digits}f} ({pair.low:+.{digits}f} to {pair.high:+.{digits}f})"
+            for pair in against_first.itertuples()
         ]
         columns = {
-            METRICS[self.metric].title: self._cells(self.metric),
-            f"minus {first} ({LEVEL:.0%} interval)": ["", *ranges[1:]],
-            "p": ["", *("<0.001" if p < 0.001 else f"{p:.3f}" for p in gaps["p"].iloc[1:])],
-            **{METRICS[name].title: self._cells(name) for name in self.scores.columns if name != self.metric},
+            metrics[self.metric].title: self._cells(self.metric),
+            f"minus {first} ({LEVEL:.0%} interval)": ["", *differences],
+            "p": ["", *("<0.001" if p < 0.001 else f"{p:.3f}" for p in against_first["p"])],
+            **{metrics[name].title: self._cells(name) for name in self.scores.columns if name != self.metric},
         }
         return pd.DataFrame(columns, self.summary.index).replace(r".*nan.*", "n/a", regex=True).reset_index()
 
     def _digits(self, metric: str) -> int:
-        """Three, or as many as give the largest mean three figures."""
+        """The decimal places: three, or for a metric in the user's units as many as give three figures."""
         largest = self.summary[metric].abs().max()
-        return 3 if METRICS[metric].bounds[1] == 1 or not largest > 0 else max(0, 2 - int(f"{largest:e}".split("e")[1]))
+        if all_metrics()[metric].bounds[1] == 1 or not 0 < largest < math.inf:
+            return 3
+        return max(0, 2 - math.floor(math.log10(largest)))
 
     def _cells(self, metric: str) -> list[str]:
-        pairs, digits = self.summary[[metric, f"{metric}_deviation"]].to_numpy(), self._digits(metric)
+        digits = self._digits(metric)
+        pairs = self.summary[[metric, f"{metric}_deviation"]].to_numpy()
         return [f"{mean:.{digits}f} ± {deviation:.{digits}f}" for mean, deviation in pairs]
 
 
-def tabulate(folder: Path, scores: pd.DataFrame, metric: str, ratio: float) -> Comparison:
+def summarise_scores(
+    folder: Path, scores: pd.DataFrame, resampling: Resampling, metric: str, positive_class: str | int | float | None
+) -> Comparison:
     summary = scores.groupby(level="method", sort=False).agg(["mean", "std"])
-    summary.columns = [name + {"mean": "", "std": "_deviation"}[figure] for name, figure in summary.columns]
+    summary.columns = [name if statistic == "mean" else f"{name}_deviation" for name, statistic in summary.columns]
     rows = []
-    for (against, method), name in itertools.product(itertools.combinations(summary.index, 2), scores.columns):
-        gaps = scores.loc[method][name] - scores.loc[against][name]
-        mean = gaps.mean()
-        rows.append([method, against, name, mean, *interval(mean, gaps, ratio), p_value(mean, gaps, ratio)])
+    for against, method in itertools.combinations(summary.index, 2):
+        for name in scores.columns:
+            paired = scores.loc[method][name] - scores.loc[against][name]
+            mean = paired.mean()
+            low, high = resampling.interval(mean, paired)
+            rows.append([method, against, name, mean, low, high, resampling.p_value(mean, paired)])
     differences = pd.DataFrame(rows, columns=["method", "against", "metric", "difference", "low", "high", "p"])
-    return Comparison(folder, metric, scores, summary, differences)
+    return Comparison(folder, metric, scores, summary, differences, positive_class)
 
 
 def write_tables(comparison: Comparison, folder: Path) -> None:
@@ -78,25 +97,33 @@ def write_tables(comparison: Comparison, folder: Path) -> None:
     write_csv(comparison.summary.reset_index(), folder / "summary.csv")
     write_csv(comparison.differences, folder / "differences.csv")
     table = comparison.table()
-    rows = [[" ".join(cell.split()) for cell in row] for row in (table.columns, *table.to_numpy())]
-    folds = len(comparison.scores) // len(table)
+    rows = [[_one_line(cell) for cell in row] for row in (table.columns, *table.to_numpy())]
     caption = (
-        f"Mean ± deviation over {folds} splits. Differences are paired, with Nadeau and Bengio's correction for"
-        " overlapping splits, and none for the number of methods."
+        f"Mean ± deviation over {len(comparison.scores) // len(table)} splits. Differences are paired, with Nadeau and"
+        " Bengio's correction for overlapping splits, and none for the number of methods."
     )
+    if comparison.positive_class is not None:
+        caption += f" AUPRC is that of the class {_one_line(str(comparison.positive_class))}."
     (folder / "summary.md").write_text(_markdown(rows, caption), encoding="utf-8")
     (folder / "summary.tex").write_text(_latex(rows, caption), encoding="utf-8")
 
 
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
 def _markdown(rows: list[list[str]], caption: str) -> str:
-    lines = [[re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", cell) for cell in row] for row in rows]
+    def escaped(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text)
+
+    lines = [[escaped(cell) for cell in row] for row in rows]
     lines.insert(1, ["---", *["---:"] * (len(rows[0]) - 1)])
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{caption}\n"
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{escaped(caption)}\n"
 
 
 def _latex(rows: list[list[str]], caption: str) -> str:
-    marks = str.maketrans(LATEX)
-    head, *body = (" & ".join(cell.translate(marks) for cell in row) + r" \\" for row in rows)
-    lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption.translate(marks)}}}"]
-    lines += [rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}", r"\hline", head, r"\hline", *body, r"\hline"]
+    header, *body = (" & ".join(cell.translate(LATEX_ESCAPES) for cell in row) + r" \\" for row in rows)
+    alignment = "l" + "r" * (len(rows[0]) - 1)
+    lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption.translate(LATEX_ESCAPES)}}}"]
+    lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", header, r"\hline", *body, r"\hline"]
     return "\n".join([*lines, r"\end{tabular}", r"\end{table}", ""])

@@ -1,95 +1,92 @@
 """Repeated cross-validation of the whole recipe. Scaling, selection and calibration are redone in each fold."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from samv_data.dataset import MultiViewData
-from samv_keras.evaluation.folds import Fold, held_ratio
+from samv_data.folds import Fold
 from samv_keras.evaluation.importance import Importance, measure_importance
-from samv_keras.evaluation.intervals import LEVEL, interval
-from samv_keras.model.builder import build_model
-from samv_keras.model.model import SAMVModel
-from samv_keras.model.network import release_kernels
-from samv_keras.training.predictions import Predictions, as_json
-from samv_keras.training.recipe import Progress, finished, run_recipe
+from samv_keras.evaluation.intervals import LEVEL, Resampling
+from samv_keras.evaluation.scoring import all_scores, pool, predict_labelled, prediction_table
+from samv_keras.heads.base import LabelledPredictions
+from samv_keras.model.config import Config
+from samv_keras.model.json_values import to_json
+from samv_keras.training.callbacks import Logs
+from samv_keras.training.progress import Progress
+from samv_keras.training.recipe import FitResult, Selection, fit_recipe
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    """What one fold's model leaves behind. The model itself is dropped."""
+class FoldResult:
+    """What is kept of one fold. The predictions and the importance are of its test rows, and its model is dropped."""
 
     fold: Fold
-    predictions: Predictions
+    predictions: LabelledPredictions
     importance: Importance
-    history: list[dict[str, float]]
-    best_epoch: int
-    calibration: dict[str, float]
+    history: list[Logs]
+    selection: Selection
 
 
-def fit_fold(
-    train: MultiViewData, held: MultiViewData, options: Mapping[str, Any], memory: dict[str, Any] | None = None
-) -> tuple[SAMVModel, Any, Any]:
-    release_kernels()
-    model = build_model(train, **options)
-    history, ending = run_recipe(model, train, held, memory=memory)
-    finished(ending)
-    return model, history, ending
+def fit_fold(data: MultiViewData, fold: Fold, config: Config, **recipe_arguments: Any) -> FitResult:
+    """The recipe on a fold's training and validation rows, with the fold's seed. Ctrl-C gives no result."""
+    result = fit_recipe(data[fold.train], data[fold.validation], replace(config, seed=fold.seed), **recipe_arguments)
+    if result.interrupted:
+        raise KeyboardInterrupt
+    return result
 
 
-def cross_validate(
-    data: MultiViewData, folds: list[Fold], options: Mapping[str, Any], progress: Progress | None
-) -> list[Outcome]:
-    report, outcomes = progress or (lambda *_: None), list[Outcome]()
-    report("Cross-validating", 0, len(folds), {})
+def cross_validate(data: MultiViewData, folds: Sequence[Fold], config: Config, progress: Progress) -> list[FoldResult]:
+    results: list[FoldResult] = []
     for fold in folds:
-        train, validation, test = fold.parts(data)
-        model, history, ending = fit_fold(train, validation, {**options, "seed": fold.seed})
-        found = Predictions.of(model, test), measure_importance(model, test)
-        outcomes.append(Outcome(fold, *found, history, ending["best_epoch"], model.calibration))
-        report("Cross-validating", len(outcomes), len(folds), {})
-    return outcomes
+        progress("Cross-validating", len(results), len(folds), {})
+        fit = fit_fold(data, fold, config)
+        test = data[fold.test]
+        predictions, importance = predict_labelled(fit.model, test), measure_importance(fit.model, test)
+        results.append(FoldResult(fold, predictions, importance, fit.history, fit.selection))
+    progress("Cross-validating", len(results), len(folds), {})
+    return results
 
 
-def summarise(outcomes: list[Outcome]) -> dict[str, Any]:
-    """Each repeat is scored over all its rows, since a fold may hold few of a rare class. Rankings are by fold."""
-    repeats = [
-        Predictions.pooled([outcome.predictions for outcome in outcomes if outcome.fold.repeat == repeat])
-        for repeat in range(outcomes[-1].fold.repeat + 1)
-    ]
-    by_fold = pd.DataFrame([outcome.predictions.metrics() for outcome in outcomes])
+def cross_validated_scores(results: Sequence[FoldResult]) -> dict[str, Any]:
+    """As `all_scores`, with each metric's deviation over the folds and its interval.
+
+    Each repeat is scored over all its rows, since a fold may hold few of a rare class. A metric that ranks rows is the
+    mean of the folds instead.
+    """
+    repeats = [pool([result.predictions for result in repeat]) for repeat in _by_repeat(results)]
+    by_fold = pd.DataFrame([result.predictions.metrics() for result in results])
     by_repeat = pd.DataFrame([repeat.metrics() for repeat in repeats])
-    metrics, ratio = repeats[0].task.metrics, held_ratio([outcome.fold for outcome in outcomes])
-    means = {name: (by_fold if metric.ranks else by_repeat)[name].mean() for name, metric in metrics.items()}
-    return Predictions.pooled(repeats).scores() | as_json(
-        {
-            "samples": len(repeats[0].y),
-            "folds": len(outcomes) // len(repeats),
-            "repeats": len(repeats),
-            **means,
-            "deviation": by_fold.std().to_dict(),
-            "level": LEVEL,
-            "interval": {name: interval(means[name], by_fold[name], ratio, metrics[name].bounds) for name in metrics},
-        }
-    )
+    metrics = repeats[0].head.metrics
+    means = {name: (by_fold if metric.ranks_rows else by_repeat)[name].mean() for name, metric in metrics.items()}
+    resampling = Resampling.of([result.fold for result in results])
+    summary = {
+        "samples": len(repeats[0].y),
+        "folds": len(results) // len(repeats),
+        "repeats": len(repeats),
+        **means,
+        "deviation": by_fold.std().to_dict(),
+        "level": LEVEL,
+        "interval": {name: resampling.interval(means[name], by_fold[name], metrics[name].bounds) for name in metrics},
+    }
+    return all_scores(pool(repeats)) | to_json(summary)
 
 
-def out_of_fold(data: MultiViewData, outcomes: list[Outcome]) -> pd.DataFrame:
+def out_of_fold_table(data: MultiViewData, results: Sequence[FoldResult]) -> pd.DataFrame:
     """One row for each sample in each repeat."""
-    tables, repeats = [], [outcome.fold.repeat for outcome in outcomes]
-    for at, outcome in enumerate(outcomes):
-        repeat, rows = outcome.fold.repeat, outcome.fold.test
-        place = pd.DataFrame({"id": data.ids[rows], "repeat": repeat + 1, "fold": at - repeats.index(repeat) + 1})
-        if data.groups is not None:
-            place.insert(1, "group", data.groups[rows])
-        tables.append(pd.concat([place, outcome.predictions.table()], axis=1))
+    tables = []
+    for repeat in _by_repeat(results):
+        for number, result in enumerate(repeat, 1):
+            rows = result.fold.test
+            keys = pd.DataFrame({"id": data.ids[rows], "repeat": result.fold.repeat + 1, "fold": number})
+            if data.groups is not None:
+                keys.insert(1, "group", data.groups[rows])
+            tables.append(pd.concat([keys, prediction_table(result.predictions)], axis=1))
     return pd.concat(tables, ignore_index=True)
 
 
-def usual_settings(outcomes: list[Outcome]) -> tuple[int, dict[str, float]]:
-    """The folds' median epoch and calibration, for a refit that has no rows left to choose them on."""
-    calibration = pd.DataFrame([outcome.calibration for outcome in outcomes]).median().to_dict()
-    return round(np.median([outcome.best_epoch for outcome in outcomes])), calibration
+def _by_repeat(results: Sequence[FoldResult]) -> list[list[FoldResult]]:
+    n_repeats = results[-1].fold.repeat + 1
+    return [[result for result in results if result.fold.repeat == repeat] for repeat in range(n_repeats)]

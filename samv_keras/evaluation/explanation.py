@@ -1,4 +1,4 @@
-"""explain: a model's attention, and the worth of its views and features, under the user's names."""
+"""Explanation: the importance that one or several models measured, as tables under the user's names."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,17 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from samv_data.dataset import MultiViewData
-from samv_data.errors import InputError, unknown_name
 from samv_data.files import PathLike, new_folder
-from samv_data.labels import recode
 from samv_data.spreadsheets import write_csv
-from samv_keras.evaluation.cross_validation import cross_validate
-from samv_keras.evaluation.folds import draw_folds, read_cv
-from samv_keras.evaluation.importance import Importance, measure_importance
-from samv_keras.model.model import check_model
-from samv_keras.training.predictions import as_json
-from samv_keras.training.recipe import Progress
+from samv_keras.evaluation.importance import Importance
+from samv_keras.model.json_values import to_json
 
 TOP = 10
 TABLES = ("views", "features", "attention", "attention_by_class")
@@ -27,7 +20,9 @@ TABLES = ("views", "features", "attention", "attention_by_class")
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """docs/evaluation.md defines each figure. A column is NaN where it needs labels or folds, and there are none.
+    """What `explain` returns. docs/evaluation.md defines each figure.
+
+    A column is NaN where it needs labels or folds, and there are none.
 
     Attributes:
         views: One row a view: `attention`, `worth`, `alone`, `shift` and `rank_agreement`.
@@ -38,6 +33,10 @@ class Explanation:
         metric: That of `worth` and `alone`.
         samples: The rows that were read, in all folds together.
         folds: The models that it is the mean of.
+
+    Example:
+        explanation = samv.explain(model, test)
+        explanation.views["worth"], explanation.top(5)
     """
 
     views: pd.DataFrame
@@ -49,39 +48,9 @@ class Explanation:
     samples: int
     folds: int
 
-    @classmethod
-    def of(cls, parts: Sequence[Importance]) -> "Explanation":
-        first, names = parts[0], parts[0].schema.names
-        views = pd.concat([pd.DataFrame(part.views, names) for part in parts]).groupby(level=0, sort=False).mean()
-        attention = by_class = None
-        if first.attention is not None:
-            attention = pd.DataFrame(np.mean([np.asarray(part.attention) for part in parts], axis=0), columns=names)
-            attention = attention.set_axis(pd.RangeIndex(1, len(attention) + 1, name="hop"))
-        if found := [pd.DataFrame(part.by_class, names).T for part in parts if part.by_class]:
-            by_class = pd.concat(found).groupby(level=0, sort=False).mean().rename_axis("class")
-        views.insert(0, "attention", np.nan if attention is None else attention.mean())
-        tables, agreements = zip(*(_features(parts, at) for at in range(len(names))), strict=True)
-        views = views.assign(rank_agreement=agreements).rename_axis("view").astype(float)
-        overlap, samples = as_json(np.mean([part.overlap for part in parts])), sum(part.samples for part in parts)
-        features = pd.concat(tables, ignore_index=True)
-        return cls(views, features, attention, by_class, overlap, first.metric, samples, len(parts))
-
     def top(self, count: int = TOP) -> pd.DataFrame:
-        """The most important features of each view."""
+        """The rows of `features` for each view's `count` most important features."""
         return self.features[(self.features["rank"] <= count) & (self.features["importance"] > 0)]
-
-    def to_dict(self) -> dict[str, Any]:
-        found = {field.name: getattr(self, field.name) for field in fields(self)}
-        tables = {name: found[name].to_dict("tight") for name in TABLES if found[name] is not None}
-        return as_json(found | tables)
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> "Explanation":
-        tables = {name: pd.DataFrame.from_dict(stored[name], "tight") for name in TABLES if stored[name]}
-        for table in tables.values():
-            for name in table.columns[table.isna().all()]:
-                table[name] = np.nan
-        return cls(**{**stored, **tables})
 
     def save(self, out: PathLike) -> None:
         """Writes each table as a CSV file of its name, in a new or empty folder."""
@@ -89,66 +58,85 @@ class Explanation:
             self.write(folder)
 
     def write(self, folder: Path) -> None:
+        """As `save`, in a folder that exists."""
         for name in TABLES:
             if (table := getattr(self, name)) is not None:
-                named = table.reset_index(allow_duplicates=True) if table.index.name else table
-                write_csv(named, folder / f"{name}.csv")
+                with_index = table.reset_index(allow_duplicates=True) if table.index.name else table
+                write_csv(with_index, folder / f"{name}.csv")
+
+    def to_dict(self) -> dict[str, Any]:
+        """All of it, as JSON can hold it."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        tables = {name: values[name].to_dict("tight") for name in TABLES if values[name] is not None}
+        return to_json(values | tables)
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Explanation":
+        tables = {name: pd.DataFrame.from_dict(stored[name], "tight") for name in TABLES if stored[name]}
+        for table in tables.values():
+            for name in table.columns[table.isna().all()]:
+                table[name] = np.nan  # In place of None, so that it is a column of numbers again.
+        return cls(**{**stored, **tables})
 
 
-def explain(
-    model: Any, data: Any, *, sample: Any = None, label: Any = None, cv: Any = None, progress: Progress | None = None
-) -> Explanation:
-    """What the model attends to, what each view is worth to it, and which features move its answers.
+def combine_importances(importances: Sequence[Importance]) -> Explanation:
+    """The mean over the models of a cross-validation, or just one model's."""
+    names = importances[0].schema.names
+    attention = _attention_by_hop(importances)
+    features = [_feature_table(importances, view) for view in range(len(names))]
 
-    Args:
-        model: A trained model, or a run. A run leaves out the rows that it was trained on.
-        data: A MultiViewData, or views. Without labels, a view's `worth` is unknown and its `shift` stands in.
-        sample: The id of one sample to explain.
-        label: The one class whose samples to explain.
-        cv: Such as "5x2". Trains a model with the same options in each fold of `data`, and explains its held-out
-            rows. That shows how stable the ranking of the features is.
-        progress: As in `train`.
-    """
-    if hasattr(model, "explain"):
-        return model.explain(data, sample=sample, label=label, cv=cv, progress=progress)
-    config = check_model(model).config
-    data = data if isinstance(data, MultiViewData) else MultiViewData(data)
-    if cv is None:
-        return Explanation.of([measure_importance(model, data[chosen_rows(data, sample, label)])])
-    if sample is not None or label is not None:
-        raise InputError("cv explains the whole set. Leave it out to explain one sample or one class.")
-    outcomes = cross_validate(data, draw_folds(data, *read_cv(cv), config.seed or 0), config.to_dict(), progress)
-    return Explanation.of([outcome.importance for outcome in outcomes])
+    views = _mean_by_index([pd.DataFrame(importance.views, names) for importance in importances])
+    views.insert(0, "attention", np.nan if attention is None else attention.mean())
+    views["rank_agreement"] = [_rank_agreement(importances, view) for view in range(len(names))]
+    by_class = [pd.DataFrame(each.attention_by_class, names).T for each in importances if each.attention_by_class]
+    return Explanation(
+        views=views.rename_axis("view").astype(float),
+        features=pd.concat(features, ignore_index=True),
+        attention=attention,
+        attention_by_class=_mean_by_index(by_class).rename_axis("class") if by_class else None,
+        hop_overlap=to_json(np.mean([importance.hop_overlap for importance in importances])),
+        metric=importances[0].metric,
+        samples=sum(importance.samples for importance in importances),
+        folds=len(importances),
+    )
 
 
-def chosen_rows(data: MultiViewData, sample: Any, label: Any) -> np.ndarray:
-    rows = np.ones(len(data), bool)
-    if sample is not None:
-        rows = recode(np.arange(len(data)), data.ids, [sample]) == 0
-        if not rows.any():
-            raise unknown_name("sample", sample, data.ids[:10_000])
-    if label is not None:
-        if data.y is None or not len(data.classes):
-            raise InputError("To explain a class, the data needs classes as its labels.")
-        if not (rows := rows & (recode(data.y, data.classes, [label]) == 0)).any():
-            raise unknown_name("class among these samples", label, data.classes)
-    return rows
+def _mean_by_index(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables).groupby(level=0, sort=False).mean()
 
 
-def _features(parts: Sequence[Importance], at: int) -> tuple[pd.DataFrame, float]:
-    """One view's rows of `features`, and the mean of Spearman's correlation between two folds' rankings."""
-    view, (sizes, effects) = parts[0].schema.views[at], np.stack([part.features[at] for part in parts], axis=1)
-    ranks = pd.DataFrame(-sizes.T).rank()
-    among_top = ((ranks <= min(TOP, math.ceil(view.width / 4))) & (sizes.T > 0)).mean(axis=1)
-    noun = "column" if view.kind == "table" else "channel"
+def _attention_by_hop(importances: Sequence[Importance]) -> pd.DataFrame | None:
+    weights = [importance.attention for importance in importances if importance.attention is not None]
+    if not weights:
+        return None
+    hops = pd.RangeIndex(1, len(weights[0]) + 1, name="hop")
+    return pd.DataFrame(np.mean(weights, axis=0), hops, importances[0].schema.names)
+
+
+def _absolute_attributions(importances: Sequence[Importance], view: int) -> pd.DataFrame:
+    """One row a column of the view, and one column a model."""
+    return pd.DataFrame(np.transpose([importance.features[view].absolute for importance in importances]))
+
+
+def _feature_table(importances: Sequence[Importance], view: int) -> pd.DataFrame:
+    schema = importances[0].schema.views[view]
+    absolute = _absolute_attributions(importances, view)
+    is_among_top = (absolute.rank(ascending=False) <= min(TOP, math.ceil(schema.width / 4))) & (absolute > 0)
+    noun = "column" if schema.kind == "table" else "channel"
     table = pd.DataFrame(
         {
-            "view": view.name,
-            "feature": view.columns or [f"{noun} {number}" for number in range(1, view.width + 1)],
-            "importance": sizes.mean(axis=0),
-            "effect": effects.mean(axis=0),
-            "stability": among_top if len(parts) > 1 else np.nan,
+            "view": schema.name,
+            "feature": schema.columns or [f"{noun} {number}" for number in range(1, schema.width + 1)],
+            "importance": absolute.mean(axis=1),
+            "effect": np.mean([importance.features[view].signed for importance in importances], axis=0),
+            "stability": is_among_top.mean(axis=1) if len(importances) > 1 else np.nan,
         }
     ).sort_values("importance", ascending=False, kind="stable")
-    table.insert(2, "rank", np.arange(1, view.width + 1))
-    return table, pd.Series(ranks.corr().to_numpy()[np.triu_indices(len(parts), 1)]).mean()
+    table.insert(2, "rank", np.arange(1, schema.width + 1))
+    return table
+
+
+def _rank_agreement(importances: Sequence[Importance], view: int) -> float:
+    """The mean of Spearman's correlation between two models' rankings of the view's features."""
+    correlations = _absolute_attributions(importances, view).rank().corr().to_numpy()
+    return pd.Series(correlations[np.triu_indices(len(importances), 1)]).mean()

@@ -1,142 +1,145 @@
-"""What `compare` can run. Each method turns a fold's three parts into predictions for the last."""
+"""From the `methods` argument of `compare` to what runs in each fold. docs/evaluation.md lists the forms."""
 
 import pkgutil
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import keras
-import numpy as np
+from sklearn.base import BaseEstimator
 
-from samv_data.dataset import MultiViewData, has_label, stored_views, with_views
+from samv_data.dataset import MultiViewData, has_label, stored_views
 from samv_data.errors import InputError, unknown_name
-from samv_keras.baselines.grids import GRIDS, candidates
+from samv_data.folds import Fold
+from samv_keras.baselines.grids import GRIDS
 from samv_keras.baselines.matrices import as_matrix
-from samv_keras.evaluation.cross_validation import fit_fold
-from samv_keras.evaluation.rivals import best_estimator
+from samv_keras.baselines.rivals import RIVAL_NAMES
+from samv_keras.evaluation import fold_methods
+from samv_keras.evaluation.fold_methods import SharedOptions
+from samv_keras.heads.base import LabelledPredictions
 from samv_keras.layers.fusions import FUSIONS
-from samv_keras.model.config import PER_VIEW, Config, plain
-from samv_keras.training.predictions import Predictions
+from samv_keras.model.config import Config
+from samv_keras.model.json_values import to_json
 
-BASELINES = ("linear", "svm", "forest")
-GROUPS = {"fusions": tuple(FUSIONS), "baselines": (*BASELINES, "guess"), "factorisations": tuple(GRIDS)}
-DEFAULT = ("attention", "max", "mean", "weighted_sum", "concat", "views", "baselines")
+# A name, a fusion layer or its class, a dict of options, an estimator or its class, or a list of estimators.
+MethodSpec = str | keras.layers.Layer | type | Mapping[str, object] | BaseEstimator | Sequence[BaseEstimator]
+MethodsArgument = MethodSpec | Sequence[MethodSpec] | Mapping[str, MethodSpec]
+RunFold = Callable[[MultiViewData, Fold, SharedOptions], LabelledPredictions]
 
-Parts = list[MultiViewData]
+VIEW_PREFIX = "view:"
+DEFAULT_METHODS = ("attention", "max", "mean", "weighted_sum", "concat", "views", "baselines")
 
 
 @dataclass(frozen=True)
 class Method:
-    """`run(parts, options)`, on data that `check` lets by. Stored scores are used again only for one `described`."""
+    """Stored scores are used again only for a method with the same `description`."""
 
-    described: str
-    run: Callable[[Parts, Mapping[str, Any]], Predictions]
-    check: Callable[[MultiViewData], None] = lambda _: None
+    description: str
+    run: RunFold
 
 
-def read_methods(asked: Any, views: list[str]) -> dict[str, Method]:
-    asked = DEFAULT if asked is None else asked if isinstance(asked, Mapping | list | tuple) else [asked]
-    pairs = (
-        asked.items() if isinstance(asked, Mapping) else ((_name(item), item) for item in _spelled_out(asked, views))
-    )
+def parse_methods(argument: MethodsArgument | None, data: MultiViewData) -> dict[str, Method]:
+    """Each method under its name. Raises an InputError for one that cannot be run on this data."""
+    if isinstance(argument, Mapping):
+        named_specs = list(argument.items())
+    else:
+        specs = DEFAULT_METHODS if argument is None else argument if isinstance(argument, list | tuple) else [argument]
+        named_specs = [(_default_name(spec), spec) for spec in _expand_groups(specs, data)]
     methods: dict[str, Method] = {}
-    for name, item in pairs:
-        method = item if isinstance(item, Method) else _method(item, views)
-        if methods.setdefault(str(name), method).described != method.described:
+    for name, spec in named_specs:
+        description = re.sub(r" at 0x\w+|\s+", "", _describe(spec))
+        method = methods.setdefault(str(name), Method(description, _runner(spec, data)))
+        if method.description != description:
             raise InputError(f"Two methods are called {name!r}. Pass a dict that gives each its own name.")
     if not methods:
         raise InputError("Name at least one method to compare.")
     return methods
 
 
-def _method(item: Any, views: list[str]) -> Method:
-    if isinstance(item, str) and item in GRIDS:
-        return Method(item, partial(_factorisation, item), _check_factorisable)
-    return Method(re.sub(r" at 0x\w+|\s+", "", _described(item)), _runner(item, views))
+def _groups(data: MultiViewData) -> dict[str, list[str]]:
+    return {
+        "fusions": list(FUSIONS),
+        "baselines": [*RIVAL_NAMES, "guess"],
+        "factorisations": list(GRIDS),
+        "views": [VIEW_PREFIX + name for name in stored_views(data)],
+    }
 
 
-def _spelled_out(asked: Any, views: list[str]) -> Iterator[Any]:
-    groups = GROUPS | {"views": tuple(f"view:{name}" for name in views)}
-    for item in asked:
-        yield from groups.get(item, [item]) if isinstance(item, str) else [item]
+def _expand_groups(specs: Iterable[MethodSpec], data: MultiViewData) -> Iterator[MethodSpec]:
+    for spec in specs:
+        yield from _groups(data).get(spec, [spec]) if isinstance(spec, str) else [spec]
 
 
-def _name(item: Any) -> str:
-    item = item[0] if isinstance(item, list | tuple) and item else item
-    if isinstance(item, Mapping):
-        return ", ".join(f"{name}={value}" for name, value in plain(item).items())
-    return item if isinstance(item, str) else (item if isinstance(item, type) else type(item)).__name__
+def _default_name(spec: MethodSpec) -> str:
+    if isinstance(spec, list | tuple) and spec:
+        return _default_name(spec[0])
+    if isinstance(spec, Mapping):
+        return ", ".join(f"{name}={value}" for name, value in to_json(spec).items())
+    if isinstance(spec, str):
+        return spec
+    return spec.__name__ if isinstance(spec, type) else type(spec).__name__
 
 
-def _described(item: Any) -> str:
-    if isinstance(item, list | tuple):
-        return ",".join(map(_described, item))
-    if isinstance(item, keras.layers.Layer):
-        return f"{plain(item)}{item.get_config() | {'name': '', 'dtype': ''}}"
-    return item.__repr__(N_CHAR_MAX=10**6) if hasattr(item, "_repr_html_") else str(plain(item))
+def _describe(spec: Any) -> str:
+    if isinstance(spec, list | tuple):
+        return ",".join(map(_describe, spec))
+    if isinstance(spec, keras.layers.Layer):
+        return f"{to_json(spec)}{spec.get_config() | {'name': '', 'dtype': ''}}"
+    if isinstance(spec, BaseEstimator):
+        return spec.__repr__(N_CHAR_MAX=10**6)
+    return str(to_json(spec))
 
 
-def _runner(item: Any, views: list[str]) -> Callable[[Parts, Mapping[str, Any]], Predictions]:
-    if isinstance(item, str):
-        if item in BASELINES:
-            return lambda parts, options: best_estimator(parts[0].task.baselines(options["seed"])[item], parts, options)
-        if item == "guess":
-            return _guess
-        if item.startswith("view:"):
-            if item[5:] not in views:
-                raise unknown_name("view", item[5:], views)
-            return partial(_one_view, item[5:])
-        if item in FUSIONS:
-            return partial(_network, {"fusion": item})
-        if ":" not in item:
-            known = [*FUSIONS, *BASELINES, "guess", *GRIDS, *GROUPS, "views", "view:NAME", "module:Class"]
-            raise unknown_name("method", item, known)
-        item = _imported(item)
-    if isinstance(item, keras.layers.Layer) or (isinstance(item, type) and issubclass(item, keras.layers.Layer)):
-        item = {"fusion": item}
-    if isinstance(item, Mapping):
-        Config.of(**item)
-        return partial(_network, item)
-    given = item if isinstance(item, list | tuple) else [item]
-    if not given or not all(hasattr(one, "fit") and hasattr(one, "predict") for one in given):
-        raise InputError(f"Expected a name, a fusion layer, options or a scikit-learn estimator, not {item!r}.")
+def _runner(spec: Any, data: MultiViewData) -> RunFold:
+    if isinstance(spec, str):
+        return _runner_by_name(spec, data)
+    if isinstance(spec, keras.layers.Layer) or (isinstance(spec, type) and issubclass(spec, keras.layers.Layer)):
+        spec = {"fusion": spec}
+    if isinstance(spec, Mapping):
+        Config.of(**spec)  # Checks the options.
+        return partial(fold_methods.run_network, spec)
+    return partial(fold_methods.run_best_estimator, _estimators(spec))
+
+
+def _runner_by_name(name: str, data: MultiViewData) -> RunFold:
+    if name == "guess":
+        return fold_methods.run_guess
+    if name in RIVAL_NAMES:
+        return partial(fold_methods.run_rival, name)
+    if name in FUSIONS:
+        return partial(fold_methods.run_network, {"fusion": name})
+    if name in GRIDS:
+        _check_factorisable(data)
+        return partial(fold_methods.run_factorisation, name)
+    if name.startswith(VIEW_PREFIX):
+        view = name.removeprefix(VIEW_PREFIX)
+        if view not in stored_views(data):
+            raise unknown_name("view", view, stored_views(data))
+        return partial(fold_methods.run_single_view, view)
+    if ":" not in name:
+        known = [*FUSIONS, *RIVAL_NAMES, "guess", *GRIDS, *_groups(data), "view:NAME", "module:Class"]
+        raise unknown_name("method", name, known)
     try:
-        return partial(best_estimator, [one() if isinstance(one, type) else one for one in given])
-    except TypeError as error:
-        raise InputError(f"Cannot make {item!r}: {error}. Name an instance of it instead.") from None
-
-
-def _imported(name: str) -> Any:
-    try:
-        return pkgutil.resolve_name(name)
+        imported = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"Cannot import the method {name!r}: {error}. Expected module:Class.") from None
+    return _runner(imported, data)
 
 
-def _network(own: Mapping[str, Any], parts: Parts, options: Mapping[str, Any]) -> Predictions:
-    return Predictions.of(fit_fold(parts[0], parts[1], {**options, **own})[0], parts[2])
-
-
-def _one_view(name: str, parts: Parts, options: Mapping[str, Any]) -> Predictions:
-    config, names = Config.of(**options), list(stored_views(parts[0]))
-    own = {option: config.per_view(option, names)[name] for option in PER_VIEW} | {"hops": 1}
-    return _network(own, [with_views(part, {name: stored_views(part)[name]}) for part in parts], options)
-
-
-def _factorisation(name: str, parts: Parts, options: Mapping[str, Any]) -> Predictions:
-    return best_estimator(candidates(name, options["seed"]), parts, options)
+def _estimators(spec: Any) -> list[BaseEstimator]:
+    items = spec if isinstance(spec, list | tuple) else [spec]
+    if not items or not all(hasattr(item, "fit") and hasattr(item, "predict") for item in items):
+        raise InputError(f"Expected a name, a fusion layer, options or a scikit-learn estimator, not {spec!r}.")
+    try:
+        return [item() if isinstance(item, type) else item for item in items]
+    except TypeError as error:
+        raise InputError(f"Cannot make {spec!r}: {error}. Name an instance of it instead.") from None
 
 
 def _check_factorisable(data: MultiViewData) -> None:
-    if data.task.name != "classification":
-        raise InputError("The factorisations only classify. Leave them out for regression.")
+    if not len(data.classes):
+        raise InputError(f"The factorisations only classify. Leave them out for {data.task.name}.")
     for name, view in stored_views(data[has_label(data)]).items():
         as_matrix(name, view)
-
-
-def _guess(parts: Parts, _: Mapping[str, Any]) -> Predictions:
-    train, test = parts[0], parts[2]
-    answers = np.tile(train.task.guess(np.asarray(train.y))[0], (len(test), 1))
-    return Predictions(train.task, np.asarray(test.y), answers, train.task.decide(answers, {}))

@@ -1,23 +1,30 @@
 """Exports. TensorFlow is imported only when one is made, so the package also loads on JAX alone."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from samv_data.files import PathLike
+from samv_data.dataset import MultiViewData
+from samv_data.files import PathLike, refuse_replacing
+from samv_keras.export.result import Export
 from samv_keras.model.model import SAMVModel
-
-if TYPE_CHECKING:
-    from samv_keras.export.parity import Export
+from samv_keras.model.rows import InMemory
 
 
-def export_saved_model(model: SAMVModel, base: PathLike, data: Any = None, *, allow_changes: bool = False) -> Path:
-    """Writes the next numbered version under `base`, once it has been checked, and returns its folder.
+def export_saved_model(
+    model: SAMVModel, base: PathLike, data: InMemory | None = None, *, allow_changes: bool = False
+) -> Path:
+    """Writes the next numbered version of a SavedModel for TF Serving, once it has been checked against the model.
 
     Args:
         model: A model from `build_model`.
         base: The path that TF Serving watches.
         data: Rows to check the export on. By default they are drawn from the scaling statistics.
         allow_changes: Accept views, columns, categories or classes that differ from the last version's.
+
+    Returns:
+        The new version's folder.
+
+    Example:
+        samv.export_saved_model(run.model, "serving", run.held_out())
     """
     from samv_keras.export.saved_model import write_version
 
@@ -27,13 +34,13 @@ def export_saved_model(model: SAMVModel, base: PathLike, data: Any = None, *, al
 def export_tflite(
     model: SAMVModel,
     path: PathLike,
-    data: Any = None,
+    data: InMemory | None = None,
     quantize: str | None = None,
     *,
     tolerance: float = 0.02,
     overwrite: bool = False,
-) -> "Export":
-    """Writes a TFLite file of builtin ops, once it has been checked, and returns the figures of that check.
+) -> Export:
+    """Writes a TFLite file of builtin ops, once it has been checked against the model.
 
     Args:
         model: A model from `build_model`.
@@ -41,9 +48,17 @@ def export_tflite(
         data: Rows to check the export on. With labels, the change in accuracy is reported too.
         quantize: None for float32, "float16", or "dynamic" for 8-bit weights.
         tolerance: For a quantized file, the most that a row's probabilities may move, on average over rows. In
-            regression it is in deviations of the target.
-        overwrite: Replace a file that exists.
+            regression it is in standard deviations of the target.
+        overwrite: Replace a file that exists. A file of `data` is never replaced.
+
+    Returns:
+        The file's path and size, and the figures of the check.
+
+    Example:
+        samv.export_tflite(run.model, "model.tflite", quantize="float16").largest_difference
     """
     from samv_keras.export.tflite import write_tflite
 
+    if isinstance(data, MultiViewData) and data.source:
+        refuse_replacing(path, data.source.files)
     return write_tflite(model, Path(path), data, quantize, tolerance, overwrite)

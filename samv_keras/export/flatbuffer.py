@@ -1,10 +1,12 @@
 """Edits to a converted TFLite file that the converter does not offer."""
 
-from typing import Any
+from typing import TypeVar
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as tflite
+
+Table = TypeVar("Table")
 
 METADATA = "samv_schema"
 ALIGNMENT = 16
@@ -20,7 +22,8 @@ class _AlignedBuilder(flatbuffers.Builder):
         return super().CreateNumpyVector(x)
 
 
-def finish(converted: bytes, schema: str, float16: bool) -> bytes:
+def finish_flatbuffer(converted: bytes, schema: str, float16: bool) -> bytes:
+    """Adds the schema as metadata, drops the names of inner tensors, and with `float16` halves the kernels."""
     model = tflite.ModelT.InitFromPackedBuf(converted, 0)
     if float16:
         _halve_weights(model)
@@ -34,7 +37,7 @@ def finish(converted: bytes, schema: str, float16: bool) -> bytes:
     return bytes(builder.Output())
 
 
-def _halve_weights(model: Any) -> None:
+def _halve_weights(model: tflite.ModelT) -> None:
     """Float16 for kernels alone. The converter would also round the scaling, where a mean of 70,000 overflows."""
     dequantize = tflite.BuiltinOperator.DEQUANTIZE
     model.operatorCodes.append(
@@ -60,6 +63,7 @@ def _halve_weights(model: Any) -> None:
                 graph.operators.insert(0, _with(tflite.OperatorT(), opcodeIndex=len(model.operatorCodes) - 1, **ends))
 
 
-def _with(table: Any, **fields: Any) -> Any:
+def _with(table: Table, **fields: object) -> Table:
+    """The generated classes take no arguments."""
     vars(table).update(fields)
     return table

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from samv_data.errors import InputError, quoted
+from samv_data.targets import TARGETS
 
 SCHEMA = Path("assets.extra", "schema.json")
 
@@ -30,8 +31,10 @@ def check_successor(last: Path, new: Mapping[str, Any]) -> None:
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
     before, after = ({view["name"]: view for view in side["views"]} for side in (old, new))
     yield from _difference("the views", list(before), list(after))
-    for key in ("classes", "targets"):
-        yield from _difference(f"the {key}", old.get(key, []), new.get(key, []))
+    for old_target, new_target in zip(_targets(old), _targets(new), strict=False):  # The outputs tell of other changes.
+        for kind in TARGETS.values():
+            key = kind.schema_key
+            yield from _difference(f"the {key}", old_target.get(key, []), new_target.get(key, []))
     yield from _difference("the outputs", old["outputs"], [name for name in new["outputs"] if name in old["outputs"]])
     for name in [name for name in before if name in after]:
         was, now = ({"kind": "table", "size": None} | side[name] for side in (before, after))
@@ -40,11 +43,15 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
                 yield f"the {key} of view {name!r} was {was[key]!r} and is {now[key]!r}"
         yield from _difference(f"the columns of view {name!r}", was["columns"] or [], now["columns"] or [])
         for column in {**was["categories"], **now["categories"]}:
-            found = (side["categories"].get(column, []) for side in (was, now))
-            yield from _difference(f"the categories of {column!r} in view {name!r}", *found)
+            categories = (side["categories"].get(column, []) for side in (was, now))
+            yield from _difference(f"the categories of {column!r} in view {name!r}", *categories)
 
 
-def _difference(what: str, old: list[Any], new: list[Any]) -> Iterator[str]:
+def _targets(schema: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    return schema.get("named_targets", [schema])
+
+
+def _difference(what: str, old: list[object], new: list[object]) -> Iterator[str]:
     lost, gained = sorted(set(old) - set(new), key=str), sorted(set(new) - set(old), key=str)
     if lost:
         yield f"{what} lost {quoted(lost)}"

@@ -1,4 +1,4 @@
-"""Requests that TF Serving runs before it serves a version. They are made up, and hold none of the user's rows."""
+"""Requests that TF Serving runs before it serves a version. They are synthetic, and hold none of the user's rows."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
-from samv_keras.export.parity import Arrays, Runner, drawn_rows
+from samv_keras.export.parity import Arrays, Runner
+from samv_keras.export.sample_rows import synthetic_rows
 from samv_keras.export.signatures import Signatures
 
 WARMUP = "tf_serving_warmup_requests"
@@ -16,7 +17,7 @@ SMOKE_TEST = "smoke_test.json"
 
 def write_warmup(signatures: Signatures, run: Runner, folder: Path) -> None:
     """One request a signature, with its answer. The first also goes into a smoke test, in the form of a REST call."""
-    (views,) = drawn_rows(signatures.model, 1).batch()
+    views = synthetic_rows(signatures.model, 1).inputs()
     inputs = {view.input: views[view.name] for view in signatures.schema.views}
     requests: dict[str, Arrays] = {
         "serving_default": inputs,
@@ -35,9 +36,11 @@ def write_warmup(signatures: Signatures, run: Runner, folder: Path) -> None:
                 for name, array in arrays.items():
                     tensors[name].CopyFrom(tf.make_tensor_proto(array))
             writer.write(log.SerializeToString())
+    expected = signatures.network(views, training=False)
+    prediction_names = [output.output_layer.name for output in signatures.model.network.outputs]
     smoke_test = {
         "request": {"signature_name": "serving_default", "inputs": {name: x.tolist() for name, x in inputs.items()}},
-        signatures.answers: signatures.network(views, training=False)[signatures.answers].numpy().tolist(),
+        **{name: expected[name].numpy().tolist() for name in prediction_names},
     }
     (folder / SMOKE_TEST).write_text(json.dumps(smoke_test))
 

@@ -1,204 +1,194 @@
-"""Every option, declared once."""
+"""Every option, declared once with the facts about it. docs/model.md says what each means."""
 
-import hashlib
-import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
-from typing import Any
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, dataclass, fields, replace
+from typing import Any, Self, TypedDict, TypeVar
 
 import keras
-import numpy as np
 
 from samv_data import checks
-from samv_data.errors import InputError, unknown_name
+from samv_data.errors import unknown_name
 from samv_data.kinds import KINDS
-from samv_data.labels import plain_label
+from samv_keras.heads.base import ClassWeight, Threshold
 from samv_keras.layers.fusions import FUSIONS
 from samv_keras.layers.scaling import SCALINGS
-from samv_keras.model.fitting.fingerprint import all_layers
-from samv_keras.model.plugins import check_layer
+from samv_keras.model import options as check
+from samv_keras.model.options import OTHER_VIEWS, Option, option
 from samv_keras.model.presets import PRESETS
 from samv_keras.model.schedules import SCHEDULES
-from samv_keras.tasks import METRICS
 
-ENCODERS = ("auto", "dense", "convolutional", "transformer")
-PER_VIEW = ("view_kind", "encoder", "encoder_units", "scaling", "select_features")
+Value = TypeVar("Value")
+PerView = Value | Mapping[str, Value]  # One value for all views, or a dict by view.
+LayerChoice = str | keras.layers.Layer | type[keras.layers.Layer]
+
 PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
-# What a file from before an option existed must be given, so that it stays as it was.
-BEFORE_THE_OPTION = {"metric": "accuracy"}
-UNNAMED = dict.fromkeys(("name", "layers", "input_layers", "output_layers"))  # Keras numbers names anew each time.
+
+
+def _fusions_that_take(argument: str) -> tuple[str, list[str]]:
+    return "fusion", [name for name, layer in FUSIONS.items() if argument in inspect.signature(layer).parameters]
 
 
 @dataclass(frozen=True)
-class Config:
-    """The options of a network and of its training. docs/model.md describes each."""
+class NetworkConfig:
+    """The options that `build_model` and `model.fit` read: the network, its optimizer and its batches."""
 
-    view_kind: Any = "auto"
-    encoder: Any = "auto"
-    encoder_units: Any = (256, 128)
-    scaling: Any = "auto"
-    select_features: Any = None
-    second_scaling: bool = True
-    linear_path: bool = True
-    fusion: Any = "attention"
-    attention_units: int = 64
-    hops: int | None = None
-    penalty: float = 1e-4
-    head: Any = "diversity"
-    head_units: int = 256
-    dropout: float = 0.3
-    drop_views: bool = True
+    view_kind: PerView[str] = option("auto", check.one_of(("auto", *KINDS)), per_view=True, recompiles=True)
+    encoder: PerView[str | keras.Model] = option(
+        "auto", check.encoder, per_view=True, recompiles=True, takes_layer=True
+    )
+    encoder_units: PerView[Sequence[int] | int] = option(
+        (256, 128), checks.widths, per_view=True, recompiles=True, shapes_pretraining=True
+    )
+    scaling: PerView[str] = option(
+        "auto", check.one_of(("auto", *SCALINGS)), per_view=True, recompiles=True, shapes_pretraining=True
+    )
+    select_features: PerView[int | None] = option(None, check.integer_or_none, per_view=True, shapes_pretraining=True)
+    second_scaling: bool = option(True, checks.boolean, recompiles=True, shapes_pretraining=True)
+    linear_path: bool = option(True, checks.boolean, recompiles=True, shapes_pretraining=True)
 
-    learning_rate: float = 1e-3
-    schedule: str = "constant"
-    decay_epochs: int = 100
-    decay_rate: float = 0.1
-    warmup_epochs: int = 5
-    plateau_epochs: int = 10
-    batch_size: int = 32
-    precision: str | None = None
-    seed: int | None = None
+    fusion: LayerChoice = option("attention", check.name_or_layer(FUSIONS), recompiles=True, takes_layer=True)
+    # A search gives every trial the widest layer, with its spare units at zero, so this one does not recompile.
+    attention_units: int = option(64, checks.integer, used_when=_fusions_that_take("attention_units"))
+    hops: int | None = option(None, checks.integer, recompiles=True, used_when=_fusions_that_take("hops"))
+    penalty: float = option(1e-4, checks.number, recompiles=True, used_when=_fusions_that_take("penalty"))
 
-    pretrain_epochs: int = 0
-    pretrain_learning_rate: float | None = None
-    pretrain_batch_size: int | None = None
-    distill_epochs: int = 50
-    epochs: int = 200
-    patience: int = 20
-    calibration: bool = True
-    metric: str | None = None
-    class_weight: Any = None
-    threshold: Any = "auto"
+    head: LayerChoice = option("diversity", check.name_or_layer(["diversity"]), recompiles=True, takes_layer=True)
+    head_units: int = option(256, checks.integer, recompiles=True)
+    dropout: float = option(0.3, check.fraction, recompiles=True, shapes_pretraining=True)
+    drop_views: bool = option(True, checks.boolean, recompiles=True)
+
+    learning_rate: float = option(1e-3, check.positive_number)
+    schedule: str = option("constant", check.one_of(SCHEDULES))
+    decay_epochs: int = option(100, checks.integer, used_when=("schedule", ["exponential", "cosine"]))
+    decay_rate: float = option(0.1, check.decay_rate, used_when=("schedule", ["exponential", "cosine", "plateau"]))
+    warmup_epochs: int = option(5, check.count, used_when=("schedule", ["cosine"]))
+    plateau_epochs: int = option(10, checks.integer, used_when=("schedule", ["plateau"]))
+    batch_size: int = option(32, checks.integer)
+    precision: str | None = option(None, check.one_of(PRECISIONS), recompiles=True, shapes_pretraining=True)
+    seed: int | None = option(None, check.count)
 
     def __post_init__(self) -> None:
-        for name, check in _CHECKS.items():
-            value = getattr(self, name)
-            if name in PER_VIEW and isinstance(value, Mapping):
-                value = {str(view): check(f"{name} of view {view!r}", item) for view, item in value.items()}
-            elif value is not None or getattr(Config, name) is not None:
-                value = check(name, value)
-            object.__setattr__(self, name, value)
+        _check_fields(self)
 
-    @classmethod
-    def of(cls, preset: str | None = None, **options: Any) -> "Config":
-        """The defaults, then the preset, then the options. A per-view option may name only some views."""
-        if preset is not None and preset not in PRESETS:
-            raise unknown_name("preset", preset, PRESETS)
-        return (cls(**PRESETS[preset]) if preset else cls()).changed(**options)
-
-    def changed(self, **options: Any) -> "Config":
-        for name, value in options.items():
-            if name not in _CHECKS:
-                raise unknown_name("option", name, _CHECKS)
-            if name in PER_VIEW and isinstance(value, Mapping):
-                before = getattr(self, name)
-                options[name] = {**(before if isinstance(before, Mapping) else {"*": before}), **value}
-        return replace(self, **options)
-
-    @classmethod
-    def stored(cls, options: Mapping[str, Any]) -> "Config":
-        return cls(**{**BEFORE_THE_OPTION, **options})
-
-    def per_view(self, option: str, views: list[str]) -> dict[str, Any]:
-        """A per-view option's value for each view. The key "*" stands for the views that are not named."""
-        value = getattr(self, option)
+    def per_view(self, name: str, views: Sequence[str]) -> dict[str, Any]:
+        """The value of a per-view option for each of these views."""
+        value = getattr(self, name)
         if not isinstance(value, Mapping):
             return dict.fromkeys(views, value)
-        for name in value.keys() - {"*", *views}:
-            raise unknown_name(f"view in {option}", name, views)
-        return {name: value.get(name, value.get("*")) for name in views}
+        for view in value.keys() - {OTHER_VIEWS, *views}:
+            raise unknown_name(f"view in {name}", view, views)
+        return {view: value.get(view, value.get(OTHER_VIEWS)) for view in views}
+
+
+@dataclass(frozen=True)
+class RecipeConfig:
+    """The options of the steps around `fit`. A model stores them, and `model.fit` ignores them."""
+
+    pretrain_epochs: int = option(0, check.count, shapes_pretraining=True)
+    pretrain_learning_rate: float | None = option(None, check.positive_number)
+    pretrain_batch_size: int | None = option(None, checks.integer)
+    distill_epochs: int = option(50, check.count)
+    epochs: int = option(200, checks.integer)
+    patience: int = option(20, checks.integer)
+    calibration: bool = option(True, checks.boolean)
+    metric: str | None = option(None, check.metric, value_in_old_files="accuracy")
+    class_weight: ClassWeight | None = option(None, check.class_weight)
+    threshold: Threshold = option("auto", check.threshold)
+
+    def __post_init__(self) -> None:
+        _check_fields(self)
+
+
+@dataclass(frozen=True)
+class Config(RecipeConfig, NetworkConfig):
+    """Both configs side by side, since users give their options as one set of keywords."""
+
+    @classmethod
+    def of(cls, preset: str | None = None, **options: object) -> Self:
+        """The defaults, changed by the preset and then by the options."""
+        return cls().with_preset(preset).with_options(**options)
+
+    @classmethod
+    def from_stored(cls, options: Mapping[str, Any]) -> Self:
+        """The options of a file, which lacks those that came after it."""
+        old_values: dict[str, Any] = {
+            name: facts.value_in_old_files for name, facts in OPTIONS.items() if facts.value_in_old_files is not MISSING
+        }
+        return cls(**{**old_values, **options})
+
+    def with_preset(self, preset: str | None) -> Self:
+        if preset is not None and preset not in PRESETS:
+            raise unknown_name("preset", preset, PRESETS)
+        return replace(self, **PRESETS[preset]) if preset else self
+
+    def with_options(self, **options: Any) -> Self:
+        """A copy with these options. A dict by view changes only the views that it names."""
+        for name, value in options.items():
+            if name not in OPTIONS:
+                raise unknown_name("option", name, OPTIONS)
+            if OPTIONS[name].per_view and isinstance(value, Mapping):
+                present = getattr(self, name)
+                options[name] = {**(present if isinstance(present, Mapping) else {OTHER_VIEWS: present}), **value}
+        return replace(self, **options)
+
+    def with_fixed_seed(self) -> Self:
+        """What is written to a folder can be repeated, so its seed is 0 rather than drawn."""
+        return replace(self, seed=self.seed or 0)
 
     def to_dict(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: getattr(self, name) for name in OPTIONS}
 
 
-def plain(value: Any) -> Any:
-    """As JSON holds it, with a user's layer as the name of its class."""
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range | np.ndarray):
-        return [plain(item) for item in value]
-    if isinstance(value, keras.Model):  # Most are of two classes, so their layers tell them apart.
-        layers = [(type(layer).__name__, layer.get_config() | UNNAMED) for layer in all_layers(value)]
-        described = json.dumps([layer for layer in layers if layer[0] != "InputLayer"], default=lambda _: None)
-        return f"{type(value).__name__} {hashlib.sha256(described.encode()).hexdigest()[:8]}"
-    if isinstance(value, type | keras.layers.Layer):
-        return (value if isinstance(value, type) else type(value)).__name__
-    return value.item() if isinstance(value, np.generic) else value
+OPTIONS: dict[str, Option] = {field.name: field.metadata["option"] for field in fields(Config)}
 
 
-def with_defaults(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Stored options, to be compared. One that came after they were written had its default there."""
-    return {**plain(Config().to_dict()), **stored}
+class Options(TypedDict, total=False):
+    """The same options as keywords, for type checkers and editors. A test holds it equal to `Config`."""
+
+    view_kind: PerView[str]
+    encoder: PerView[str | keras.Model]
+    encoder_units: PerView[Sequence[int] | int]
+    scaling: PerView[str]
+    select_features: PerView[int | None]
+    second_scaling: bool
+    linear_path: bool
+    fusion: LayerChoice
+    attention_units: int
+    hops: int | None
+    penalty: float
+    head: LayerChoice
+    head_units: int
+    dropout: float
+    drop_views: bool
+    learning_rate: float
+    schedule: str
+    decay_epochs: int
+    decay_rate: float
+    warmup_epochs: int
+    plateau_epochs: int
+    batch_size: int
+    precision: str | None
+    seed: int | None
+    pretrain_epochs: int
+    pretrain_learning_rate: float | None
+    pretrain_batch_size: int | None
+    distill_epochs: int
+    epochs: int
+    patience: int
+    calibration: bool
+    metric: str | None
+    class_weight: ClassWeight | None
+    threshold: Threshold
 
 
-def with_seed(options: Mapping[str, Any]) -> dict[str, Any]:
-    """What is written to a folder can be repeated, so its seed is never drawn."""
-    return {**options, "seed": 0 if options.get("seed") is None else options["seed"]}
-
-
-def _one_of(known: Any, or_layer: bool = False) -> Callable[[str, Any], Any]:
-    def check(name: str, value: Any) -> Any:
-        if or_layer and not isinstance(value, str):
-            return check_layer(name, value)
-        if not isinstance(value, str) or value not in known:
-            raise unknown_name(name, value, known)
-        return value
-
-    return check
-
-
-def _encoder_name(name: str, value: Any) -> str:
-    if not isinstance(value, str):
-        raise InputError(f"Expected a name or a keras.Model for {name}, not {value!r}. Wrap a layer in a Sequential.")
-    return _one_of(ENCODERS)(name, value)
-
-
-def _positive(name: str, value: Any) -> float:
-    return checks.number(name, value, allow_zero=False)
-
-
-def _decay_rate(name: str, value: Any) -> float:
-    if _positive(name, value) > 1:
-        raise InputError(f"Expected a number above 0 and at most 1 for {name}, but received {value!r}.")
-    return float(value)
-
-
-def _count(name: str, value: Any) -> int:
-    return checks.integer(name, value, minimum=0)
-
-
-def _class_weight(name: str, value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {str(plain_label(key)): checks.number(f"{name} of {key!r}", item) for key, item in value.items()}
-    if not isinstance(value, str) or value != "balanced":
-        raise InputError(f'Expected "balanced" or weights by class, such as {{"rare": 5}}, for {name}, not {value!r}.')
-    return value
-
-
-_CHECKS: dict[str, Callable[[str, Any], Any]] = {field.name: checks.integer for field in fields(Config)} | {
-    "view_kind": _one_of(("auto", *KINDS)),
-    "encoder": lambda name, value: value if isinstance(value, keras.Model) else _encoder_name(name, value),
-    "encoder_units": checks.widths,
-    "scaling": _one_of(("auto", *SCALINGS)),
-    "fusion": _one_of(FUSIONS, or_layer=True),
-    "penalty": checks.number,
-    "select_features": lambda name, value: value if value is None else checks.integer(name, value),
-    "metric": _one_of(METRICS),
-    "class_weight": _class_weight,
-    "threshold": lambda name, value: (
-        value if value == "auto" else checks.number(name, value, below=1, allow_zero=False)
-    ),
-    "head": _one_of(("diversity",), or_layer=True),
-    "dropout": lambda name, value: checks.number(name, value, below=1),
-    "learning_rate": _positive,
-    "precision": _one_of(PRECISIONS),
-    "pretrain_learning_rate": _positive,
-    "schedule": _one_of(SCHEDULES),
-    "decay_rate": _decay_rate,
-    "warmup_epochs": _count,
-    "seed": _count,
-    "pretrain_epochs": _count,
-    "distill_epochs": _count,
-    **dict.fromkeys(("second_scaling", "linear_path", "drop_views", "calibration"), checks.boolean),
-}
+def _check_fields(config: NetworkConfig | RecipeConfig) -> None:
+    """Replaces each value by its checked form."""
+    for field in fields(config):
+        facts: Option = field.metadata["option"]
+        value = getattr(config, field.name)
+        if facts.per_view and isinstance(value, Mapping):
+            value = {str(view): facts.check(f"{field.name} of view {view!r}", item) for view, item in value.items()}
+        elif value is not None or field.default is not None:
+            value = facts.check(field.name, value)
+        object.__setattr__(config, field.name, value)

@@ -1,59 +1,77 @@
 """Which encoder each view gets. docs/views.md has the contract of a user's own."""
 
 import warnings
-from typing import Any
+from collections.abc import Sequence
 
 import keras
 
 from samv_data.errors import InputError
-from samv_data.schema import Schema, ViewSchema
+from samv_data.schema import ViewSchema
 from samv_keras.layers.encoder import ViewEncoder
 from samv_keras.layers.image_encoder import ImageEncoder
 from samv_keras.layers.own_encoder import OwnEncoder
 from samv_keras.layers.sequence_encoder import SequenceEncoder
-from samv_keras.masking import Tensor
-from samv_keras.model.config import Config
-from samv_keras.model.plugins import copied_model
+from samv_keras.masking import Shape, Tensor
+from samv_keras.model.config import NetworkConfig
+from samv_keras.model.custom_layers import stop_mask_propagation
+from samv_keras.model.serialization import copy_model
 
 
-def dense_views(schema: Schema, config: Config) -> list[str]:
-    """The tables with the paper's encoder. Only they have an autoencoder, and only they are read by the teacher."""
-    chosen = config.per_view("encoder", schema.names)
-    return [view.name for view in schema.views if view.kind == "table" and isinstance(chosen[view.name], str)]
+def dense_views(views: Sequence[ViewSchema], config: NetworkConfig) -> list[str]:
+    """The names of the tables that have the paper's dense encoder. Only they are pre-trained or read by the teacher."""
+    encoders = config.per_view("encoder", [view.name for view in views])
+    return [view.name for view in views if view.kind == "table" and isinstance(encoders[view.name], str)]
 
 
-def encode(view: ViewSchema, chosen: Any, units: Any, config: Config, scaled: Tensor, filled: Tensor) -> Tensor:
-    """The view's code (batch, width), from the two outputs of its scaling."""
+def apply_encoder(
+    view: ViewSchema,
+    choice: str | keras.Model,
+    units: Sequence[int],
+    config: NetworkConfig,
+    scaled: Tensor,
+    is_present: Tensor,
+) -> Tensor:
+    """Makes the view's encoder, and returns its code (batch, width) for the two outputs of the view's scaling."""
     name = f"{view.input}_encoder"
-    if not isinstance(chosen, str):
-        own = OwnEncoder(copied_model(chosen), units[-1], config.dropout, view.vocabulary, name=name)
-        own.build_after(_features_shape(own, view, scaled, filled))
-        return own(scaled, filled)
+    if not isinstance(choice, str):
+        model = copy_model(choice)
+        stop_mask_propagation(model)
+        encoder = OwnEncoder(model, units[-1], config.dropout, view.vocabulary, name=name)
+        encoder.build_after(_checked_output_shape(encoder, view, scaled, is_present))
+        return encoder(scaled, is_present)
     if view.kind == "table":
         return ViewEncoder(units, config.dropout, config.linear_path, name=name)(scaled)
-    shared = {option: getattr(config, option) for option in ("dropout", "linear_path", "penalty")}
-    shared |= {"units": units, "transformer": chosen == "transformer", "name": name}
-    encoder = ImageEncoder(**shared) if view.kind == "image" else SequenceEncoder(view.steps, view.vocabulary, **shared)
-    return encoder(scaled, filled)
+    options = {
+        "units": units,
+        "dropout": config.dropout,
+        "linear_path": config.linear_path,
+        "penalty": config.penalty,
+        "transformer": choice == "transformer",
+        "name": name,
+    }
+    if view.kind == "image":
+        return ImageEncoder(**options)(scaled, is_present)  # type: ignore[arg-type]
+    return SequenceEncoder(view.steps, view.vocabulary, **options)(scaled, is_present)
 
 
-def _features_shape(own: OwnEncoder, view: ViewSchema, scaled: Tensor, filled: Tensor) -> tuple[Any, ...]:
-    given = "token ids (batch, steps)" if view.kind == "tokens" else scaled.shape
-    declared = getattr(own.model, "input_shape", None)
-    if view.steps and isinstance(declared, tuple) and any(declared[1:2]):
+def _checked_output_shape(encoder: OwnEncoder, view: ViewSchema, scaled: Tensor, is_present: Tensor) -> Shape:
+    """The shape of what a user's model returns for this view."""
+    declared_shape = getattr(encoder.model, "input_shape", None)
+    if view.steps and isinstance(declared_shape, tuple) and any(declared_shape[1:2]):
         raise InputError(
-            f"The encoder of view {view.name!r} takes only {declared[1]} steps. Give its Input None as the steps, or"
-            " flatten the view into a table."
+            f"The encoder of view {view.name!r} takes only {declared_shape[1]} steps. Give its Input None as the steps,"
+            " or flatten the view into a table."
         )
     try:
         with warnings.catch_warnings(action="ignore"):  # Training warns again of any that matter.
-            found = own.features(scaled, filled)
+            features = encoder.features(scaled, is_present)
     except (ValueError, TypeError, RuntimeError) as error:
+        given = "token ids (batch, steps)" if view.kind == "tokens" else scaled.shape
         raise InputError(f"The encoder of view {view.name!r} must take {given}, but fails on that: {error}") from error
-    if not isinstance(found, keras.KerasTensor) or len(found.shape) != 2 or found.shape[1] is None:
-        received = getattr(found, "shape", "several outputs")
+    if not isinstance(features, keras.KerasTensor) or len(features.shape) != 2 or features.shape[1] is None:
+        received = getattr(features, "shape", "several outputs")
         raise InputError(
             f"The encoder of view {view.name!r} must return (batch, features), but returns {received}. End it with a"
             " global pooling or Flatten."
         )
-    return found.shape
+    return features.shape

@@ -1,17 +1,34 @@
-"""A stage of the network for rows in memory."""
+"""Running a model, or a part of one, on rows in memory."""
 
 import keras
 import numpy as np
 from keras import ops
 
+from samv_keras.masking import Tensor
 from samv_keras.model.fitting.batches import inference_batch_size
+from samv_keras.model.network import Network
 from samv_keras.model.rows import Rows
 
 
-def predict_rows(model: keras.Model, rows: Rows) -> np.ndarray:
-    """As `predict`, without its second of tracing. The batches are large, so running eagerly costs little."""
-    step = inference_batch_size(rows)
-    # Every batch is full, so that a row's rounding does not depend on its place.
-    batches = (rows.batch(np.arange(start, start + step) % len(rows))[0] for start in range(0, len(rows), step))
-    found = [ops.convert_to_numpy(ops.cast(model(x, training=False), "float32")) for x in batches]
-    return np.concatenate(found)[: len(rows)]
+def compute_tensors(network: Network, tensors: list[Tensor], rows: Rows) -> list[np.ndarray]:
+    """The values that these symbolic tensors of the network take for the rows."""
+    return predict_rows(network.submodel(tensors), rows)
+
+
+def compute_tensor(network: Network, tensor: Tensor, rows: Rows) -> np.ndarray:
+    return compute_tensors(network, [tensor], rows)[0]
+
+
+def predict_rows(model: keras.Model, rows: Rows) -> list[np.ndarray]:
+    """Each of the model's outputs, in float32.
+
+    It runs eagerly. The batches are large, so that costs less than the second which `model.predict` spends on tracing.
+    """
+    batch_size = inference_batch_size(rows)
+    batches = []
+    for start in range(0, len(rows), batch_size):
+        # The last batch is filled up from the start, so that a row's rounding does not depend on its place.
+        index = np.arange(start, start + batch_size) % len(rows)
+        outputs = keras.tree.flatten(model(rows.inputs(index), training=False))
+        batches.append([ops.convert_to_numpy(ops.cast(output, "float32")) for output in outputs])
+    return [np.concatenate(parts)[: len(rows)] for parts in zip(*batches, strict=True)]

@@ -1,18 +1,22 @@
-"""The model class: a functional Keras model that knows its views, columns and classes."""
+"""The model class: a functional Keras model that knows its views, columns and targets."""
 
 import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
+import numpy as np
+import numpy.typing as npt
 import pandas as pd
 from keras import ops
+from keras.callbacks import Callback, CallbackList, History
 
-from samv_data.dataset import MultiViewData, labelled, split_positions
+from samv_data.dataset import Labels, MultiViewData, drop_unlabelled, split_indices
 from samv_data.errors import InputError, refuse_newer, warn
 from samv_data.ragged import is_ragged
 from samv_data.schema import Schema
+from samv_keras.heads.base import ClassWeight, Head
 from samv_keras.layers.scaling import ViewScaling
 from samv_keras.masking import Tensor
 from samv_keras.model.config import Config
@@ -20,15 +24,21 @@ from samv_keras.model.drift import warn_of_drift
 from samv_keras.model.fitting import evaluate_on_replicas, fit_model
 from samv_keras.model.fitting.batches import Batches, for_keras
 from samv_keras.model.fitting.replicas import replica_count, with_replica_share
-from samv_keras.model.network import assemble, dtype_policy, own_input_names, seeded
-from samv_keras.model.plugins import restore_layer, store_layer
-from samv_keras.model.rows import Rows, in_memory, input_rows, labelled_rows
+from samv_keras.model.network import build_network
+from samv_keras.model.rows import InMemory, LabelledData, Rows, Stream, in_memory, input_rows, labelled_rows
 from samv_keras.model.schedules import schedule_callbacks
-from samv_keras.model.streams import checked_stream
+from samv_keras.model.scopes import allowing_any_input_key, dtype_policy, seeded
+from samv_keras.model.serialization import restore_layer
+from samv_keras.model.streams import checked_stream, input_rows_or_stream
 from samv_keras.saving import saveable
 
-FORMAT_VERSION = 3
-PLUGINS = ("fusion", "head")
+FORMAT_VERSION = 4
+KERAS_BATCH_SIZE = 32
+
+Callbacks = Sequence[Callback] | CallbackList
+Verbosity = int | str
+Scores = float | list[float] | dict[str, float]
+Predictions = np.ndarray | dict[str, np.ndarray]
 
 
 @saveable
@@ -37,32 +47,69 @@ class SAMVModel(keras.Model):
 
     Attributes:
         schema: The views, their columns and categories, and the classes or targets.
-        config: Every option, as resolved.
+        config: Every option, as resolved, such as `config.hops`.
+
+    Example:
+        >>> import numpy as np, samv_keras as samv
+        >>> data = samv.MultiViewData({"genes": np.eye(6), "clinic": np.eye(6)[:, :2]}, ["ill", "well"] * 3)
+        >>> model = samv.build_model(data)
+        >>> model.schema.names, model.schema.classes.tolist(), model.config.hops
+        (['genes', 'clinic'], ['ill', 'well'], 2)
     """
 
     def __init__(self, schema: Schema, config: Config, name: str = "samvdpc", trainable: bool = True) -> None:
-        with seeded(config.seed), own_input_names():
-            network = assemble(schema, config)
-            super().__init__(inputs=network.inputs, outputs=network.output, name=name, trainable=trainable)
-        self.schema, self.config, self.network = schema, config, network
+        with seeded(config.seed), allowing_any_input_key():
+            network = build_network(schema, config)
+            super().__init__(network.backbone.inputs, network.predictions, name=name, trainable=trainable)
+        self.schema = schema
+        self.config = config
+        self.network = network
         self.task = schema.task
         self.penalty = keras.metrics.Mean(name="penalty")
 
+    # Its parts
+
+    @property
+    def heads(self) -> list[Head]:
+        return [output.head for output in self.network.outputs]
+
+    @property
+    def head(self) -> Head:
+        """That of the first target, to which the options `metric`, `class_weight` and `threshold` apply."""
+        return self.heads[0]
+
     @property
     def calibration(self) -> dict[str, float]:
-        """A classifier's temperature and, for two classes, the probability above which it answers the second."""
-        return self.network.last.get_calibration()
+        """A classifier's temperature and, for two classes, the probability above which it decides on the second."""
+        return self.network.outputs[0].output_layer.get_calibration()
+
+    @property
+    def compute_policy(self) -> str:
+        """The name of the dtype policy that the network was built under."""
+        return self.get_layer("view_stack").dtype_policy.name
 
     def scaling_of(self, view: str) -> ViewScaling:
-        return self.get_layer(f"{self.schema.views[self.schema.names.index(view)].input}_scaling")
+        return self.get_layer(f"{self._input_name(view)}_scaling")
 
     def encoder_of(self, view: str) -> keras.layers.Layer:
-        return self.get_layer(f"{self.schema.views[self.schema.names.index(view)].input}_encoder")
+        return self.get_layer(f"{self._input_name(view)}_encoder")
+
+    def adapt_outputs(self, y: np.ndarray) -> None:
+        """Fits the output layers to the training labels, as a scaling layer is fitted to its view."""
+        for output, labels in zip(self.network.outputs, self.task.split(y), strict=True):
+            output.output_layer.adapt(labels)
+
+    def warn_of_drift(self, rows: Rows) -> None:
+        warn_of_drift(self.schema, self.scaling_of, rows)
+
+    def _input_name(self, view: str) -> str:
+        return self.schema.views[self.schema.names.index(view)].input
+
+    # Keras's methods
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        tables = inputs.values() if isinstance(inputs, Mapping) else inputs if isinstance(inputs, list) else [inputs]
-        if any(isinstance(table, pd.DataFrame | MultiViewData) or is_ragged(table) for table in tables):
-            (inputs,) = input_rows(self.schema, inputs).batch()
+        if _needs_alignment(inputs):
+            inputs = input_rows(self.schema, inputs).inputs()
         elif isinstance(inputs, list | tuple) and len(inputs) == len(self.schema.views):
             inputs = dict(zip(self.schema.names, inputs, strict=True))
         return super().__call__(inputs, *args, **kwargs)
@@ -70,63 +117,66 @@ class SAMVModel(keras.Model):
     def compute_loss(
         self, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, training: bool = True
     ) -> Tensor:
-        loss = super().compute_loss(x, *self.network.last.for_loss(self.loss, y, y_pred), sample_weight, training)
-        rows = ops.shape(y_pred)[0]
-        added = sum(ops.sum(ops.cast(term, "float32")) for term in self.losses)
-        self.penalty.update_state(added, sample_weight=rows)
-        return with_replica_share(self, loss, rows)
+        loss = super().compute_loss(x, *self._loss_inputs(y, y_pred), sample_weight, training)
+        n_rows = ops.shape(keras.tree.flatten(y_pred)[0])[0]
+        added_losses = sum(ops.sum(ops.cast(term, "float32")) for term in self.losses)
+        self.penalty.update_state(added_losses, sample_weight=n_rows)
+        return with_replica_share(self, loss, n_rows)
 
-    def compile(self, *args: Any, jit_compile: Any = "auto", **kwargs: Any) -> None:
+    def _loss_inputs(self, y: Any, y_pred: Any) -> tuple[Any, Any]:
+        if len(self.heads) == 1:
+            return self.network.outputs[0].output_layer.loss_inputs(self.loss, y, y_pred)
+        labels, predictions = {}, {}
+        for output in self.network.outputs:
+            name = output.head.target.name
+            loss = self.loss.get(name) if isinstance(self.loss, Mapping) else self.loss
+            labels[name], predictions[name] = output.output_layer.loss_inputs(loss, y[name], y_pred[name])
+        return labels, predictions
+
+    def compile(self, *args: Any, jit_compile: bool | str = "auto", **kwargs: Any) -> None:
         """Keras's `compile`. Only an explicit `jit_compile=False` keeps `fit` from using XLA."""
         super().compile(*args, jit_compile=jit_compile, **kwargs)
         self._asked_jit_compile = jit_compile
 
-    def get_compile_config(self) -> dict[str, Any]:
-        config = super().get_compile_config()
-        stepped = getattr(getattr(self, "optimizer", None), "built", False)
-        return config and {**config, "jit_compile": self._asked_jit_compile, "optimizer_built": stepped}
-
-    def compile_from_config(self, config: Mapping[str, Any]) -> None:
-        arguments = keras.saving.deserialize_keras_object(config)
-        built = arguments.pop("optimizer_built")  # After `distill` there are no moments, and none are stored.
-        self.compile(**arguments)
-        if built:
-            self.optimizer.build(self.trainable_variables)
-
     def fit(
         self,
-        x: Any = None,
-        y: Any = None,
+        x: InMemory | Stream | None = None,
+        y: Labels | None = None,
         batch_size: int | None = None,
         epochs: int = 1,
-        verbose: Any = "auto",
-        callbacks: Any = None,
+        verbose: Verbosity = "auto",
+        callbacks: Callbacks | None = None,
         validation_split: float = 0.0,
-        validation_data: Any = None,
+        validation_data: LabelledData | Stream | None = None,
         shuffle: bool = True,
-        class_weight: Any = None,
-        sample_weight: Any = None,
+        class_weight: ClassWeight | None = None,
+        sample_weight: npt.ArrayLike | None = None,
         initial_epoch: int = 0,
         steps_per_epoch: int | None = None,
         validation_steps: int | None = None,
         validation_batch_size: int | None = None,
-        validation_freq: Any = 1,
-    ) -> keras.callbacks.History:
-        """Keras's `fit`. On a MultiViewData, `validation_split` is stratified and keeps groups whole."""
+        validation_freq: int | list[int] = 1,
+    ) -> History:
+        """Keras's `fit`: gradient descent on the labels, and nothing else.
+
+        On a MultiViewData, `validation_split` is stratified and keeps groups whole. The default `batch_size` is the
+        option of that name.
+        """
         if not self.compiled:
             raise InputError("This model was loaded with compile=False. Call model.compile before fit.")
-        validation: Any
+        validation: Rows | Stream | None = None
         if validation_split and validation_data is None:
-            train, validation = self._hold_out(x, y, sample_weight, validation_split)
+            train, validation = self._split_off_validation(x, y, sample_weight, validation_split)
         else:
             train = self._labelled(x, y, sample_weight)
-            parts = validation_data if isinstance(validation_data, tuple | list) else (validation_data,)
-            validation = None if validation_data is None else self._labelled(*parts)
-        if class_weight and isinstance(train, Rows) and train.y is not None:
-            train, class_weight = train.weighted(self.task.class_weights(class_weight, train.y)), None
-        if isinstance(callbacks, keras.callbacks.CallbackList):
+        if validation_data is not None:
+            parts = validation_data if isinstance(validation_data, tuple | list) else [validation_data]
+            validation = self._labelled(*parts)
+        if class_weight and isinstance(train, Rows):
+            train, class_weight = self.weighted_by_class(train, class_weight), None
+        if isinstance(callbacks, CallbackList):
             callbacks = callbacks.callbacks
-        clear_calibration(self)
+        self.clear_calibration()
         return fit_model(
             self,
             train,
@@ -147,122 +197,173 @@ class SAMVModel(keras.Model):
 
     def evaluate(
         self,
-        x: Any = None,
-        y: Any = None,
+        x: InMemory | Stream | None = None,
+        y: Labels | None = None,
         batch_size: int | None = None,
-        verbose: Any = "auto",
-        sample_weight: Any = None,
+        verbose: Verbosity = "auto",
+        sample_weight: npt.ArrayLike | None = None,
         steps: int | None = None,
-        callbacks: Any = None,
+        callbacks: Callbacks | None = None,
         return_dict: bool = False,
         **kwargs: Any,
-    ) -> Any:
+    ) -> Scores:
         """Keras's `evaluate`. The list is the loss and the metrics, as usual; `return_dict=True` adds the penalty."""
-        x = self._labelled(x, y, sample_weight)
-        if isinstance(x, Rows):
-            warn_of_drift(self, x)
-        if replica_count(self) > 1 and not kwargs and not inspect.isgenerator(x):
-            source = Batches(x, batch_size or 32) if isinstance(x, Rows) else x
+        data = self._labelled(x, y, sample_weight)
+        batch_size = batch_size or KERAS_BATCH_SIZE
+        if isinstance(data, Rows):
+            self.warn_of_drift(data)
+        if replica_count(self) > 1 and not kwargs and not inspect.isgenerator(data):
+            source = Batches(data, batch_size) if isinstance(data, Rows) else data
             logs = evaluate_on_replicas(self, source, steps, callbacks, verbose)
         else:
             arguments = {"verbose": verbose, "steps": steps, "callbacks": callbacks, **kwargs}
-            logs = super().evaluate(**for_keras(x, batch_size or 32), **arguments, return_dict=True)
-        return logs if return_dict else _as_list(logs)
+            logs = super().evaluate(**for_keras(data, batch_size), **arguments, return_dict=True)
+        return logs if return_dict else _loss_and_metrics(logs)
 
     def predict(
-        self, x: Any, batch_size: int | None = None, verbose: Any = "auto", steps: Any = None, callbacks: Any = None
-    ) -> Any:
-        """Probabilities in the order of `schema.classes`, or numbers in that of `schema.targets`. One row a sample."""
-        x = input_rows(self.schema, x) if in_memory(x) else checked_stream(self.schema, x)
-        if isinstance(x, Rows):
-            warn_of_drift(self, x)
-        return super().predict(**for_keras(x, batch_size), verbose=verbose, steps=steps, callbacks=callbacks)
+        self,
+        x: InMemory | Stream,
+        batch_size: int | None = None,
+        verbose: Verbosity = "auto",
+        steps: int | None = None,
+        callbacks: Callbacks | None = None,
+    ) -> Predictions:
+        """Probabilities in the order of `schema.classes`, or numbers in that of `schema.targets`, one row a sample.
+
+        A model with a task for each of several targets returns a dict of those, by the targets' names.
+        """
+        data = input_rows_or_stream(self.schema, x)
+        if isinstance(data, Rows):
+            self.warn_of_drift(data)
+        return super().predict(**for_keras(data, batch_size), verbose=verbose, steps=steps, callbacks=callbacks)
 
     def train_on_batch(
-        self, x: Any, y: Any = None, sample_weight: Any = None, class_weight: Any = None, return_dict: bool = False
-    ) -> Any:
-        batch = self._labelled(x, y, sample_weight).batch()
-        clear_calibration(self)
+        self,
+        x: InMemory,
+        y: Labels | None = None,
+        sample_weight: npt.ArrayLike | None = None,
+        class_weight: Mapping[int, float] | None = None,
+        return_dict: bool = False,
+    ) -> Scores:
+        batch = labelled_rows(self.schema, x, y, sample_weight, self.loss).batch()
+        self.clear_calibration()
         logs = super().train_on_batch(*batch, class_weight=class_weight, return_dict=True)
-        return logs if return_dict else _as_list(logs)
+        return logs if return_dict else _loss_and_metrics(logs)
 
-    def test_on_batch(self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False) -> Any:
-        logs = super().test_on_batch(*self._labelled(x, y, sample_weight).batch(), return_dict=True)
-        return logs if return_dict else _as_list(logs)
+    def test_on_batch(
+        self,
+        x: InMemory,
+        y: Labels | None = None,
+        sample_weight: npt.ArrayLike | None = None,
+        return_dict: bool = False,
+    ) -> Scores:
+        batch = labelled_rows(self.schema, x, y, sample_weight, self.loss).batch()
+        logs = super().test_on_batch(*batch, return_dict=True)
+        return logs if return_dict else _loss_and_metrics(logs)
 
-    def predict_on_batch(self, x: Any) -> Any:
-        return super().predict_on_batch(*input_rows(self.schema, x).batch())
+    def predict_on_batch(self, x: InMemory) -> Predictions:
+        return super().predict_on_batch(input_rows(self.schema, x).inputs())
 
-    def _labelled(self, x: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    # Preparing to train
+
+    def weighted_by_class(self, rows: Rows, class_weight: ClassWeight | None) -> Rows:
+        if not class_weight:
+            return rows
+        return rows.weighted(self.head.sample_weights(class_weight, self.task.split(rows.labels)[0]))
+
+    def clear_calibration(self) -> None:
+        """Called before any training, since a calibration holds only for the weights that it was fitted to."""
+        for output in self.network.outputs:
+            if output.output_layer.get_calibration() != output.output_layer.uncalibrated:
+                warn("Further training clears the model's calibration. Call samv.calibrate again afterwards.")
+                output.output_layer.set_calibration({})
+
+    def _labelled(self, x: Any, y: Labels | None = None, sample_weight: npt.ArrayLike | None = None) -> Rows | Stream:
         if in_memory(x):
-            return labelled_rows(self.schema, self.loss, x, y, sample_weight)
+            return labelled_rows(self.schema, x, y, sample_weight, self.loss)
         if y is not None or sample_weight is not None:
             raise InputError("A stream yields its own labels and weights: (views, y) or (views, y, weights).")
         return checked_stream(self.schema, x)
 
-    def _hold_out(self, x: Any, y: Any, sample_weight: Any, share: float) -> tuple[Rows, Rows]:
-        if not in_memory(x) or not 0 < share < 1:
+    def _split_off_validation(
+        self, x: Any, y: Labels | None, sample_weight: npt.ArrayLike | None, fraction: float
+    ) -> tuple[Rows | Stream, Rows]:
+        if not in_memory(x) or not 0 < fraction < 1:
             raise InputError("validation_split is a share between 0 and 1 of data in memory. Or pass validation_data.")
-        rows = self._labelled(x, y, sample_weight)
+        rows = labelled_rows(self.schema, x, y, sample_weight, self.loss)
         if isinstance(x, MultiViewData):
-            first, second = split_positions(labelled(x), (1 - share, share), self.config.seed)
-            return rows.take(first), rows.take(second)
-        cut = int(len(rows) * (1 - share))  # The last rows, as in Keras.
-        if not 0 < cut < len(rows):
-            raise InputError(f"validation_split={share} leaves one side of {len(rows)} rows empty.")
-        return rows.take(slice(cut)), rows.take(slice(cut, None))
+            train, validation = split_indices(drop_unlabelled(x), (1 - fraction, fraction), self.config.seed)
+            return rows.take(train), rows.take(validation)
+        n_train = int(len(rows) * (1 - fraction))  # The last rows validate, as in Keras.
+        if not 0 < n_train < len(rows):
+            raise InputError(f"validation_split={fraction} leaves one side of {len(rows)} rows empty.")
+        return rows.take(slice(n_train)), rows.take(slice(n_train, None))
+
+    # Saving. The graph is not stored: it is built again from the schema and the options.
 
     def get_config(self) -> dict[str, Any]:
         options = self.config.to_dict()
-        own = {name: store_layer(self.get_layer(name)) for name in PLUGINS if not isinstance(options[name], str)}
-        chosen = self.config.per_view("encoder", self.schema.names)
-        options["encoder"] = {name: value if isinstance(value, str) else "auto" for name, value in chosen.items()}
-        encoders = [
-            None if isinstance(chosen[view.name], str) else store_layer(self.encoder_of(view.name).model)
-            for view in self.schema.views
-        ]
+        layers = {"fusion": self.get_layer("fusion"), "head": self.network.outputs[0].head_layer}
+        custom_layers = {name: layer for name, layer in layers.items() if not isinstance(options[name], str)}
+        encoders = self.config.per_view("encoder", self.schema.names)
+        options["encoder"] = {name: choice if isinstance(choice, str) else "auto" for name, choice in encoders.items()}
+        serialize = keras.saving.serialize_keras_object
         return {
             "format_version": FORMAT_VERSION,
             "name": self.name,
             # As text, so that Keras never takes a view or a column called "class_name" for one of its objects.
             "schema": json.dumps(self.schema.to_dict()),
-            "options": json.dumps({name: value for name, value in options.items() if name not in own}),
-            "own_layers": own,
-            "own_encoders": encoders,
-            "calibration": self.calibration,
-            "dtype": self.get_layer("view_stack").dtype_policy.name,
+            "options": json.dumps({name: value for name, value in options.items() if name not in custom_layers}),
+            "own_layers": {name: serialize(layer) for name, layer in custom_layers.items()},
+            "own_encoders": [
+                None if isinstance(choice, str) else serialize(self.encoder_of(name).model)
+                for name, choice in encoders.items()
+            ],
+            "dtype": self.compute_policy,
             "frozen": [layer.name for layer in self.layers if layer.weights and not layer.trainable],
         }
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any], custom_objects: Any = None) -> "SAMVModel":
+    def from_config(cls, config: Mapping[str, Any], custom_objects: Mapping[str, object] | None = None) -> "SAMVModel":
         refuse_newer("This model", config["format_version"], FORMAT_VERSION)
-        own = {name: restore_layer(stored) for name, stored in config["own_layers"].items()}
-        schema, options = (json.loads(config[key]) for key in ("schema", "options"))
-        for view, stored in zip(schema["views"], config.get("own_encoders", ()), strict=False):
+        schema = Schema.from_dict(json.loads(config["schema"]))
+        options = json.loads(config["options"])
+        options |= {name: restore_layer(stored) for name, stored in config["own_layers"].items()}
+        for name, stored in zip(schema.names, config.get("own_encoders", ()), strict=False):
             if stored:
-                options["encoder"][view["name"]] = restore_layer(stored)
+                options["encoder"][name] = restore_layer(stored)
         with dtype_policy(config["dtype"]):
-            model = cls(Schema.from_dict(schema), Config.stored(options | own), config["name"])
-        model.network.last.set_calibration(config.get("calibration", {}))
+            model = cls(schema, Config.from_stored(options), config["name"])
+        model.network.outputs[0].output_layer.set_calibration(config.get("calibration", {}))  # Formats 2 and 3.
         for name in config["frozen"]:
             model.get_layer(name).trainable = False
         return model
 
+    def get_compile_config(self) -> dict[str, Any]:
+        config = super().get_compile_config()
+        optimizer_built = getattr(getattr(self, "optimizer", None), "built", False)
+        return config and {**config, "jit_compile": self._asked_jit_compile, "optimizer_built": optimizer_built}
 
-def check_model(model: Any) -> SAMVModel:
+    def compile_from_config(self, config: Mapping[str, Any]) -> None:
+        arguments = keras.saving.deserialize_keras_object(config)
+        optimizer_built = arguments.pop("optimizer_built")  # After `distill` there are no moments, and none are stored.
+        self.compile(**arguments)
+        if optimizer_built:
+            self.optimizer.build(self.trainable_variables)
+
+
+def check_model(model: object) -> SAMVModel:
     if not isinstance(model, SAMVModel):
         raise InputError(f"Expected a model from samv.build_model, but received a {type(model).__name__}.")
     return model
 
 
-def clear_calibration(model: SAMVModel) -> None:
-    """Before any training, since a calibration holds only for the weights that it was fitted to."""
-    if model.calibration != model.network.last.uncalibrated:
-        warn("Further training clears the model's calibration. Call samv.calibrate again afterwards.")
-        model.network.last.set_calibration({})
+def _needs_alignment(inputs: object) -> bool:
+    """Whether any view has names or a ragged shape, which Keras cannot take as they are."""
+    views = inputs.values() if isinstance(inputs, Mapping) else inputs if isinstance(inputs, list) else [inputs]
+    return any(isinstance(view, pd.DataFrame | MultiViewData) or is_ragged(view) for view in views)
 
 
-def _as_list(logs: Mapping[str, Any]) -> Any:
+def _loss_and_metrics(logs: Mapping[str, float]) -> float | list[float]:
     values = [logs["loss"], *(value for name, value in logs.items() if name not in ("loss", "penalty"))]
     return values if len(values) > 1 else values[0]

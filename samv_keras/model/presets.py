@@ -25,8 +25,8 @@ TRAINING: dict[str, Any] = {
 }
 
 
-def _row(encoder_units: tuple[int, ...], hops: int | None, batch_size: int, **chosen: Any) -> dict[str, Any]:
-    return {**PUBLISHED, **TRAINING, "encoder_units": encoder_units, "hops": hops, "batch_size": batch_size, **chosen}
+def _row(encoder_units: tuple[int, ...], hops: int | None, batch_size: int, **changes: int) -> dict[str, Any]:
+    return {**PUBLISHED, **TRAINING, "encoder_units": encoder_units, "hops": hops, "batch_size": batch_size, **changes}
 
 
 PRESETS = {

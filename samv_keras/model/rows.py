@@ -1,23 +1,28 @@
-"""The one aligner: whatever `fit`, `evaluate` or `predict` is given, as rows in the model's own order."""
+"""Whatever `fit`, `evaluate` or `predict` is given in memory, as rows in the model's own order and encoding."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 import scipy.sparse
 
-from samv_data.dataset import MultiViewData, has_label, labelled, stored_views
+from samv_data.dataset import Labels, MultiViewData, Views, drop_unlabelled, has_label, labels_of, stored_views
 from samv_data.errors import InputError, quoted, warn
 from samv_data.joining import join, name_views
 from samv_data.schema import Schema
 from samv_data.view import View
+from samv_keras.heads import head_for
+from samv_keras.heads.base import Loss
+
+Index = np.ndarray | slice
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Checked views in the model's order, with targets and sample weights where there are any."""
+    """Checked views in the model's order, with encoded labels and sample weights where there are any."""
 
     views: dict[str, View]
     y: np.ndarray | None = None
@@ -27,93 +32,131 @@ class Rows:
         return len(next(iter(self.views.values())))
 
     @property
-    def vectors(self) -> list[np.ndarray]:
-        return [vector for vector in (self.y, self.weights) if vector is not None]
+    def labels(self) -> np.ndarray:
+        """The `y` of rows that are known to have one."""
+        assert self.y is not None
+        return self.y
 
-    def labels_and_weights(self, index: np.ndarray | slice = slice(None)) -> tuple[Any, ...]:
+    def take(self, index: Index) -> "Rows":
+        return Rows(
+            {name: view.take(index) for name, view in self.views.items()},
+            None if self.y is None else self.y[index],
+            None if self.weights is None else self.weights[index],
+        )
+
+    def inputs(self, index: Index = slice(None)) -> dict[str, np.ndarray]:
+        """These rows of each view, dense."""
+        return {name: view.dense(index) for name, view in self.views.items()}
+
+    def labels_and_weights(self, index: Index = slice(None)) -> tuple[Any, ...]:
         """(), (y,) or (y, weights) of these rows. With several targets, y is a dict of arrays by output name."""
-        return tuple(vector[index] for vector in self.vectors)
+        if self.y is None:
+            return ()
+        y = self.y[index]
+        keras_y = y if y.dtype.names is None else {name: np.ascontiguousarray(y[name]) for name in y.dtype.names}
+        return (keras_y,) if self.weights is None else (keras_y, self.weights[index])
 
-    def take(self, rows: np.ndarray | slice) -> "Rows":
-        views = {name: view.take(rows) for name, view in self.views.items()}
-        return Rows(views, *(vector[rows] for vector in self.vectors))
-
-    def batch(self, rows: np.ndarray | slice = slice(None)) -> tuple[Any, ...]:
-        """(x,), (x, y) or (x, y, weights), dense, as Keras's steps take them."""
-        return {name: view.dense(rows) for name, view in self.views.items()}, *(v[rows] for v in self.vectors)
+    def batch(self, index: Index = slice(None)) -> tuple[Any, ...]:
+        """(x,), (x, y) or (x, y, weights), as Keras's steps take them."""
+        return self.inputs(index), *self.labels_and_weights(index)
 
     def weighted(self, weights: np.ndarray) -> "Rows":
+        """The rows with their weights multiplied by these."""
         return replace(self, weights=weights if self.weights is None else weights * self.weights)
 
 
-def in_memory(x: Any) -> bool:
-    """False for what can only be streamed: a tf.data.Dataset, a PyDataset, a generator."""
-    tables = (Rows, MultiViewData, Mapping, list, tuple, pd.DataFrame)
-    return isinstance(x, tables) or hasattr(x, "__array__") or scipy.sparse.issparse(x)
+# One array or DataFrame is the only view of a model that has one.
+InMemory = MultiViewData | Rows | Views | np.ndarray | pd.DataFrame
+Stream = Iterable[object]  # A tf.data.Dataset, a PyDataset or a generator.
+LabelledData = MultiViewData | Rows | Sequence[Any]  # The last is (views, y) or (views, y, weights).
 
 
-def input_rows(schema: Schema, x: Any) -> Rows:
-    """Rows to predict. Labels are not looked at."""
+def in_memory(x: object) -> bool:
+    """False for a stream."""
+    containers = (Rows, MultiViewData, Mapping, list, tuple, pd.DataFrame)
+    return isinstance(x, containers) or hasattr(x, "__array__") or scipy.sparse.issparse(x)
+
+
+def input_rows(schema: Schema, x: InMemory | Stream) -> Rows:
+    """Rows to predict. Any labels are ignored."""
     if isinstance(x, Rows):
         return Rows(x.views)
-    views = stored_views(x) if isinstance(x, MultiViewData) else join(_named(schema, x), {})[0]
+    views = stored_views(x) if isinstance(x, MultiViewData) else join(_named_views(schema, x), {})[0]
     return _warn_of_empty(Rows(schema.align(views)))
 
 
-def labelled_rows(schema: Schema, loss: Any, x: Any, y: Any = None, sample_weight: Any = None) -> Rows:
-    """Rows to train on or to score."""
+def labelled_rows(
+    schema: Schema,
+    x: InMemory | Stream,
+    y: Labels | None = None,
+    sample_weight: npt.ArrayLike | None = None,
+    loss: Loss | None = None,
+) -> Rows:
+    """Rows to train on or to score. `loss` is the model's, if that may not be its head's own."""
     if isinstance(x, Rows):
         return x
     if isinstance(x, MultiViewData):
         if y is not None:
             raise InputError("A MultiViewData holds its own labels. Pass it alone, or pass its .views and .y.")
-        kept = labelled(x)
-        assert kept.y is not None
-        weights = None if sample_weight is None else checked_weights(sample_weight, len(x))[has_label(x)]
-        return _warn_of_empty(Rows(schema.align(stored_views(kept)), schema.task.adopt(kept.task, kept.y), weights))
+        return _rows_of_data(schema, x, sample_weight)
     if y is None:
         raise InputError(
             "There are no labels. Pass class codes or numbers as y, or a MultiViewData in place of the views."
         )
-    wide = np.ndim(y) == 2 and np.shape(y)[1] > 1
-    if wide and isinstance(y, pd.DataFrame) and len(schema.targets):  # Its columns and its rows have names.
-        data = MultiViewData(_named(schema, x), y, task=schema.task.name)
-        return labelled_rows(schema, loss, data, None, sample_weight)
-    views, vectors, _ = join(_named(schema, x), {"y": None if wide else y, "sample_weight": sample_weight})
-    rows = Rows(schema.align(views))
-    targets = schema.task.bare(np.asarray(y) if wide else _plain(vectors["y"]), loss)
-    if len(targets) != len(rows):
-        raise InputError(f"The views have {len(rows)} rows, but y has {len(targets)}.")
-    weights = None if sample_weight is None else checked_weights(vectors["sample_weight"], len(rows))
-    return _warn_of_empty(Rows(rows.views, targets, weights))
+    views = _named_views(schema, x)
+    has_named_columns = isinstance(y, pd.DataFrame) and y.shape[1] > 1 and len(schema.targets) > 0
+    if has_named_columns or len(schema.task.targets) > 1:
+        return _rows_of_data(schema, MultiViewData(views, y, task=schema.task.argument), sample_weight)
+    return _rows_of_arrays(schema, views, y, sample_weight, loss)
 
 
-def given_rows(schema: Schema, data: Any, sample_weight: Any = None) -> Rows:
-    """Labelled rows, from a MultiViewData, (views, y) or (views, y, weights)."""
+def unpack_labelled(schema: Schema, data: LabelledData, sample_weight: npt.ArrayLike | None = None) -> Rows:
+    """`labelled_rows` for data that is given as one argument, as `validation_data` is."""
     x, y, weights = (*data, None, None)[:3] if isinstance(data, tuple | list) else (data, None, None)
     if not in_memory(x):
         raise InputError("Expected rows in memory: a MultiViewData, or (views, y). A stream takes only fit.")
-    return labelled_rows(schema, schema.task.loss(), x, y, weights if sample_weight is None else sample_weight)
+    return labelled_rows(schema, x, y, weights if sample_weight is None else sample_weight)  # type: ignore[arg-type]
 
 
-def _plain(vector: np.ndarray) -> np.ndarray:
-    return np.array(vector.tolist()) if vector.dtype == object else vector
+def checked_weights(sample_weight: npt.ArrayLike, n_rows: int) -> np.ndarray:
+    weights = np.asarray(sample_weight, "float32").ravel()
+    if len(weights) != n_rows or not np.isfinite(weights).all():
+        raise InputError(f"Expected {n_rows} finite numbers as sample_weight, one a sample.")
+    return weights
 
 
-def _named(schema: Schema, x: Any) -> dict[str, Any]:
+def _rows_of_data(schema: Schema, data: MultiViewData, sample_weight: npt.ArrayLike | None) -> Rows:
+    labelled = drop_unlabelled(data)
+    weights = None if sample_weight is None else checked_weights(sample_weight, len(data))[has_label(data)]
+    views = schema.align(stored_views(labelled))
+    return _warn_of_empty(Rows(views, schema.task.recode(labelled.task, labels_of(labelled)), weights))
+
+
+def _rows_of_arrays(
+    schema: Schema, views: dict[str, Any], y: Any, sample_weight: npt.ArrayLike | None, loss: Loss | None
+) -> Rows:
+    """`y` is already encoded. If it is one column, it is matched to the views by its index, where it has one."""
+    is_matrix = np.ndim(y) == 2 and np.shape(y)[1] > 1
+    joined_views, vectors, _ = join(views, {"y": None if is_matrix else y, "sample_weight": sample_weight})
+    rows = Rows(schema.align(joined_views))
+    labels = np.asarray(y) if is_matrix else vectors["y"]
+    if labels.dtype == object and not is_matrix:  # Joining by index boxes the values.
+        labels = np.array(labels.tolist())
+    head = head_for(schema.task.first)
+    labels = head.validate_labels(labels, head.loss() if loss is None else loss)
+    if len(labels) != len(rows):
+        raise InputError(f"The views have {len(rows)} rows, but y has {len(labels)}.")
+    weights = None if sample_weight is None else checked_weights(vectors["sample_weight"], len(rows))
+    return _warn_of_empty(Rows(rows.views, labels, weights))
+
+
+def _named_views(schema: Schema, x: object) -> dict[str, Any]:
     if isinstance(x, Mapping):
         return name_views(x)
     views = x if isinstance(x, list | tuple) else [x]
     if len(views) != len(schema.views):
         raise InputError(f"Expected the views {quoted(schema.names, 24)}, but received {len(views)}. Pass a dict.")
     return dict(zip(schema.names, views, strict=True))
-
-
-def checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
-    weights = np.asarray(sample_weight, "float32").ravel()
-    if len(weights) != rows or not np.isfinite(weights).all():
-        raise InputError(f"Expected {rows} finite numbers as sample_weight, one a sample.")
-    return weights
 
 
 def _warn_of_empty(rows: Rows) -> Rows:

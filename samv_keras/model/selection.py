@@ -1,18 +1,18 @@
 """Feature selection. It is part of building a model, so it only ever sees that model's training rows."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 
-from samv_data.dataset import MultiViewData, stored_views
+from samv_data.dataset import MultiViewData, labels_of, stored_views
 from samv_data.errors import InputError
 from samv_data.statistics import ColumnStatistics
+from samv_keras.heads import head_for
 
 
-def best_columns(train: Any, name: str, statistics: ColumnStatistics, most: int) -> np.ndarray:
-    """Marks the view's numeric columns with the highest F statistic. Categorical ones are always read."""
-    if not isinstance(train, MultiViewData) or train.y is None:
+def select_columns(train: MultiViewData | None, name: str, statistics: ColumnStatistics, count: int) -> np.ndarray:
+    """A mask of the view's `count` numeric columns with the highest F statistic. Categorical ones are always read."""
+    if train is None:
         raise InputError("select_features needs the training rows in memory, as a MultiViewData.")
     view = stored_views(train)[name]
     x = view.values[np.flatnonzero(view.present)].astype("float64")
@@ -20,7 +20,8 @@ def best_columns(train: Any, name: str, statistics: ColumnStatistics, most: int)
         x.data = np.where(np.isnan(x.data), statistics.mean[x.indices], x.data)
     else:
         x = np.nan_to_num(x - statistics.mean)
-    with warnings.catch_warnings(action="ignore"):  # Of constant columns.
-        scores = np.nan_to_num(train.task.column_scores(x, train.y[view.present]), nan=-1)
-    scores[[(view.columns or ()).index(column) for column in view.categories]] = -2
-    return np.isin(np.arange(view.width), np.argsort(-scores, kind="stable")[:most])
+    y = train.task.split(labels_of(train))[0][view.present]
+    with warnings.catch_warnings(action="ignore"):  # A constant column has no F statistic.
+        scores = np.nan_to_num(head_for(train.task.first).feature_scores(x, y), nan=-1)
+    scores[[(view.columns or ()).index(column) for column in view.categories]] = -np.inf
+    return np.isin(np.arange(view.width), np.argsort(-scores, kind="stable")[:count])

@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 
@@ -12,47 +12,53 @@ from samv_data.errors import InputError, unknown_name
 from samv_data.joining import name_views
 from samv_data.schema import Schema
 from samv_data.statistics import ColumnStatistics
+from samv_data.task import encode_streamed_task
 from samv_data.view import as_view
-from samv_keras.tasks import streamed_task
+from samv_keras.model.rows import InMemory, Rows, Stream, in_memory, input_rows
+
+if TYPE_CHECKING:
+    import tensorflow as tf
 
 EXPECTED = "a batched tf.data.Dataset of (dict of views, class codes or numbers)"
 
 
-def is_dataset(x: Any) -> bool:
+def is_dataset(x: object) -> TypeGuard["tf.data.Dataset"]:
     tensorflow = sys.modules.get("tensorflow")
     return tensorflow is not None and isinstance(x, tensorflow.data.Dataset)
 
 
-def survey_stream(dataset: Any) -> tuple[Schema, dict[str, ColumnStatistics], np.ndarray]:
-    """The schema, each view's statistics and the labels, from one pass."""
+def summarise_stream(dataset: Stream) -> tuple[Schema, dict[str, ColumnStatistics], np.ndarray]:
+    """The schema, each view's column statistics and the labels, from one pass."""
     if not is_dataset(dataset):
         raise InputError(f"Expected samv.MultiViewData or {EXPECTED}, but received a {type(dataset).__name__}.")
-    import tensorflow as tf
-
-    spec = dataset.element_spec
-    if not isinstance(spec, tuple) or len(spec) < 2 or not isinstance(spec[0], Mapping):
-        raise InputError(f"Expected {EXPECTED}, but its elements are {spec}.")
-    _check_batched(spec[0])
-    if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
-        raise InputError("The data set repeats for ever. Build the model from it before .repeat(), or from .take(n).")
+    _check_finite_and_labelled(dataset)
     statistics: dict[str, ColumnStatistics] = {}
-    labels, lengths = [], defaultdict[str, list[int]](list)
-    for x, y, *_ in _dense(dataset).as_numpy_iterator():
+    sequence_lengths: dict[str, list[int]] = defaultdict(list)
+    labels = []
+    for x, y, *_ in _densified(dataset).as_numpy_iterator():
         views = {name: as_view(name, table) for name, table in name_views(x).items()}
         for name, view in views.items():
             statistics.setdefault(name, ColumnStatistics(view.width, roots=True)).update(view)
             if view.kind == "sequence":
-                lengths[name] += view.lengths()[view.present].tolist()
+                sequence_lengths[name] += view.lengths()[view.present].tolist()
         labels.append(y)
     if not statistics:
         raise InputError("The data set is empty.")
-    task, y = streamed_task(np.concatenate(labels))
-    last = Schema.of({name: views[name] for name in map(str, spec[0])}, task).views
-    whole = (replace(view, steps=int(np.median(lengths[view.name]))) if lengths[view.name] else view for view in last)
-    return Schema(tuple(whole), task), statistics, y
+
+    task, y = encode_streamed_task(np.concatenate(labels))
+    last_batch = {name: views[name] for name in map(str, dataset.element_spec[0])}
+    view_schemas = tuple(
+        replace(view, steps=int(np.median(sequence_lengths[view.name]))) if sequence_lengths[view.name] else view
+        for view in Schema.of(last_batch, task).views
+    )
+    return Schema(view_schemas, task), statistics, y
 
 
-def checked_stream(schema: Schema, stream: Any) -> Any:
+def input_rows_or_stream(schema: Schema, x: InMemory | Stream) -> Rows | Stream:
+    return input_rows(schema, x) if in_memory(x) else checked_stream(schema, x)
+
+
+def checked_stream(schema: Schema, stream: Stream | InMemory) -> Stream:
     """A data set whose views and widths are the model's. Other streams go to Keras as they are."""
     if not is_dataset(stream):
         return stream
@@ -68,10 +74,21 @@ def checked_stream(schema: Schema, stream: Any) -> Any:
             raise InputError(f"The data set lacks the view {view.name!r}. Give rows of NaN where it is absent.")
         if (shape := views[view.name].shape).rank is not None:
             view.check_shape(tuple(shape[1:]))
-    return _dense(stream)
+    return _densified(stream)
 
 
-def _check_batched(views: Mapping[str, Any]) -> None:
+def _check_finite_and_labelled(dataset: "tf.data.Dataset") -> None:
+    import tensorflow as tf
+
+    spec = dataset.element_spec
+    if not isinstance(spec, tuple) or len(spec) < 2 or not isinstance(spec[0], Mapping):
+        raise InputError(f"Expected {EXPECTED}, but its elements are {spec}.")
+    _check_batched(spec[0])
+    if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
+        raise InputError("The data set repeats for ever. Build the model from it before .repeat(), or from .take(n).")
+
+
+def _check_batched(views: Mapping[str, "tf.TensorSpec"]) -> None:
     for name, spec in views.items():
         if spec.shape.rank not in (None, 2, 3, 4):
             raise InputError(
@@ -79,17 +96,14 @@ def _check_batched(views: Mapping[str, Any]) -> None:
             )
 
 
-def _dense(dataset: Any) -> Any:
+def _densified(dataset: "tf.data.Dataset") -> "tf.data.Dataset":
     """The data set with each sparse batch made dense."""
     import tensorflow as tf
 
     if not any(isinstance(spec, tf.SparseTensorSpec) for spec in tf.nest.flatten(dataset.element_spec)):
         return dataset
 
-    def densify(*element: Any) -> Any:
-        def one(x: Any) -> Any:
-            return tf.sparse.to_dense(tf.sparse.reorder(x)) if isinstance(x, tf.SparseTensor) else x
+    def to_dense(tensor: tf.Tensor | tf.SparseTensor) -> tf.Tensor:
+        return tf.sparse.to_dense(tf.sparse.reorder(tensor)) if isinstance(tensor, tf.SparseTensor) else tensor
 
-        return tf.nest.map_structure(one, element if len(element) > 1 else element[0])
-
-    return dataset.map(densify)
+    return dataset.map(lambda *element: tf.nest.map_structure(to_dense, element if len(element) > 1 else element[0]))

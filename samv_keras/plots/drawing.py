@@ -1,74 +1,110 @@
 """What the plots share. Matplotlib is imported only when one is drawn."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
-from typing import Any
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-Axes = Any
+from samv_keras.model.model import SAMVModel, check_model
 
-LONGEST_NAME = 24
-MOST_TICKS = 25
-MOST_WRITTEN_CELLS = 12  # Along a side.
-MOST_POINTS = 1500
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+MAX_NAME_LENGTH = 24
+MAX_TICKS = 25
+MAX_ANNOTATED_CELLS = 12  # Along a side.
+MAX_LEVEL_CHARACTERS = 45  # Tick labels that take more room than this are slanted.
+MAX_POINTS = 1500
 
 
-def axes(ax: Axes | None) -> Axes:
+class HasModel(Protocol):
+    """A run."""
+
+    @property
+    def model(self) -> SAMVModel: ...
+
+
+def model_of(model_or_run: SAMVModel | HasModel) -> SAMVModel:
+    return check_model(getattr(model_or_run, "model", model_or_run))
+
+
+def prepare_axes(ax: "Axes | None") -> "Axes":
+    """The given axes, or those of a new figure."""
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(layout="constrained")[1]
+        _, ax = pyplot.subplots(layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
-def shown(name: object, longest: int = LONGEST_NAME) -> str:
+def display_name(name: object, max_length: int = MAX_NAME_LENGTH) -> str:
     """A user's name as text, never as a formula. A long one loses its middle, since names often differ at the end."""
-    text = "".join(mark if mark.isprintable() else " " for mark in str(name))
-    text = text if len(text) <= longest else f"{text[: longest // 2]}…{text[-(longest // 2 - 1) :]}"
+    text = "".join(character if character.isprintable() else " " for character in str(name))
+    if len(text) > max_length:
+        half = max_length // 2
+        text = f"{text[:half]}…{text[1 - half :]}"
     return text.replace("$", r"\$")
 
 
-def shown_apart(names: Iterable[object], longest: int = LONGEST_NAME) -> list[str]:
+def display_names(names: Iterable[object], max_length: int = MAX_NAME_LENGTH) -> list[str]:
     """Where shortening would make two names alike, each starts shortly before it differs from the others."""
     texts = [str(name) for name in names]
-    alike: dict[str, set[str]] = {}
+    lookalikes: dict[str, set[str]] = {}
     for text in texts:
-        alike.setdefault(shown(text, longest), set()).add(text)
-    cuts = ((text, _first_difference(alike[shown(text, longest)]) - 4) for text in texts)
-    return [shown(f"…{text[start:]}" if start > 0 else text, longest) for text, start in cuts]
+        lookalikes.setdefault(display_name(text, max_length), set()).add(text)
+    displayed = []
+    for text in texts:
+        start = _first_difference(lookalikes[display_name(text, max_length)]) - 4
+        displayed.append(display_name(f"…{text[start:]}" if start > 0 else text, max_length))
+    return displayed
 
 
 def _first_difference(texts: set[str]) -> int:
-    return next((at for at, marks in enumerate(zip_longest(*texts)) if len(set(marks)) > 1), 0)
+    differing = (index for index, characters in enumerate(zip_longest(*texts)) if len(set(characters)) > 1)
+    return next(differing, 0)
 
 
-def heat_map(ax: Axes, shares: np.ndarray, rows: Sequence[Any], columns: Sequence[Any], written: Any) -> None:
-    """`shares` are from 0 to 1. `written(row, column)` gives a cell's text, if there is room."""
+def heat_map(
+    ax: "Axes",
+    shares: np.ndarray,
+    row_names: Sequence[object],
+    column_names: Sequence[object],
+    cell_text: Callable[[int, int], str],
+) -> None:
+    """`shares` are from 0 to 1. Each cell gets its `cell_text(row, column)` if there is room, or else a colour bar."""
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=max(shares.max(), 1e-9), aspect="auto", interpolation="none")
-    across, down = (range(0, len(names), -(-len(names) // MOST_TICKS)) for names in (columns, rows))
-    labels = shown_apart(columns)[:: across.step]
-    slant = {"rotation": 90 if len(labels) > MOST_WRITTEN_CELLS else 40, "ha": "right", "rotation_mode": "anchor"}
-    small = {"fontsize": "small" if max(len(across), len(down)) <= MOST_WRITTEN_CELLS else "x-small"}
-    crowded = len(labels) * max(map(len, labels)) > 45
-    ax.set_xticks(across, labels, **small, **(slant | {"va": "center"} if crowded else {}))
-    ax.set_yticks(down, shown_apart(rows)[:: down.step], **small)
-    if max(shares.shape) > MOST_WRITTEN_CELLS:
+    _label_ticks(ax, row_names, column_names)
+    if max(shares.shape) > MAX_ANNOTATED_CELLS:
         ax.figure.colorbar(ax.images[-1], ax=ax, shrink=0.7)
         return
     for (row, column), share in np.ndenumerate(shares):
         colour = "white" if share > 0.6 * shares.max() else "black"
-        ax.text(column, row, written(row, column), ha="center", va="center", color=colour, fontsize="small")
+        ax.text(column, row, cell_text(row, column), ha="center", va="center", color=colour, fontsize="small")
 
 
-def some_rows(count: int) -> np.ndarray:
-    """As many as a scatter plot can show."""
-    return np.sort(np.random.default_rng(0).permutation(count)[:MOST_POINTS])
+def _label_ticks(ax: "Axes", row_names: Sequence[object], column_names: Sequence[object]) -> None:
+    x_step, y_step = (math.ceil(len(names) / MAX_TICKS) for names in (column_names, row_names))
+    x_labels, y_labels = display_names(column_names)[::x_step], display_names(row_names)[::y_step]
+    fontsize = "small" if max(len(x_labels), len(y_labels)) <= MAX_ANNOTATED_CELLS else "x-small"
+    ax.set_xticks(range(0, len(column_names), x_step), x_labels, fontsize=fontsize)
+    ax.set_yticks(range(0, len(row_names), y_step), y_labels, fontsize=fontsize)
+    if len(x_labels) * max(map(len, x_labels)) > MAX_LEVEL_CHARACTERS:
+        rotation = 90 if len(x_labels) > MAX_ANNOTATED_CELLS else 40
+        for label in ax.get_xticklabels():
+            label.set(rotation=rotation, ha="right", va="center", rotation_mode="anchor")
 
 
-def legend(ax: Axes, handles: Sequence[Any], names: Sequence[Any]) -> None:
-    # Set afterwards, since Matplotlib drops a name that begins with an underscore.
-    box = ax.legend(handles, ["x"] * len(names), fontsize="small", framealpha=0.9)
-    for text, name in zip(box.get_texts(), shown_apart(names), strict=True):
+def sample_rows(n_rows: int) -> np.ndarray:
+    """As many row numbers as a scatter plot can show."""
+    return np.sort(np.random.default_rng(0).permutation(n_rows)[:MAX_POINTS])
+
+
+def add_legend(ax: "Axes", handles: Sequence["Artist"], names: Sequence[object]) -> None:
+    # The names are set afterwards, since Matplotlib drops one that begins with an underscore.
+    legend = ax.legend(handles, ["x"] * len(names), fontsize="small", framealpha=0.9)
+    for text, name in zip(legend.get_texts(), display_names(names), strict=True):
         text.set_text(name)

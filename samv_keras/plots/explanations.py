@@ -1,95 +1,178 @@
-"""What the model reads. `explanation` is from `samv.explain`."""
+"""Plots of what the model reads."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
 
-from samv_data.dataset import MultiViewData, has_label
+from samv_data.dataset import MultiViewData, has_label, labels_of
 from samv_data.errors import InputError, unknown_name
 from samv_keras.evaluation.explanation import Explanation
-from samv_keras.model.inference import predict_rows
-from samv_keras.model.model import check_model
+from samv_keras.heads import all_metrics
+from samv_keras.model.inference import compute_tensor
+from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import input_rows
-from samv_keras.plots.drawing import Axes, axes, heat_map, legend, shown, shown_apart, some_rows
-from samv_keras.tasks import METRICS
+from samv_keras.plots.drawing import (
+    HasModel,
+    add_legend,
+    display_name,
+    display_names,
+    heat_map,
+    model_of,
+    prepare_axes,
+    sample_rows,
+)
 
-MOST_IN_A_LEGEND = 10
-LONGEST_FEATURE = 30
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_LEGEND_ENTRIES = 10
+MAX_FEATURE_LENGTH = 30
+MAX_VIEW_LENGTH = 16
+POINT_SIZE = 16
 
 
-def attention_map(explanation: Explanation, by: str = "hop", ax: Axes | None = None) -> Axes:
-    """The mean attention to each view, by "hop" or by "class"."""
+def attention_map(explanation: Explanation, by: str = "hop", ax: "Axes | None" = None) -> "Axes":
+    """The mean attention to each view, as a heat map.
+
+    Args:
+        explanation: From `samv.explain`, or `run.explanation`.
+        by: "hop" or "class".
+        ax: The axes to draw on. By default those of a new figure.
+
+    Returns:
+        The axes.
+
+    Example:
+        samv.plots.attention_map(run.explanation, by="class")
+    """
     tables = {"hop": explanation.attention, "class": explanation.attention_by_class}
     if by not in tables:
         raise unknown_name("value for by", by, tables)
     if (table := tables[by]) is None:
         raise InputError(f"There is no attention by {by}: the fusion has no weights, or the rows have no classes.")
-    ax, weights = axes(ax), table.to_numpy(float)
-    heat_map(ax, weights, list(table.index), list(table.columns), lambda *at: f"{weights[at]:.2f}")
+    weights = table.to_numpy(float)
+    ax = prepare_axes(ax)
+    heat_map(ax, weights, list(table.index), list(table.columns), lambda row, column: f"{weights[row, column]:.2f}")
     ax.set(xlabel="view", ylabel=by)
     return ax
 
 
-def view_importance(explanation: Explanation, ax: Axes | None = None) -> Axes:
-    """What is lost without each view, as bars, beside its share of the attention, as dots."""
-    views, ax = explanation.views, axes(ax)
-    scored = views["worth"].notna().any()
-    _bars(ax, views["worth" if scored else "shift"], shown_apart(views.index))
-    title = METRICS[explanation.metric].title
-    ax.set_xlabel(f"worsening of {title} without the view" if scored else "change without the view", color="C0")
+def view_importance(explanation: Explanation, ax: "Axes | None" = None) -> "Axes":
+    """What is lost without each view, as bars, beside its share of the attention, as dots.
+
+    The arguments and the result are those of `attention_map`.
+    """
+    views = explanation.views
+    ax = prepare_axes(ax)
+    if views["worth"].notna().any():
+        column, title = "worth", f"worsening of {all_metrics()[explanation.metric].title} without the view"
+    else:
+        column, title = "shift", "change without the view"
+    _bars(ax, views[column], display_names(views.index))
+    ax.set_xlabel(title, color="C0")
     if views["attention"].notna().any():
-        top, (low, high) = ax.twiny(), ax.get_xlim()
-        top.plot(views["attention"], range(len(views)), "o", color="C1")
-        most = 1.1 * views["attention"].max()
-        ax.set_xlim(low, high := max(high, -low / 2))
-        top.set_xlim(most * low / high, most)  # Both have their zero in one place.
-        top.set_xticks([tick for tick in top.get_xticks() if 0 <= tick <= most])
-        top.set_xlabel("attention", color="C1")
+        _attention_dots(ax, views["attention"])
     return ax
 
 
 def feature_importance(
-    explanation: Explanation, view: str | None = None, top: int = 20, ax: Axes | None = None
-) -> Axes:
-    """The most important features of one view, or of all."""
+    explanation: Explanation, view: str | None = None, top: int = 20, ax: "Axes | None" = None
+) -> "Axes":
+    """The most important features, as bars.
+
+    Args:
+        explanation: From `samv.explain`, or `run.explanation`.
+        view: The one view whose features to show. By default all compete.
+        top: How many to show.
+        ax: The axes to draw on. By default those of a new figure.
+
+    Returns:
+        The axes.
+
+    Example:
+        samv.plots.feature_importance(run.explanation, view="rna", top=10)
+    """
     table = explanation.features
-    if view is not None and view not in explanation.views.index:
-        raise unknown_name("view", view, explanation.views.index)
-    table = (table if view is None else table[table["view"] == view]).nlargest(top, "importance")
-    pairs = zip(shown_apart(table["feature"], LONGEST_FEATURE), shown_apart(table["view"], 16), strict=True)
-    names = [f"{feature} ({own})" if view is None else feature for feature, own in pairs]
-    _bars(ax := axes(ax), table["importance"], names)
+    if view is not None:
+        if view not in explanation.views.index:
+            raise unknown_name("view", view, explanation.views.index)
+        table = table[table["view"] == view]
+    table = table.nlargest(top, "importance")
+    names = display_names(table["feature"], MAX_FEATURE_LENGTH)
+    if view is None:
+        views = display_names(table["view"], MAX_VIEW_LENGTH)
+        names = [f"{feature} ({its_view})" for feature, its_view in zip(names, views, strict=True)]
+    ax = prepare_axes(ax)
+    _bars(ax, table["importance"], names)
     ax.set_xlabel("importance")
     return ax
 
 
-def representation(model: Any, data: MultiViewData, ax: Axes | None = None) -> Axes:
-    """The fused rows along their first two principal axes, coloured by the label."""
-    model, data, ax = check_model(getattr(model, "model", model)), data[some_rows(len(data))], axes(ax)
-    fused = predict_rows(model.network.until(model.network.fused), input_rows(model.schema, data)).reshape(
-        len(data), -1
-    )
-    padded = np.pad(fused, ((0, 0), (0, 1))) if len(fused) > 1 else np.eye(2)
-    with np.errstate(invalid="ignore"):  # For rows that are all alike.
-        x, y = PCA(2, random_state=0).fit_transform(padded)[: len(fused)].T
-    known, style = has_label(data), {"s": 16, "linewidths": 0}
-    ax.scatter(x[~known], y[~known], color="lightgrey", **style)
-    if data.y is not None and known.any():
-        values, many = data.y.reshape(len(data), -1)[known, 0], len(data.classes) > MOST_IN_A_LEGEND
-        if len(data.classes) and not many:
-            points = [ax.scatter(x[data.y == code], y[data.y == code], **style) for code in np.unique(values)]
-            legend(ax, points, list(data.classes[np.unique(values)]))
-        elif many:
-            ax.scatter(x[known], y[known], c=values % 20, cmap="tab20", **style)
-        else:
-            ax.figure.colorbar(ax.scatter(x[known], y[known], c=values, **style), ax=ax, label=shown(data.targets[0]))
-    ax.set(xlabel="first principal axis", ylabel="second", xticks=[], yticks=[])
+def representation(model: SAMVModel | HasModel, data: MultiViewData, ax: "Axes | None" = None) -> "Axes":
+    """The fused rows along their first two principal axes, coloured by the label.
+
+    Args:
+        model: A model, or a run.
+        data: The rows to show. Of more than 1,500, a sample is shown.
+        ax: The axes to draw on. By default those of a new figure.
+
+    Returns:
+        The axes.
+
+    Example:
+        samv.plots.representation(run, run.held_out())
+    """
+    model, data = model_of(model), data[sample_rows(len(data))]
+    fused = compute_tensor(model.network, model.network.backbone.fused, input_rows(model.schema, data))
+    points = _first_two_components(fused.reshape(len(data), -1))
+    is_labelled = has_label(data)
+    ax = prepare_axes(ax)
+    ax.scatter(*points[~is_labelled].T, color="lightgrey", s=POINT_SIZE, linewidths=0)
+    if is_labelled.any():
+        labels = data.task.decode(labels_of(data)[is_labelled]).iloc[:, 0]
+        _scatter_by_label(ax, points[is_labelled], labels)
+    ax.set(xlabel="first principal axis", ylabel="second principal axis", xticks=[], yticks=[])
     return ax
 
 
-def _bars(ax: Axes, values: pd.Series, names: list[str]) -> None:
+def _first_two_components(x: np.ndarray) -> np.ndarray:
+    if len(x) < 2:
+        return np.zeros((len(x), 2))
+    with np.errstate(invalid="ignore"):  # For rows that are all alike.
+        return PCA(2, random_state=0).fit_transform(np.pad(x, ((0, 0), (0, 1))))  # Padded, in case of one column.
+
+
+def _scatter_by_label(ax: "Axes", points: np.ndarray, labels: pd.Series) -> None:
+    """Numbers get a colour bar, and a few names a legend."""
+    x, y = points.T
+    if pd.api.types.is_numeric_dtype(labels):
+        coloured = ax.scatter(x, y, c=labels, s=POINT_SIZE, linewidths=0)
+        ax.figure.colorbar(coloured, ax=ax, label=display_name(labels.name))
+        return
+    codes, names = pd.factorize(labels, sort=True)
+    if len(names) > MAX_LEGEND_ENTRIES:
+        ax.scatter(x, y, c=codes % 20, cmap="tab20", s=POINT_SIZE, linewidths=0)
+        return
+    handles = [ax.scatter(x[codes == code], y[codes == code], s=POINT_SIZE, linewidths=0) for code in range(len(names))]
+    add_legend(ax, handles, list(names))
+
+
+def _attention_dots(ax: "Axes", attention: pd.Series) -> None:
+    """On a second x axis along the top, whose zero lies above that of the bars."""
+    top = ax.twiny()
+    top.plot(attention, range(len(attention)), "o", color="C1")
+    low, high = ax.get_xlim()
+    high = max(high, -low / 2)
+    ax.set_xlim(low, high)
+    top_high = 1.1 * attention.max()
+    top.set_xlim(top_high * low / high, top_high)
+    top.set_xticks([tick for tick in top.get_xticks() if 0 <= tick <= top_high])
+    top.set_xlabel("attention", color="C1")
+
+
+def _bars(ax: "Axes", values: pd.Series, names: list[str]) -> None:
     ax.barh(range(len(names)), values)
     ax.set_yticks(range(len(names)), names, fontsize="small")
     ax.set_ylim(len(names) - 0.4, -0.6)

@@ -1,104 +1,163 @@
-"""How training went, and how good the answers are. `data` holds labelled rows that `model` was not trained on."""
+"""Plots of how training went, and of how good the predictions are."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from keras.callbacks import History
 from sklearn.calibration import calibration_curve
 
 from samv_data.errors import InputError, unknown_name
-from samv_keras.model.model import check_model
-from samv_keras.plots.drawing import Axes, axes, heat_map, legend, shown, some_rows
-from samv_keras.training.predictions import Predictions
+from samv_data.targets.numbers import as_columns
+from samv_keras.evaluation.scoring import predict_labelled
+from samv_keras.heads.base import LabelledPredictions
+from samv_keras.model.model import SAMVModel
+from samv_keras.model.rows import LabelledData
+from samv_keras.plots.drawing import HasModel, add_legend, display_name, heat_map, model_of, prepare_axes, sample_rows
 
-MOST_TARGETS = 10
-GUIDE = {"color": "grey", "linestyle": "--", "linewidth": 1, "zorder": 0}
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Predictor = SAMVModel | HasModel | LabelledPredictions  # The last is for the report, which has its predictions already.
+
+MAX_TARGETS = 10
+MAX_MARKED_EPOCHS = 30
+ROWS_PER_BIN = 15
 
 
-def learning_curves(history: Any, metric: str = "loss", ax: Axes | None = None) -> Axes:
-    """A logged figure by epoch, for training and validation rows. `history` is Keras's, or a run's."""
+def learning_curves(
+    history: History | pd.DataFrame | Mapping[str, Sequence[float]], metric: str = "loss", ax: "Axes | None" = None
+) -> "Axes":
+    """A logged metric by epoch, for the training and the validation rows.
+
+    Args:
+        history: What `fit` returns, or `run.history`.
+        metric: Its name in the history, without "val_".
+        ax: The axes to draw on. By default those of a new figure.
+
+    Returns:
+        The axes.
+
+    Example:
+        samv.plots.learning_curves(run.history, "accuracy").figure.savefig("curves.png")
+    """
     table = pd.DataFrame(getattr(history, "history", history))
-    curves = {
-        name: table[key].dropna()
-        for name, key in (("training", metric), ("validation", f"val_{metric}"))
-        if key in table
-    }
-    if not curves:
+    if metric not in table and f"val_{metric}" not in table:
         raise unknown_name("figure of the history", metric, table.columns)
-    ax = axes(ax)
-    for name, curve in curves.items():
-        ax.plot(
-            curve.index + 1, curve, "C0" if name == "training" else "C1", marker="." * (len(curve) < 30), label=name
-        )
-    ax.xaxis.get_major_locator().set_params(integer=True)
+    ax = prepare_axes(ax)
+    for label, column, colour in (("training", metric, "C0"), ("validation", f"val_{metric}", "C1")):
+        if column in table:
+            curve = table[column].dropna()
+            ax.plot(curve.index + 1, curve, colour, marker="." if len(curve) < MAX_MARKED_EPOCHS else "", label=label)
+    ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="epoch", ylabel=metric.replace("_", " "))
     ax.legend(frameon=False)
     return ax
 
 
-def confusion_matrix(model: Any, data: Any = None, ax: Axes | None = None) -> Axes:
-    """Counts, coloured by their share of the true class."""
-    found, ax = _predictions(model, data, "confusion_matrix"), axes(ax)
-    names = found.task.names
-    counts = np.bincount(found.y * len(names) + found.decided, minlength=len(names) ** 2).reshape(len(names), -1)
-    heat_map(ax, counts / counts.sum(axis=1, keepdims=True).clip(1), list(names), list(names), lambda *at: counts[at])
+def confusion_matrix(model: Predictor, data: LabelledData | None = None, ax: "Axes | None" = None) -> "Axes":
+    """The count of each pair of a true and a predicted class, coloured by its share of the true class.
+
+    Args:
+        model: A classifier, or a run.
+        data: Labelled rows that it was not trained on.
+        ax: The axes to draw on. By default those of a new figure.
+
+    Returns:
+        The axes.
+
+    Example:
+        samv.plots.confusion_matrix(run, run.held_out())
+    """
+    scored = _predictions(model, data, "confusion_matrix")
+    classes = list(scored.head.target.output_names)
+    counts = np.zeros((len(classes), len(classes)), int)
+    np.add.at(counts, (scored.y, scored.decisions), 1)
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    ax = prepare_axes(ax)
+    heat_map(ax, shares, classes, classes, lambda row, column: str(counts[row, column]))
     ax.set(xlabel="predicted", ylabel="true")
     return ax
 
 
-def calibration(model: Any, data: Any = None, ax: Axes | None = None) -> Axes:
-    """How often an answer is right, by its probability. Of two classes it shows the second. Bins are of one size."""
-    found, ax = _predictions(model, data, "calibration"), axes(ax)
-    happened, claimed, of = found.answers.argmax(axis=1) == found.y, found.answers.max(axis=1), "the likeliest class"
-    if found.task.outputs == 2:
-        happened, claimed, of = found.y == 1, found.answers[:, 1], shown(found.task.names[1])
-    bins = int(np.clip(len(claimed) // 15, 2, 10))
-    seen, said = calibration_curve(happened, claimed.clip(0, 1), n_bins=bins, strategy="quantile")
-    ax.axline((0, 0), slope=1, **GUIDE)
-    ax.plot(said, seen, marker="o")
-    ax.set(xlabel=f"probability of {of}", ylabel="share that are of it", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+def calibration(model: Predictor, data: LabelledData | None = None, ax: "Axes | None" = None) -> "Axes":
+    """A reliability diagram of the likeliest class or, of two classes, the second. Its bins hold equally many rows.
+
+    The arguments and the result are those of `confusion_matrix`.
+    """
+    scored = _predictions(model, data, "calibration")
+    classes = scored.head.target.output_names
+    if len(classes) == 2:
+        is_true, probabilities, name = scored.y == 1, scored.predictions[:, 1], display_name(classes[1])
+    else:
+        is_true = scored.predictions.argmax(axis=1) == scored.y
+        probabilities, name = scored.predictions.max(axis=1), "the likeliest class"
+    n_bins = int(np.clip(len(probabilities) // ROWS_PER_BIN, 2, 10))
+    observed, predicted = calibration_curve(is_true, probabilities.clip(0, 1), n_bins=n_bins, strategy="quantile")
+    ax = prepare_axes(ax)
+    _guide_line(ax, through=0, slope=1)
+    ax.plot(predicted, observed, marker="o")
+    ax.set(xlabel=f"probability of {name}", ylabel="observed frequency", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     return ax
 
 
-def predicted_against_true(model: Any, data: Any = None, ax: Axes | None = None) -> Axes:
-    """Several targets are each shown in deviations from their mean."""
-    found, ax = _predictions(model, data, "predicted_against_true"), axes(ax)
-    true, predicted, unit = _targets(found)
-    _scatter(ax, true, predicted, found)
-    ax.axline((true.mean(), true.mean()), slope=1, **GUIDE)
-    ax.set(xlabel=f"true {unit}", ylabel="predicted")
+def predicted_against_true(model: Predictor, data: LabelledData | None = None, ax: "Axes | None" = None) -> "Axes":
+    """A regression's predictions against the true values. Several targets are each standardised.
+
+    The arguments and the result are those of `confusion_matrix`.
+    """
+    scored = _predictions(model, data, "predicted_against_true")
+    true, predicted, title = _values_to_plot(scored)
+    ax = prepare_axes(ax)
+    _scatter_by_target(ax, true, predicted, scored)
+    _guide_line(ax, through=true.mean(), slope=1)
+    ax.set(xlabel=f"true {title}", ylabel="predicted")
     return ax
 
 
-def residuals(model: Any, data: Any = None, ax: Axes | None = None) -> Axes:
-    """The true value less the predicted one, against the predicted one."""
-    found, ax = _predictions(model, data, "residuals"), axes(ax)
-    true, predicted, unit = _targets(found)
-    _scatter(ax, predicted, true - predicted, found)
-    ax.axhline(0, **GUIDE)
-    ax.set(xlabel=f"predicted {unit}", ylabel="true minus predicted")
+def residuals(model: Predictor, data: LabelledData | None = None, ax: "Axes | None" = None) -> "Axes":
+    """A regression's true values less the predicted ones, against the predicted ones.
+
+    The arguments and the result are those of `confusion_matrix`.
+    """
+    scored = _predictions(model, data, "residuals")
+    true, predicted, title = _values_to_plot(scored)
+    ax = prepare_axes(ax)
+    _scatter_by_target(ax, predicted, true - predicted, scored)
+    ax.axhline(0, color="grey", linestyle="--", linewidth=1, zorder=0)
+    ax.set(xlabel=f"predicted {title}", ylabel="true minus predicted")
     return ax
 
 
-def _predictions(model: Any, data: Any, plot: str) -> Predictions:
-    found = (
-        model if isinstance(model, Predictions) else Predictions.of(check_model(getattr(model, "model", model)), data)
-    )
-    if plot not in found.task.plots:
-        raise InputError(f"{plot} is not for {found.task.name}, which has {' and '.join(found.task.plots)}.")
-    return found
+def _predictions(model: Predictor, data: LabelledData | None, plot: str) -> LabelledPredictions:
+    if isinstance(model, LabelledPredictions):
+        return model
+    keras_model = model_of(model)
+    head = keras_model.head
+    if plot not in head.plots:
+        raise InputError(f"{plot} is not for {head.target.kind}, which has {' and '.join(head.plots)}.")
+    if data is None:
+        raise InputError(f"{plot} needs labelled rows as its second argument, such as run.held_out().")
+    return predict_labelled(keras_model, data)
 
 
-def _targets(found: Predictions) -> tuple[np.ndarray, np.ndarray, str]:
-    rows = some_rows(len(found.y))
-    true, predicted = (values.reshape(len(found.y), -1)[rows, :MOST_TARGETS] for values in (found.y, found.answers))
-    if found.task.outputs == 1:
-        return true, predicted, shown(found.task.names[0]).replace("prediction", "value")
-    mean, deviation = true.mean(axis=0), true.std(axis=0).clip(1e-30)
-    return (true - mean) / deviation, (predicted - mean) / deviation, "value, in deviations"
+def _guide_line(ax: "Axes", through: float, slope: float) -> None:
+    ax.axline((through, through), slope=slope, color="grey", linestyle="--", linewidth=1, zorder=0)
 
 
-def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, found: Predictions) -> None:
-    points = [ax.scatter(*pair, s=14, alpha=0.6, linewidths=0) for pair in zip(x.T, y.T, strict=True)]
+def _values_to_plot(scored: LabelledPredictions) -> tuple[np.ndarray, np.ndarray, str]:
+    """The true and the predicted values of some rows, and what an axis calls them."""
+    rows = sample_rows(len(scored.y))
+    true, predicted = (as_columns(values)[rows, :MAX_TARGETS] for values in (scored.y, scored.predictions))
+    names = scored.head.target.output_names
+    if len(names) == 1:
+        return true, predicted, display_name(names[0]).replace("prediction", "value")
+    mean, std = true.mean(axis=0), true.std(axis=0).clip(1e-30)
+    return (true - mean) / std, (predicted - mean) / std, "value, in deviations"
+
+
+def _scatter_by_target(ax: "Axes", x: np.ndarray, y: np.ndarray, scored: LabelledPredictions) -> None:
+    points = [ax.scatter(x[:, column], y[:, column], s=14, alpha=0.6, linewidths=0) for column in range(x.shape[1])]
     if len(points) > 1:
-        legend(ax, points, list(found.task.names[: len(points)]))
+        add_legend(ax, points, list(scored.head.target.output_names[: len(points)]))

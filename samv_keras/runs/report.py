@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,69 +14,92 @@ import pandas as pd
 from samv_data.dataset import MultiViewData
 from samv_keras import plots
 from samv_keras.evaluation.explanation import Explanation
+from samv_keras.heads.base import LabelledPredictions
+from samv_keras.heads.class_metrics import MAX_CLASSES_IN_A_MATRIX
 from samv_keras.model.model import SAMVModel
-from samv_keras.tasks.class_metrics import MOST_CLASSES_IN_A_MATRIX
-from samv_keras.training.predictions import Predictions
 
-REPORT = "report.html"
 WIDTH, HEIGHT = 5.2, 3.7  # Inches.
-MOST_CONFUSIONS = 10
+MAX_ROWS_IN_A_SHORT_PLOT = 12
+MAX_CONFUSIONS = 10
 
 
-def write_report(
-    folder: Path,
-    model: SAMVModel,
-    data: MultiViewData,
-    shown: MultiViewData,
-    predictions: Predictions,
-    explanation: Explanation,
-    history: pd.DataFrame,
-    facts: Mapping[str, Any],
-) -> None:
-    """`predictions` and `explanation` are of held-out rows, and `shown` are the rows of the fused picture."""
+@dataclass(frozen=True, eq=False)
+class ReportContent:
+    """`held_out` and `explanation` are of held-out rows, and `plotted_rows` are those of the fused representation."""
+
+    title: str
+    model: SAMVModel
+    data: MultiViewData
+    plotted_rows: MultiViewData
+    held_out: LabelledPredictions
+    explanation: Explanation
+    history: pd.DataFrame
+    metrics: Mapping[str, Any]
+    record: Mapping[str, Any]
+
+
+def write_report(content: ReportContent, path: Path) -> None:
     import jinja2
 
-    task, views = model.task, len(model.schema.views)
-    figures = {
-        name: _picture(getattr(plots, name), predictions, tall=task.outputs > 12)
-        for name in task.plots
-        if task.outputs <= MOST_CLASSES_IN_A_MATRIX or name != "confusion_matrix"
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("samv_keras", "runs"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = _format_number
+    scores = content.metrics["cv" if "cv" in content.metrics else "test"]
+    description, head = content.data.describe(), content.model.head
+    page = environment.get_template("report.html.jinja").render(
+        name=content.title,
+        metrics=content.metrics,
+        record=content.record,
+        head=head,
+        data=description,
+        labels=description.get(head.target.schema_key, {}),
+        scores=scores,
+        confusions=_commonest_confusions(scores.get("confusion")),
+        score_plots=_score_plots(content.held_out),
+        plots=_model_plots(content),
+        explanation=content.explanation,
+        top_features=content.explanation.top().groupby("view", sort=False),
+    )
+    path.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _score_plots(held_out: LabelledPredictions) -> dict[str, str]:
+    n_outputs = held_out.head.target.n_outputs
+    return {
+        name: _svg(getattr(plots, name), held_out, tall=n_outputs > MAX_ROWS_IN_A_SHORT_PLOT)
+        for name in held_out.head.plots
+        if n_outputs <= MAX_CLASSES_IN_A_MATRIX or name != "confusion_matrix"
     }
-    pictures = {
-        "loss": _picture(plots.learning_curves, history, "loss"),
-        "views": _picture(plots.view_importance, explanation, tall=views > 12),
-        "features": _picture(plots.feature_importance, explanation, tall=True),
-        "representation": _picture(plots.representation, model, shown, tall=True),
+
+
+def _model_plots(content: ReportContent) -> dict[str, str]:
+    explanation, history = content.explanation, content.history
+    images = {
+        "loss": _svg(plots.learning_curves, history, "loss"),
+        "views": _svg(plots.view_importance, explanation, tall=len(explanation.views) > MAX_ROWS_IN_A_SHORT_PLOT),
+        "features": _svg(plots.feature_importance, explanation, tall=True),
+        "representation": _svg(plots.representation, content.model, content.plotted_rows, tall=True),
     }
-    if {explanation.metric, f"val_{explanation.metric}"} & set(history):
-        pictures["metric"] = _picture(plots.learning_curves, history, explanation.metric)
+    if explanation.metric in history or f"val_{explanation.metric}" in history:
+        images["metric"] = _svg(plots.learning_curves, history, explanation.metric)
     for by, table in (("hop", explanation.attention), ("class", explanation.attention_by_class)):
         if table is not None:
-            pictures[by] = _picture(plots.attention_map, explanation, by, tall=max(table.shape) > 12)
-    settings = {"autoescape": True, "undefined": jinja2.StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
-    pages = jinja2.Environment(loader=jinja2.PackageLoader("samv_keras", "runs"), **settings)  # type: ignore[arg-type]
-    pages.filters["figure"] = _figure
-    scores = facts["metrics"]["cv" if "cv" in facts["metrics"] else "test"]
-    page = pages.get_template(f"{REPORT}.jinja").render(
-        **facts,
-        task=task,
-        data=data.describe(),
-        scores=scores,
-        confusions=_commonest(scores.get("confusion")),
-        figures=figures,
-        pictures=pictures,
-        explanation=explanation,
-        top=explanation.top().groupby("view", sort=False),
-    )
-    (folder / REPORT).write_text(page, encoding="utf-8", errors="replace")
+            images[by] = _svg(plots.attention_map, explanation, by, tall=max(table.shape) > MAX_ROWS_IN_A_SHORT_PLOT)
+    return images
 
 
-def _picture(plot: Callable[..., Any], *arguments: Any, tall: bool = False) -> str:
-    """An SVG image whose text the browser sets, so that any script shows."""
+def _svg(plot: Callable[..., object], *arguments: object, tall: bool = False) -> str:
+    """The plot as a data URL. The browser sets its text, so that names in any script show."""
     import matplotlib
     from matplotlib.figure import Figure
 
-    figure, image = Figure((WIDTH, WIDTH if tall else HEIGHT), layout="constrained"), io.BytesIO()
+    figure = Figure((WIDTH, WIDTH if tall else HEIGHT), layout="constrained")
+    image = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "text.usetex": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         plot(*arguments, ax=figure.subplots())
@@ -83,17 +107,19 @@ def _picture(plot: Callable[..., Any], *arguments: Any, tall: bool = False) -> s
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
 
 
-def _figure(value: float | None) -> str:
+def _format_number(value: float | None) -> str:
     if value is None or np.isnan(value):
         return "n/a"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
 
 
-def _commonest(confusion: Mapping[str, Any] | None) -> list[tuple[Any, Any, int]]:
-    """The commonest mistakes, where the matrix is too large to read them from."""
-    if not confusion or len(names := confusion["classes"]) <= 12:
+def _commonest_confusions(confusion: Mapping[str, Any] | None) -> list[tuple[object, object, int]]:
+    """The true class, the predicted one and the count, where the matrix is too large to read them from."""
+    if not confusion or len(confusion["classes"]) <= MAX_ROWS_IN_A_SHORT_PLOT:
         return []
-    wrong = pd.DataFrame(np.array(confusion["counts"]) * ~np.eye(len(names), dtype=bool)).stack()
-    return [
-        (names[true], names[said], count) for (true, said), count in wrong.nlargest(MOST_CONFUSIONS).items() if count
-    ]
+    classes = confusion["classes"]
+    mistakes = pd.DataFrame(np.array(confusion["counts"]) * ~np.eye(len(classes), dtype=bool)).stack()
+    commonest = mistakes[mistakes > 0].nlargest(MAX_CONFUSIONS)
+    return [(classes[true], classes[predicted], count) for (true, predicted), count in commonest.items()]

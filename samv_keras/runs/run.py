@@ -11,28 +11,38 @@ import keras
 import numpy as np
 import pandas as pd
 
-from samv_data.dataset import MultiViewData, digest, identity
-from samv_data.errors import InputError, refuse_newer, warn
-from samv_data.files import PathLike, new_file
+from samv_data.dataset import MultiViewData
+from samv_data.errors import InputError, warn
+from samv_data.files import PathLike, new_file, reading_stored, refuse_replacing
+from samv_data.folds import CrossValidation
+from samv_data.identity import digest, identity
 from samv_data.readers import load_views
 from samv_data.spreadsheets import write_csv
-from samv_keras.evaluation.explanation import Explanation, chosen_rows, explain
-from samv_keras.model.drift import warn_of_drift
-from samv_keras.model.inference import predict_rows
+from samv_keras.evaluation.explaining import Name, explain, select_rows
+from samv_keras.evaluation.explanation import Explanation
+from samv_keras.evaluation.scoring import all_scores, predict, predict_labelled
 from samv_keras.model.model import SAMVModel, check_model
-from samv_keras.model.rows import Rows, input_rows
+from samv_keras.model.rows import input_rows
+from samv_keras.runs import folder as files
+from samv_keras.runs.migrations import add_positive_class
 from samv_keras.runs.trained_rows import were_trained_on
-from samv_keras.training.predictions import Predictions
-from samv_keras.training.recipe import Progress
-
-FORMAT_VERSION = 2
-MODEL, METRICS, RECORD, HISTORY, SPLIT = "model.keras", "metrics.json", "run.json", "history.csv", "split.csv"
-TEST, OUT_OF_FOLD, EXPLANATION = "test_predictions.csv", "out_of_fold.csv", "explanation.json"
+from samv_keras.training.progress import Progress
 
 
 @dataclass(frozen=True)
 class Run:
-    """What `train` wrote. `metrics` is metrics.json, and `record` is run.json."""
+    """A trained model with its scores and its history, as `train` and `tune` write it and `load_run` reads it.
+
+    Attributes:
+        path: Its folder.
+        metrics: The content of metrics.json.
+        record: The content of run.json.
+
+    Example:
+        run = samv.load_run("run")
+        run.metrics["test"]["accuracy"]
+        run.predict(run.read("new_samples/"), out="predictions.csv")
+    """
 
     path: Path
     metrics: dict[str, Any]
@@ -40,112 +50,167 @@ class Run:
 
     @cached_property
     def model(self) -> SAMVModel:
-        try:
-            return check_model(keras.models.load_model(self.path / MODEL))
-        except (OSError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
-            cause = error.__cause__ if isinstance(error.__cause__, InputError) else error
-            raise InputError(f"Cannot load {self.path / MODEL}: {cause}") from error
+        """The Keras model. It is loaded when it is first asked for."""
+        model = _load_model(self.path / files.MODEL)
+        if self.record["format_version"] < 3:
+            add_positive_class(model, self.metrics)
+        return model
 
     @cached_property
     def history(self) -> pd.DataFrame:
-        return pd.read_csv(self.path / HISTORY)
+        """Each epoch's losses and metrics."""
+        with reading_stored(self.path / files.HISTORY, files.IF_DAMAGED):
+            return pd.read_csv(self.path / files.HISTORY)
 
     @cached_property
     def explanation(self) -> Explanation | None:
-        """That of the test rows or, after cross-validation, of the out-of-fold rows. Format 1 has none."""
-        path = self.path / EXPLANATION
-        return Explanation.from_dict(json.loads(path.read_bytes())) if path.exists() else None
+        """That of the test rows or, after cross-validation, of the out-of-fold rows. None if the run has none."""
+        path = self.path / files.EXPLANATION
+        if not path.exists():
+            return None
+        with reading_stored(path, files.IF_DAMAGED):
+            return Explanation.from_dict(json.loads(path.read_bytes()))
 
-    def read(self, path: Any, **options: Any) -> MultiViewData:
-        """`load_views` for new samples. The model's schema, and how the training data was read, settle the guesses."""
-        source = self.record["source"] or {}
-        return load_views(path, **{"schema": self.model.schema, "hints": source.get("settled"), **options})
+    def read(self, path: PathLike | list[PathLike], **options: Any) -> MultiViewData:
+        """Reads new samples. What `load_views` would have to guess is taken from the model and its training data.
+
+        Args:
+            path: As in `load_views`.
+            options: As in `load_views`.
+        """
+        hints = self.record["source"] and self.record["source"]["settled"]
+        return load_views(path, **{"schema": self.model.schema, "hints": hints, **options})
 
     def evaluate(self, data: MultiViewData) -> dict[str, Any]:
-        """The scores of the labelled rows, as in metrics.json."""
-        scores, rows = Predictions.of(self.model, data).scores(), input_rows(self.model.schema, data)
-        warn_of_drift(self.model, rows)
-        self._warn_of_trained(self._trained(data, rows))
+        """Scores the labelled rows, and warns of any that the model was trained on.
+
+        Returns:
+            The scores, in the form of each part of `metrics`.
+        """
+        scores = all_scores(predict_labelled(self.model, data))
+        self.model.warn_of_drift(input_rows(self.model.schema, data))
+        _warn_of_training_rows(self._were_trained_on(data))
         return scores
 
     def predict(self, data: MultiViewData, out: PathLike | None = None, overwrite: bool = False) -> pd.DataFrame:
-        """`id`, then `prediction` and one probability a class, or one column a target. Also written as CSV to `out`."""
-        task, rows = self.model.task, input_rows(self.model.schema, data)
-        warn_of_drift(self.model, rows)
-        answers = predict_rows(self.model, rows)
-        table = task.table(answers, task.decide(answers, self.model.calibration))
+        """Predicts every row. Labels are not needed.
+
+        Args:
+            data: The samples, as `read` gives them.
+            out: A CSV file to write the table to.
+            overwrite: Replace `out` if it exists. A file of the data or of the run is never replaced.
+
+        Returns:
+            `id`, and then `prediction` and one probability a class, or one column a target.
+        """
+        if out is not None:
+            refuse_replacing(out, [self.path / name for name in files.ALL_FILES])
+            refuse_replacing(out, data.source.files if data.source else [])
+        head, rows = self.model.head, input_rows(self.model.schema, data)
+        self.model.warn_of_drift(rows)
+        predictions = predict(self.model, rows)
+        table = head.prediction_table(predictions, head.decide(predictions, self.model.calibration), y=None)
         table.insert(0, "id", data.ids, allow_duplicates=True)
         if out is not None:
-            with new_file(out, overwrite) as aside:
-                write_csv(table, aside)
+            with new_file(out, overwrite) as temporary:
+                write_csv(table, temporary)
         return table
 
     def explain(
         self,
         data: MultiViewData,
         *,
-        sample: Any = None,
-        label: Any = None,
-        cv: Any = None,
+        sample: Name | None = None,
+        label: Name | None = None,
+        cv: CrossValidation | None = None,
         progress: Progress | None = None,
     ) -> Explanation:
         """As `samv.explain`, on the rows that were not trained on. A cross-validated run adds its folds' stability."""
         if cv is not None:
             return explain(self.model, data, sample=sample, label=label, cv=cv, progress=progress)
-        folds = self.explanation if self.record.get("cv") else None
-        if folds and sample is None and label is None and digest(data) == self.record["digest"]:
-            return folds
-        rows, trained = chosen_rows(data, sample, label), self._trained(data, input_rows(self.model.schema, data))
-        rows &= ~trained | trained[rows].all()
+        of_folds = self.explanation if self.record.get("cv") else None
+        if of_folds and sample is None and label is None and digest(data) == self.record["digest"]:
+            return of_folds
+        is_selected, was_trained_on = select_rows(data, sample, label), self._were_trained_on(data)
+        if not was_trained_on[is_selected].all():
+            is_selected &= ~was_trained_on
         if sample is None:
-            self._warn_of_trained(trained[rows])
-        found = explain(self.model, data[rows])
-        if folds is None:
-            return found
-        features = found.features.drop(columns="stability").merge(folds.features[["view", "feature", "stability"]])
-        return replace(found, features=features, views=found.views.assign(rank_agreement=folds.views["rank_agreement"]))
+            _warn_of_training_rows(was_trained_on[is_selected])
+        explanation = explain(self.model, data[is_selected])
+        return _with_stability(explanation, of_folds) if of_folds else explanation
 
     def own_data(self) -> MultiViewData | None:
         """The data that it was trained from, or None if that has been moved or changed."""
         if not (source := self.record["source"]):
             return None
+        schema = {"schema": self.model.schema} if self.record.get("like") else {}
         try:
-            schema = {"schema": self.model.schema} if self.record.get("like") else {}
             data = load_views(source["paths"], **source["options"], **schema)
         except InputError:
             return None
-        same = identity(data) == self.record["data"] if "data" in self.record else digest(data) == self.record["digest"]
-        return data if same else None
+        return data if is_data_of(self, data) else None
 
     def held_out(self) -> MultiViewData | None:
         """The run's validation and test rows. None if it has none, or if its data has been moved or changed."""
-        data = self.own_data()
-        if data is None or not (self.path / SPLIT).exists():
+        data, split = self.own_data(), files.read_split(self.path, self.record)
+        if data is None or split is None:
             return None
-        held = self._parts().isin(["validation", "test"]).to_numpy()
-        return data[held] if held.any() else None
+        is_held_out = split["part"].isin(["validation", "test"]).to_numpy()
+        return data[is_held_out] if is_held_out.any() else None
 
-    def _parts(self) -> pd.Series:
-        return pd.read_csv(self.path / SPLIT, usecols=["part"])["part"]
-
-    def _trained(self, data: MultiViewData, rows: Rows) -> np.ndarray:
-        if (self.path / SPLIT).exists() and self.record["format_version"] > 1:
-            return were_trained_on(self.path / SPLIT, data.ids, rows)
-        same = (self.path / SPLIT).exists() and digest(data) == self.record["digest"]
-        return (self._parts() == "train").to_numpy() if same else np.zeros(len(data), bool)
-
-    def _warn_of_trained(self, trained: np.ndarray) -> None:
-        if trained.any():
-            warn(f"The run was trained on {trained.sum()} of these {len(trained)} samples, so the scores are too good.")
+    def _were_trained_on(self, data: MultiViewData) -> np.ndarray:
+        split = files.read_split(self.path, self.record)
+        if split is not None and "hashes" in split:
+            return were_trained_on(split, data.ids, input_rows(self.model.schema, data))
+        if split is not None and is_data_of(self, data):  # Format 1 knows its training rows only in its own data.
+            return (split["part"] == "train").to_numpy()
+        return np.zeros(len(data), bool)
 
 
 def load_run(path: PathLike) -> Run:
-    """Opens a folder that `train` wrote."""
-    folder = Path(path)
-    try:
-        record, metrics = (json.loads((folder / name).read_bytes()) for name in (RECORD, METRICS))
-        version = record["format_version"]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is not a run ({error}). Name the folder that `samv train --out` wrote.") from None
-    refuse_newer(path, version, FORMAT_VERSION)
-    return Run(folder, metrics, record)
+    """Opens a run.
+
+    Args:
+        path: A folder that `train` or `tune` wrote, with this release or an earlier one.
+
+    Returns:
+        The run. Its model is loaded only when it is needed.
+
+    Example:
+        samv.load_run("run").model.summary()
+    """
+    record = files.read_record(Path(path))
+    return Run(Path(path), files.read_metrics(Path(path)), record)
+
+
+def is_data_of(run: Run, data: MultiViewData) -> bool:
+    """Whether these are the very rows that the run was made from, in the same order."""
+    return identity(data) == run.record["data"] if "data" in run.record else digest(data) == run.record["digest"]
+
+
+def _load_model(path: Path) -> SAMVModel:
+    with reading_stored(path, files.IF_DAMAGED):
+        try:
+            zipfile.ZipFile(path).close()  # Keras would call a file that was cut short "not found".
+            return check_model(keras.models.load_model(path))
+        except zipfile.BadZipFile as error:
+            raise ValueError(f"it is no whole .keras archive: {error}") from error
+        except (ValueError, TypeError) as error:
+            if isinstance(error.__cause__, InputError):  # Keras wraps what `from_config` raises.
+                raise InputError(f"Cannot load {path}: {error.__cause__}") from error
+            raise
+
+
+def _with_stability(explanation: Explanation, of_folds: Explanation) -> Explanation:
+    stability = of_folds.features[["view", "feature", "stability"]]
+    return replace(
+        explanation,
+        features=explanation.features.drop(columns="stability").merge(stability),
+        views=explanation.views.assign(rank_agreement=of_folds.views["rank_agreement"]),
+    )
+
+
+def _warn_of_training_rows(was_trained_on: np.ndarray) -> None:
+    if was_trained_on.any():
+        count = f"{was_trained_on.sum()} of these {len(was_trained_on)}"
+        warn(f"The run was trained on {count} samples, so the scores are too good.")

@@ -1,51 +1,54 @@
 """Telling a run's training rows among new ones. split.csv keeps a hash of each view of each row, and no value."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 from samv_data.spreadsheets import as_text
-from samv_data.view import BLOCK_CELLS, View
+from samv_data.view import View
 from samv_keras.model.rows import Rows
 
 ABSENT = "-"
-NEARLY_UNIQUE = 0.95
+MIN_SHARE_OF_DISTINCT_ROWS = 0.95  # For a row to be told by its values alone.
+CELLS_PER_BLOCK = 2**22
 
 
 def row_hashes(rows: Rows) -> list[str]:
-    """One word a view. It is the same for a sparse and a dense copy of a row."""
-    words = [np.where(view.present, np.char.mod("%016x", _hashes(view)), ABSENT) for view in rows.views.values()]
+    """For each row, one word a view. It is the same for a sparse and a dense copy of the row."""
+    words = [np.where(view.present, np.char.mod("%016x", _hash_rows(view)), ABSENT) for view in rows.views.values()]
     return [" ".join(row) for row in zip(*words, strict=True)]
 
 
-def were_trained_on(split: Path, ids: np.ndarray, rows: Rows) -> np.ndarray:
-    """A row has the id and the values of a training row or, where values tell samples apart, the values alone."""
-    stored = pd.read_csv(split, dtype=str, keep_default_na=False)
-    trained, hashes = stored[stored["part"] == "train"], row_hashes(rows)
-    by_id = dict(zip(trained["id"], trained["hashes"], strict=True))
-    found = np.array([_agree(own, by_id.get(as_text(str(id_)))) for id_, own in zip(ids, hashes, strict=True)])
-    if stored["hashes"].nunique() >= NEARLY_UNIQUE * len(stored):
-        known = trained["hashes"].str.lstrip("'")
-        found |= pd.Series(hashes).isin(known).to_numpy()
-    return found
+def were_trained_on(split: pd.DataFrame, ids: np.ndarray, rows: Rows) -> np.ndarray:
+    """True for a row with the id and the values of a training row or, where values tell samples apart, its values."""
+    training = split[split["part"] == "train"]
+    training_hashes = training["hashes"].str.lstrip("'")  # A leading "-" was escaped for spreadsheets.
+    hashes_by_id = dict(zip(training["id"], training_hashes, strict=True))
+    hashes = row_hashes(rows)
+    stored_hashes = [hashes_by_id.get(as_text(str(sample)), "") for sample in ids]
+    matches = np.array([_agree_on_shared_views(*pair) for pair in zip(hashes, stored_hashes, strict=True)])
+    if split["hashes"].nunique() >= MIN_SHARE_OF_DISTINCT_ROWS * len(split):
+        matches |= pd.Series(hashes).isin(training_hashes).to_numpy()
+    return matches
 
 
-def _agree(ours: str, theirs: str | None) -> bool:
-    pairs = zip(ours.split(), (theirs or "").lstrip("'").split(), strict=False)
-    shared = [first == second for first, second in pairs if ABSENT not in (first, second)]
-    return bool(shared) and all(shared)
+def _agree_on_shared_views(first: str, second: str) -> bool:
+    pairs = [pair for pair in zip(first.split(), second.split(), strict=False) if ABSENT not in pair]
+    return bool(pairs) and all(one == other for one, other in pairs)
 
 
-def _hashes(view: View) -> np.ndarray:
+def _hash_rows(view: View) -> np.ndarray:
+    """A weighted sum of the cells' bits, to which a zero adds nothing."""
     weights = pd.util.hash_array(np.arange(1, view.cells + 1)) | np.uint64(1)
     if view.sparse:
         values = view.values
         return type(values)((_bits(values.data), values.indices, values.indptr), values.shape) @ weights
-    step, hashes = max(1, BLOCK_CELLS // view.cells), []
-    for start in range(0, len(view), step):
-        block = view.values[start : start + step].reshape(-1, view.cells)
-        hashes.append(_bits(block if view.kind == "table" else np.nan_to_num(block)) @ weights)  # Padding adds nothing.
+    block_size = max(1, CELLS_PER_BLOCK // view.cells)
+    hashes = []
+    for start in range(0, len(view), block_size):
+        block = view.values[start : start + block_size].reshape(-1, view.cells)
+        if view.kind != "table":
+            block = np.nan_to_num(block)  # So that padding adds nothing either.
+        hashes.append(_bits(block) @ weights)
     return np.concatenate(hashes)
 
 

@@ -1,1 +1,1 @@
-"""What happens around `fit`: pre-training, distillation, early stopping, calibration and scores."""
+"""The recipe: the steps around `model.fit`, and the scikit-learn estimators that run them."""

@@ -1,36 +1,45 @@
 """SAMVClassifier and SAMVRegressor: the whole recipe as scikit-learn estimators."""
 
+import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, make_dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import numpy.typing as npt
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from samv_data import checks
-from samv_data.dataset import MultiViewData, as_task, split_positions
+from samv_data.dataset import Labels, MultiViewData, relabelled_as, split_indices
 from samv_data.errors import InputError
-from samv_keras.model.builder import build_model
+from samv_data.stacking import stack_rows
 from samv_keras.model.config import Config
-from samv_keras.model.drift import warn_of_drift
-from samv_keras.model.inference import predict_rows
-from samv_keras.model.rows import checked_weights, input_rows
-from samv_keras.training.estimator_input import as_views, stacked
-from samv_keras.training.recipe import finished, needs_labels, run_recipe
+from samv_keras.model.inference import compute_tensor
+from samv_keras.model.plan import plan_model
+from samv_keras.model.rows import Rows, checked_weights, input_rows
+from samv_keras.training.estimator_input import ColumnChoice, EstimatorInput, as_views
+from samv_keras.training.recipe import fit_recipe, needs_label_training
+from samv_keras.training.refit import refit
 
-OPTIONS = [field.name for field in fields(Config) if field.name != "seed"]
-# Every option of the config is a parameter, so that a grid search can set it. None leaves it to the preset.
-_Options: Any = make_dataclass("_Options", [(name, Any, None) for name in OPTIONS], kw_only=True, eq=False, repr=False)
+# Every option is a keyword of the estimators, so that a grid search can set it. `random_state` stands for the seed.
+# None leaves an option to the preset, which a real default could not do.
+OPTION_FIELDS = [field for field in fields(Config) if field.name != "seed"]
+_OptionParameters: Any = make_dataclass(
+    "_OptionParameters",
+    [(field.name, field.type | None, None) for field in OPTION_FIELDS],  # type: ignore[operator]
+    kw_only=True,
+    eq=False,
+    repr=False,
+)
 
-
-@dataclass(eq=False, repr=False)
-class _Estimator(TransformerMixin, BaseEstimator, _Options):
-    """SAMVDPC, trained as `samv train` trains it.
+SHARED_DOC = """
 
     X is a dict or list of views, a MultiViewData, or one table. scikit-learn's splitters can index only the last.
+    Every option in docs/model.md is a keyword too.
 
     Args:
         preset: As in `build_model`. With none, the default network and its teacher.
@@ -40,64 +49,79 @@ class _Estimator(TransformerMixin, BaseEstimator, _Options):
         refit: Whether to train again, on the training and validation rows together.
         random_state: The seed, or a RandomState that draws it.
 
-    Every option in docs/model.md is a keyword too.
-
     Attributes:
         model_: The Keras model, which saves and exports like any other.
         history_: Each epoch's logs.
-    """
+"""
 
+
+@dataclass(eq=False, repr=False)
+class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
     _task: ClassVar[str]
     takes_views: ClassVar[bool] = True  # For `compare`, which gives other estimators one table.
 
     preset: str | None = None
-    views: Any = None
+    views: Mapping[str, ColumnChoice] | None = None
     validation_fraction: float = 0.2
     refit: bool = False
-    random_state: Any = None
+    random_state: int | np.random.RandomState | None = None
 
     def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, validation_data: Any = None, groups: Any = None
+        self,
+        X: EstimatorInput,
+        y: Labels | None = None,
+        sample_weight: npt.ArrayLike | None = None,
+        validation_data: MultiViewData | Sequence[Any] | None = None,
+        groups: npt.ArrayLike | None = None,
     ) -> Self:
-        """`validation_data`, as (X, y) or a MultiViewData, selects, mixes and calibrates, and is not trained on.
+        """Trains a new model, as `samv train` would.
 
-        Rows of one of the `groups` are held out together.
+        Args:
+            X: The training rows.
+            y: Their labels, unless X is a MultiViewData that has them.
+            sample_weight: One weight a row.
+            validation_data: (X, y) or a MultiViewData. These rows select and calibrate, and are not trained on.
+            groups: Rows of one group are held out together.
+
+        Returns:
+            The estimator itself.
         """
-        train = self._labelled(X, y, groups, fitting=True)
+        config = self._config()
+        train = self._labelled_data(X, y, groups, fitting=True)
         weights = None if sample_weight is None else checked_weights(sample_weight, len(train))
-        given = validation_data if isinstance(validation_data, tuple | list) else (validation_data,)
-        held = None if validation_data is None else self._labelled(*given)
-        options = {name: value for name in OPTIONS if (value := getattr(self, name)) is not None}
-        seed = self.random_state
-        options["seed"] = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-        everything = train, weights
-        model = build_model(train, self.preset, **options)
-        if held is None and needs_labels(model, len(train)):
-            share = checks.number("validation_fraction", self.validation_fraction, below=1, allow_zero=False)
-            kept, rest = split_positions(train, (1 - share, share), options["seed"])
-            train, held, weights = train[kept], train[rest], None if weights is None else weights[kept]
-            model = build_model(train, self.preset, **options)
-        elif held is not None and self.refit:
-            more = None if weights is None else np.r_[weights, np.full(len(held), weights.mean())]
-            everything = stacked(train, held), more
-        self.history_, ending = run_recipe(model, train, held, sample_weight=weights)
-        finished(ending)
-        if held is not None and self.refit:
-            (train, weights), calibration = everything, model.calibration
-            model = build_model(train, self.preset, **options)
-            finished(run_recipe(model, train, None, sample_weight=weights, last_epoch=ending["best_epoch"])[1])
-            model.network.last.set_calibration(calibration)
-        self.model_ = model
+        all_rows, all_weights, validation = train, weights, None
+
+        if validation_data is not None:
+            parts = validation_data if isinstance(validation_data, tuple | list) else [validation_data]
+            validation = self._labelled_data(*parts)
+            if self.refit:
+                all_rows, all_weights = _with_validation_rows(train, weights, validation)
+        elif needs_label_training(plan_model(train, config)):
+            fraction = checks.number("validation_fraction", self.validation_fraction, below=1, allow_zero=False)
+            kept, held_out = split_indices(all_rows, (1 - fraction, fraction), config.seed)
+            train, validation = all_rows[kept], all_rows[held_out]
+            weights = None if weights is None else weights[kept]
+
+        result = fit_recipe(train, validation, config, sample_weight=weights)
+        history = result.history
+        if self.refit and validation is not None and not result.interrupted:
+            result = refit(all_rows, config, [result.selection], sample_weight=all_weights)
+        if result.interrupted:
+            raise KeyboardInterrupt
+        self.model_, self.history_ = result.model, history
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
-        """The fused representation, (samples, hops times width)."""
-        fused = self._stage(X, "fused")
-        return fused.reshape(len(fused), -1)
+    def transform(self, X: EstimatorInput) -> np.ndarray:
+        """The fused representation of each row, as (samples, hops times width)."""
+        rows = self._input_rows(X)
+        network = self.model_.network
+        return compute_tensor(network, network.backbone.fused, rows).reshape(len(rows), -1)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: npt.ArrayLike | None = None) -> np.ndarray:
+        """The names of the columns of `transform`."""
         check_is_fitted(self, "model_")
-        return np.array([f"fused{at}" for at in range(np.prod(self.model_.network.fused.shape[1:]))], object)
+        width = np.prod(self.model_.network.backbone.fused.shape[1:])
+        return np.array([f"fused{index}" for index in range(width)], object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -105,19 +129,33 @@ class _Estimator(TransformerMixin, BaseEstimator, _Options):
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def _stage(self, X: Any, name: str) -> np.ndarray:
+    def _config(self) -> Config:
+        options = {field.name: getattr(self, field.name) for field in OPTION_FIELDS}
+        options = {name: value for name, value in options.items() if value is not None}
+        seed = self.random_state
+        options["seed"] = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
+        return Config.of(self.preset, **options)
+
+    def _input_rows(self, X: EstimatorInput) -> Rows:
         check_is_fitted(self, "model_")
-        network, rows = self.model_.network, input_rows(self.model_.schema, as_views(self, X, False))
-        warn_of_drift(self.model_, rows)
-        return predict_rows(network.until(getattr(network, name)), rows)
+        rows = input_rows(self.model_.schema, as_views(self, X, fitting=False))
+        self.model_.warn_of_drift(rows)
+        return rows
 
-    def _decided(self, X: Any) -> np.ndarray:
-        answers = self._stage(X, "output")
-        return self.model_.task.decide(answers, self.model_.calibration)
+    def _predictions(self, X: EstimatorInput) -> np.ndarray:
+        rows = self._input_rows(X)
+        return compute_tensor(self.model_.network, self.model_.network.outputs[0].predictions, rows)
 
-    def _labelled(self, X: Any, y: Any = None, groups: Any = None, fitting: bool = False) -> MultiViewData:
+    def _decisions(self, X: EstimatorInput) -> np.ndarray:
+        predictions = self._predictions(X)
+        return self.model_.head.decide(predictions, self.model_.calibration)
+
+    def _labelled_data(
+        self, X: EstimatorInput, y: Labels | None = None, groups: npt.ArrayLike | None = None, fitting: bool = False
+    ) -> MultiViewData:
         if isinstance(X, MultiViewData) and y is None and groups is None:
-            return as_task(X, self._task)
+            X.task.only_target(type(self).__name__)
+            return relabelled_as(X, self._task)
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         views = as_views(self, X, fitting)
@@ -125,49 +163,72 @@ class _Estimator(TransformerMixin, BaseEstimator, _Options):
             groups = views.groups if groups is None else groups
             views = views.views
         groups = None if groups is None else np.asarray(groups)
-        return MultiViewData(views, self._checked_y(y), groups=groups, task=self._task)
+        return MultiViewData(views, self._validate_labels(y), groups=groups, task=self._task)
 
-    def _checked_y(self, y: Any) -> Any:
+    def _validate_labels(self, y: Any) -> Labels:
         raise NotImplementedError
 
 
 class SAMVClassifier(ClassifierMixin, _Estimator):
-    __doc__ = f"{_Estimator.__doc__}    classes_: The labels, in the order of the probabilities."
+    __doc__ = f"""SAMVDPC as a scikit-learn classifier.{SHARED_DOC}\
+        classes_: The labels, in the order of the probabilities.
+
+    Example:
+        classifier = samv.SAMVClassifier(random_state=0).fit({{"rna": rna, "clinic": clinic}}, diagnosis)
+        classifier.predict_proba({{"rna": new_rna, "clinic": new_clinic}})
+    """
     _task = "classification"
 
     @property
     def classes_(self) -> np.ndarray:
         return self.model_.schema.classes
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return self._stage(X, "output")
+    def predict_proba(self, X: EstimatorInput) -> np.ndarray:
+        """The probabilities, as (samples, classes) in the order of `classes_`."""
+        return self._predictions(X)
 
-    def predict(self, X: Any) -> np.ndarray:
-        codes = self._decided(X)
+    def predict(self, X: EstimatorInput) -> np.ndarray:
+        """Each row's class. With two classes, it follows the model's threshold."""
+        codes = self._decisions(X)
         return self.classes_[codes]
 
-    def _checked_y(self, y: Any) -> np.ndarray:
+    def _validate_labels(self, y: Any) -> Labels:
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         return y
 
 
 class SAMVRegressor(RegressorMixin, _Estimator):
-    __doc__ = _Estimator.__doc__
+    __doc__ = f"""SAMVDPC as a scikit-learn regressor, of one or several numbers.{SHARED_DOC}
+    Example:
+        regressor = samv.SAMVRegressor(views={{"rna": "rna_*", "clinic": ["age", "dose"]}}).fit(table, response)
+        regressor.predict(new_table)
+    """
     _task = "regression"
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: EstimatorInput) -> np.ndarray:
         """(samples,) for one target, and (samples, targets) for several."""
-        return self._decided(X).astype("float64")
+        return self._decisions(X).astype("float64")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
-    def _checked_y(self, y: Any) -> Any:
+    def _validate_labels(self, y: Any) -> Labels:
         """By position, as in scikit-learn, but under the columns' names. NaN marks a row with no target."""
         names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
         values = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y", estimator=self)
         columns = values.reshape(len(values), -1).T
         return dict(zip(names if len(names) == len(columns) else range(len(columns)), columns, strict=True))
+
+
+def _with_validation_rows(
+    train: MultiViewData, weights: np.ndarray | None, validation: MultiViewData
+) -> tuple[MultiViewData, np.ndarray | None]:
+    """The rows and weights of a refit. A validation row has the mean weight and, if it has no group, one of its own."""
+    if train.groups is not None and validation.groups is None:
+        validation = copy.copy(validation)
+        validation.groups = np.array([f"validation row {row}" for row in range(len(validation))], object)
+    rows = stack_rows({"train": train, "validation": validation}, train.task.argument)
+    return rows, None if weights is None else np.r_[weights, np.full(len(validation), weights.mean())]

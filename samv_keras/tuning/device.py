@@ -22,5 +22,5 @@ def training_device() -> str:
 def _nvidia_gpu() -> str | None:
     if (program := shutil.which("nvidia-smi")) is None:
         return None
-    found = subprocess.run([program, "--query-gpu=name", "--format=csv,noheader"], capture_output=True, text=True)
-    return None if found.returncode else found.stdout.strip().partition("\n")[0]
+    result = subprocess.run([program, "--query-gpu=name", "--format=csv,noheader"], capture_output=True, text=True)
+    return None if result.returncode else result.stdout.strip().partition("\n")[0]

@@ -1,47 +1,57 @@
 """A search's folder, which becomes a run folder when its winner has been refitted."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from samv_data.errors import InputError
-from samv_data.files import PathLike, resumable_folder, write_atomically
-from samv_keras.model.config import with_defaults
-from samv_keras.runs.run import METRICS, RECORD
-from samv_keras.tuning.plan import Plan
+from samv_data.files import reading_stored, resumable_folder, write_atomically
+from samv_keras.model.config import Config
+from samv_keras.model.json_values import to_json
+from samv_keras.runs.folder import ALL_FILES, RECORD
+from samv_keras.runs.run import load_run
+from samv_keras.tuning.plan import SearchPlan
 
-SEARCH, PROJECT, WINNER = "search.json", "kerastuner", "best_config.json"
+SEARCH = "search.json"
+KERASTUNER_PROJECT = "kerastuner"
+BEST_CONFIG = "best_config.json"
 
 
 @contextmanager
-def open_search(path: PathLike, plan: Plan) -> Iterator[tuple[Plan, Path]]:
-    """Holds the folder for this process. Yields the plan to follow, and a scratch folder beside its files."""
-    record = Path(path, SEARCH)
-    with resumable_folder(path, SEARCH, "search") as scratch:
-        if record.exists():
-            try:
-                plan = plan.continuing(json.loads(record.read_bytes()), f"The search in {path}")
-            except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-                raise InputError(f"{record} is not the record of a search ({error!r}). Name a new folder.") from None
-        else:
+def open_search(folder: Path, plan: SearchPlan) -> Iterator[tuple[SearchPlan, Path]]:
+    """Locks the folder for this process. Yields the plan to follow, and a scratch folder beside its files."""
+    path = folder / SEARCH
+    with resumable_folder(folder, SEARCH, "search") as scratch:
+        stored = None
+        if path.exists():
+            with reading_stored(path, "Name a new folder."):
+                stored = json.loads(path.read_bytes())
+                plan = plan.resumed_from(stored, f"The search in {folder}")
+        if plan.record != stored:
             write_atomically(scratch / SEARCH, json.dumps(plan.record, indent=2) + "\n")
-            (scratch / SEARCH).replace(record)
+            (scratch / SEARCH).replace(path)
         yield plan, scratch
 
 
-def holds_run_of(folder: Path, config: dict[str, Any]) -> bool:
-    """Whether this config has been refitted to its end."""
-    if not all((folder / name).exists() for name in (RECORD, METRICS, WINNER)):
+def holds_run_of(folder: Path, best_config: Mapping[str, Any]) -> bool:
+    """Whether the folder has a finished run with these options. A damaged one is trained again."""
+    try:
+        was_interrupted = load_run(folder).metrics["interrupted"]
+        stored = json.loads((folder / BEST_CONFIG).read_bytes())
+        preset = stored.pop("preset")
+        # A user's layer is stored as a name that Config would refuse, so only what is missing goes through it.
+        options = to_json(Config.from_stored({}).to_dict()) | stored
+    except (InputError, OSError, ValueError, KeyError):
         return False
-    metrics, winner = (json.loads((folder / name).read_bytes()) for name in (METRICS, WINNER))
-    return with_defaults(winner) == with_defaults(config) and not metrics["interrupted"]
+    return {"preset": preset, **options} == best_config and not was_interrupted
 
 
-def move_run_in(run: Path, folder: Path, config: dict[str, Any]) -> None:
-    """run.json goes first and comes last, so that files of two winners are never read as one run."""
-    write_atomically(run / WINNER, json.dumps(config, indent=2) + "\n")
-    (folder / RECORD).unlink(missing_ok=True)
+def move_run_in(run: Path, folder: Path, best_config: Mapping[str, Any]) -> None:
+    """run.json is removed first and comes last, so that files of two winners are never read as one run."""
+    write_atomically(run / BEST_CONFIG, json.dumps(best_config, indent=2) + "\n")
+    for name in (RECORD, *ALL_FILES):
+        (folder / name).unlink(missing_ok=True)
     for file in sorted(run.iterdir(), key=lambda file: file.name == RECORD):
         file.replace(folder / file.name)

@@ -1,76 +1,65 @@
-"""Trials in a process that is replaced now and then, since XLA never frees what it has compiled."""
+"""Trials in a child process that is replaced now and then, since XLA never frees what it has compiled."""
 
-from collections.abc import Mapping
-from typing import Any
+from concurrent.futures import Executor
 
 import keras
 
 from samv_data.errors import InputError
-from samv_keras.tuning.space import OWN_OPTIONS, Space
-from samv_keras.tuning.trials import Scorer
+from samv_keras.model.config import OPTIONS
+from samv_keras.tuning.space import Space, Values
+from samv_keras.tuning.trials import TrialScorer
 
-TRIALS_A_PROCESS = 10
-IDLE_SECONDS = 10  # After which a process whose parent was killed ends too.
-# Each new combination of these is compiled anew.
-COMPILED = {
-    "view_kind",
-    "encoder",
-    "encoder_units",
-    "scaling",
-    "fusion",
-    "hops",
-    "penalty",
-    "head",
-    "head_units",
-    "dropout",
-    "precision",
-    "second_scaling",
-    "linear_path",
-    "drop_views",
-}
+TRIALS_PER_PROCESS = 10
+IDLE_SECONDS = 10  # After which a child whose parent was killed ends too.
 
-_scorers: list[Scorer] = []
+_scorer_in_child: TrialScorer | None = None
 
 
 def needs_isolation(space: Space, device: str) -> bool:
-    """Not on a GPU, whose memory this process holds already, nor with a user's layer, which may not travel."""
-    layers = keras.tree.flatten([space.values_of(name) for name in OWN_OPTIONS])
-    return (
-        bool(COMPILED & space.searched.keys()) and device.startswith("cpu") and all(isinstance(x, str) for x in layers)
-    )
+    """Not on a GPU, whose memory this process holds already, nor with a user's layer, which may not be picklable."""
+    recompiles = any(OPTIONS[name].recompiles for name in space.searched)
+    layer_choices = [space.choices(name) for name, option in OPTIONS.items() if option.takes_layer]
+    has_custom_layers = not all(isinstance(choice, str) for choice in keras.tree.flatten(layer_choices))
+    return recompiles and device.startswith("cpu") and not has_custom_layers
 
 
 class IsolatedScorer:
     """Scores as `scorer` does. A trial that kills its process fails like any other."""
 
-    def __init__(self, scorer: Scorer) -> None:
-        self.scorer, self.trials = scorer, 0
-        self.process: Any = None
+    def __init__(self, scorer: TrialScorer) -> None:
+        self.scorer = scorer
+        self._child: Executor | None = None
+        self._trials_in_child = 0
 
-    def score(self, space: Space, values: Mapping[str, Any]) -> dict[str, float]:
+    def score(self, values: Values) -> dict[str, float]:
         import loky  # Unlike multiprocessing, it does not run the user's script again.
 
-        if self.process is None or self.trials == TRIALS_A_PROCESS:
+        if self._child is None or self._trials_in_child == TRIALS_PER_PROCESS:
             self.close()
-            start = {"initializer": _start, "initargs": (self.scorer, keras.config.dtype_policy().name)}
-            self.process, self.trials = loky.ProcessPoolExecutor(1, timeout=IDLE_SECONDS, **start), 0
-        self.trials += 1
+            arguments = (self.scorer, keras.config.dtype_policy().name)
+            self._child = loky.ProcessPoolExecutor(
+                1, timeout=IDLE_SECONDS, initializer=_set_up_child, initargs=arguments
+            )
+            self._trials_in_child = 0
+        self._trials_in_child += 1
         try:
-            return self.process.submit(_score, space, values).result()
+            return self._child.submit(_score_in_child, values).result()
         except loky.BrokenProcessPool:
             self.close()
             raise InputError("Its process died, perhaps for lack of memory.") from None
 
     def close(self) -> None:
-        if self.process is not None:
-            self.process.shutdown(kill_workers=True)
-            self.process = None
+        if self._child is not None:
+            self._child.shutdown(kill_workers=True)  # type: ignore[call-arg]
+            self._child = None
 
 
-def _start(scorer: Scorer, policy: str) -> None:
-    keras.config.set_dtype_policy(policy)
-    _scorers.append(scorer)
+def _set_up_child(scorer: TrialScorer, dtype_policy: str) -> None:
+    global _scorer_in_child
+    keras.config.set_dtype_policy(dtype_policy)
+    _scorer_in_child = scorer
 
 
-def _score(space: Space, values: Mapping[str, Any]) -> dict[str, float]:
-    return _scorers[0].score(space, values)
+def _score_in_child(values: Values) -> dict[str, float]:
+    assert _scorer_in_child is not None
+    return _scorer_in_child.score(values)

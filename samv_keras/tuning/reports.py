@@ -3,27 +3,33 @@
 import math
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from keras_tuner.engine.trial import Trial
 
 from samv_data.spreadsheets import write_csv
-from samv_keras.tasks import METRICS
+from samv_keras.heads import all_metrics
 from samv_keras.tuning.oracle import best_trial
 from samv_keras.tuning.space import Space
 
-TABLE, BOARD, PLOT = "trials.csv", "tensorboard", "hyperparameters.png"
-PLOTS_IN_A_ROW = 4
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+TABLE = "trials.csv"
+TENSORBOARD = "tensorboard"
+PLOT = "hyperparameters.png"
+PLOTS_PER_ROW = 4
 
 
 def write_reports(trials: list[Trial], space: Space, folder: Path, scratch: Path) -> None:
     """Brings the table and TensorBoard's events up to date. Each appears whole, by way of `scratch`."""
     write_csv(trial_table(trials, space), scratch / TABLE)
     (scratch / TABLE).replace(folder / TABLE)
-    (folder / BOARD).mkdir(exist_ok=True)
+    (folder / TENSORBOARD).mkdir(exist_ok=True)
     for trial in trials:
-        events = folder / BOARD / f"trial_{trial.trial_id}"
+        events = folder / TENSORBOARD / f"trial_{trial.trial_id}"
         if trial.status == "COMPLETED" and not events.exists():
             _write_events(trial, space, scratch / events.name)
             (scratch / events.name).replace(events)
@@ -78,31 +84,39 @@ def write_plot(trials: list[Trial], space: Space, path: Path) -> None:
 
     table = trial_table(trials, space).query("status == 'completed'")
     names = ["trial", *(name for name in space.searched if table[name].notna().any())]
-    shape = math.ceil(len(names) / PLOTS_IN_A_ROW), min(len(names), PLOTS_IN_A_ROW)
-    figure = Figure(figsize=(3.4 * shape[1] + 1, 3 * shape[0] + 0.4), layout="constrained")
-    axes = figure.subplots(*shape, sharey=True, squeeze=False)
+    n_rows, n_columns = math.ceil(len(names) / PLOTS_PER_ROW), min(len(names), PLOTS_PER_ROW)
+    figure = Figure(figsize=(3.4 * n_columns + 1, 3 * n_rows + 0.4), layout="constrained")
+    axes = figure.subplots(n_rows, n_columns, sharey=True, squeeze=False)
     for ax in axes.flat[len(names) :]:
         ax.remove()
     for ax, name in zip(axes.flat, names, strict=False):
-        shown, entry = table[table[name].notna()], space.searched.get(name, {"log": False})
-        x = shown[name]
-        if isinstance(entry, list):
-            ticks = sorted(set(x), key=lambda value: (isinstance(value, str), value))
-            slanted = {"rotation": 30, "ha": "right"} if sum(len(str(tick)) for tick in ticks) > 24 else {}
-            ax.set_xticks(range(len(ticks)), [str(tick)[:30] for tick in ticks], parse_math=False, **slanted)
-            ax.set_xlim(-0.5, len(ticks) - 0.5)
-            x = x.map(ticks.index)
-        elif entry["log"]:
-            ax.set_xscale("log")
-        y = shown[space.objective.name].to_numpy(float)
-        for label, rows, style in (
-            ("trial", np.ones(len(y), bool), {"color": "tab:blue", "alpha": 0.5}),
-            ("untuned", (shown["trial"] == 0).to_numpy(), {"edgecolor": "black", "facecolor": "none", "s": 130}),
-            ("winner", shown["winner"].to_numpy(bool), {"color": "tab:red", "marker": "*", "s": 90}),
-        ):
-            ax.scatter(x.to_numpy(float)[rows], y[rows], label=label, **style)
-        ax.set_xlabel(name)
+        _plot_scores(ax, table[table[name].notna()], name, space)
     axes[0, 0].xaxis.get_major_locator().set_params(integer=True)
-    figure.supylabel(f"validation {METRICS[str(space.untuned.metric)].title}")
+    figure.supylabel(f"validation {all_metrics()[str(space.untuned.metric)].title}")
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False)
     figure.savefig(path, dpi=110)
+
+
+def _plot_scores(ax: "Axes", table: pd.DataFrame, name: str, space: Space) -> None:
+    entry = space.searched.get(name, {"log": False})
+    if isinstance(entry, list):
+        x = _place_choices(ax, table[name])
+    else:
+        x = table[name].to_numpy(float)
+        ax.set_xscale("log" if entry["log"] else "linear")
+    y = table[space.objective.name].to_numpy(float)
+    is_untuned, is_winner = (table["trial"] == 0).to_numpy(), table["winner"].to_numpy(bool)
+    ax.scatter(x, y, label="trial", color="tab:blue", alpha=0.5)
+    ax.scatter(x[is_untuned], y[is_untuned], label="untuned", edgecolor="black", facecolor="none", s=130)
+    ax.scatter(x[is_winner], y[is_winner], label="winner", color="tab:red", marker="*", s=90)
+    ax.set_xlabel(name)
+
+
+def _place_choices(ax: "Axes", values: pd.Series) -> np.ndarray:
+    """Gives each choice a tick on the x axis, and returns the position of each value."""
+    choices = sorted(set(values), key=lambda value: (isinstance(value, str), value))
+    labels = [str(choice)[:30] for choice in choices]
+    rotation, alignment = (30, "right") if len("".join(labels)) > 24 else (0, "center")
+    ax.set_xticks(range(len(choices)), labels, parse_math=False, rotation=rotation, ha=alignment)
+    ax.set_xlim(-0.5, len(choices) - 0.5)
+    return values.map(choices.index).to_numpy(float)

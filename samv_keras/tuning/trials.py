@@ -1,58 +1,62 @@
-"""Scoring one set of options on the search's folds."""
+"""Scoring one trial on the search's folds."""
 
 import time
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from samv_data.dataset import MultiViewData
 from samv_data.errors import InputError
+from samv_data.folds import Fold
+from samv_keras.evaluation.cross_validation import fit_fold
 from samv_keras.layers.fusions.attention import narrow
-from samv_keras.model.builder import build_model
 from samv_keras.model.model import SAMVModel
-from samv_keras.model.network import release_kernels
-from samv_keras.training.recipe import finished, run_recipe
-from samv_keras.tuning.space import Space
-
-Fold = tuple[np.ndarray, np.ndarray]
+from samv_keras.training.callbacks import Logs
+from samv_keras.training.pretraining import PretrainingCache
+from samv_keras.tuning.space import Space, Values
 
 
-class Scorer:
-    """Runs the recipe of `samv.train` in each fold. No weights are written or kept, but for pre-trained encoders."""
+class TrialScorer:
+    """Runs the recipe in each fold. No weights are written or kept, but for pre-trained encoders."""
 
-    def __init__(self, data: MultiViewData, folds: list[Fold]) -> None:
-        self.data, self.folds = data, folds
-        self.memories: list[dict[str, Any]] = [{} for _ in folds]
+    def __init__(self, data: MultiViewData, folds: list[Fold], space: Space) -> None:
+        self.data = data
+        self.folds = folds
+        self.space = space
+        self._pretraining_caches = [PretrainingCache() for _ in folds]
 
-    def score(self, space: Space, values: Mapping[str, Any]) -> dict[str, float]:
-        """The metric and the loss at each fold's best epoch, over all held-out rows."""
-        start, best, objective = time.perf_counter(), [], space.objective.name
-        for (training, held), memory in zip(self.folds, self.memories, strict=True):
-            train = self.data[training]
-            history, ending = run_recipe(_model(train, space, values), train, self.data[held], memory=memory)
-            finished(ending)
-            best.append([history[ending["best_epoch"] - 1][name] for name in (objective, "val_loss", "epoch")])
-        release_kernels()
-        figures = np.ma.masked_invalid(best)  # A fold that lacks a class has no AUROC.
-        if np.ma.getmaskarray(figures)[:, 0].all():
+    def score(self, values: Values) -> dict[str, float]:
+        """The metric and the loss at each fold's best epoch, as means over all validation rows."""
+        start, objective = time.perf_counter(), self.space.objective.name
+        best_logs = [self._best_epoch(index, values) for index in range(len(self.folds))]
+        # A fold that lacks a class has no AUROC.
+        by_fold = np.ma.masked_invalid([[logs[objective], logs["val_loss"], logs["epoch"]] for logs in best_logs])
+        if np.ma.getmaskarray(by_fold)[:, 0].all():
             raise InputError(f"No fold's held-out rows define {objective}. Choose another metric, or fewer folds.")
-        score, loss, epoch = np.ma.average(figures, axis=0, weights=[len(held) for _, held in self.folds])
+        score, loss, epoch = np.ma.average(by_fold, axis=0, weights=[len(fold.validation) for fold in self.folds])
         return {
-            # Rounded, so that equal counts of right answers tie and the loss decides.
-            objective: round(score, 6),
-            f"{objective}_deviation": figures[:, 0].std(),
+            objective: round(score, 6),  # So that equal counts of right predictions tie, and the loss decides.
+            f"{objective}_deviation": by_fold[:, 0].std(),
             "val_loss": loss,
             "best_epoch": epoch,
             "seconds": time.perf_counter() - start,
         }
 
+    def _best_epoch(self, index: int, values: Values) -> Logs:
+        """The logs of the best epoch in one fold."""
+        config = self.space.config(values)
+        attention_units = config.attention_units
 
-def _model(train: MultiViewData, space: Space, values: Mapping[str, Any]) -> SAMVModel:
-    """Every d_s is the widest one with its spare units at zero, so all of them share a compiled step."""
-    options = space.options(values)
-    if options["fusion"] != "attention":
-        return build_model(train, **options)
-    model = build_model(train, **options | {"attention_units": space.largest("attention_units")})
-    narrow(model.get_layer("fusion"), options["attention_units"])
-    return model
+        def zero_spare_units(model: SAMVModel) -> None:
+            narrow(model.get_layer("fusion"), attention_units)
+
+        # Every d_s is the widest layer with its spare units at zero, so that all of them share a compiled step.
+        is_widened = config.fusion == "attention"
+        result = fit_fold(
+            self.data,
+            self.folds[index],
+            replace(config, attention_units=self.space.largest("attention_units")) if is_widened else config,
+            initialize=zero_spare_units if is_widened else None,
+            pretraining_cache=self._pretraining_caches[index],
+        )
+        return result.history[result.selection.best_epoch - 1]

@@ -45,7 +45,7 @@ class Packing:
                 arrays += [*_entries(view, table, self.entries[name]), view.present[table]]
             else:
                 arrays.append(view.dense(table.ravel()).reshape(*table.shape, *view.values.shape[1:]))
-        return arrays + [vector[table] for vector in self.rows.vectors]
+        return arrays + list(self.rows.labels_and_weights(table))
 
     def unpack(self, arrays: list[tf.Tensor], step: tf.Tensor) -> tuple[Any, ...]:
         parts = (array[step] for array in arrays)

@@ -5,9 +5,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from samv_keras.heads.output_layers import StandardisedError
 from samv_keras.masking import where_present
 from samv_keras.model.fitting.fingerprint import all_layers
-from samv_keras.tasks.outputs import StandardisedError
 
 ROWWISE_LAYERS = (
     keras.layers.Conv2D,

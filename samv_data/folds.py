@@ -1,0 +1,159 @@
+"""Which rows train, validate and are tested. Runs, cross-validation, comparisons and searches all split here.
+
+A split that comes with the data is kept, and a group is never on two sides.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from samv_data.dataset import MultiViewData, drop_unlabelled, has_label, labels_of, split_indices, with_task
+from samv_data.errors import InputError
+from samv_data.kfold import kfold_rows, max_folds
+from samv_data.splits import PARTS
+
+CrossValidation = str | int | Sequence[int]  # Folds and repeats: "5x10", (5, 10), or 5 for one repeat.
+
+SHARES = {"train": 0.6, "validation": 0.2, "test": 0.2}
+INNER_SHARES = (0.8, 0.2)
+MAX_FITS = 10_000
+UNLABELLED_PART = "unlabelled"
+NO_ROWS = np.array([], int)
+DIGITS = {"train": "1", "validation": "2", "test": "3"}  # In a stored fold. A row that is in no part is "0".
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """The row numbers of one fit, in ascending order. `validation` or `test` may be empty.
+
+    Attributes:
+        train: The rows that the model learns from.
+        validation: The rows that select its epoch and calibrate it.
+        test: The rows that it is scored on.
+        seed: For the model.
+        repeat: Which repeat of a cross-validation it belongs to, from 0.
+    """
+
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+    seed: int
+    repeat: int = 0
+
+    @classmethod
+    def from_parts(cls, part_of_row: np.ndarray, seed: int, repeat: int = 0) -> "Fold":
+        train, validation, test = (np.flatnonzero(part_of_row == part) for part in PARTS)
+        return cls(train, validation, test, seed, repeat)
+
+    def part_of_row(self, n_rows: int) -> np.ndarray:
+        """The inverse of `from_parts`."""
+        parts = np.full(n_rows, UNLABELLED_PART, object)
+        for part in PARTS:
+            parts[getattr(self, part)] = part
+        return parts
+
+    def subsets(self, data: MultiViewData) -> tuple[MultiViewData, MultiViewData, MultiViewData]:
+        return data[self.train], data[self.validation], data[self.test]
+
+    def to_dict(self, n_rows: int) -> dict[str, Any]:
+        """As it is stored: `parts` has one digit for each row of the data."""
+        digits = np.full(n_rows, "0")
+        for part, digit in DIGITS.items():
+            digits[getattr(self, part)] = digit
+        return {"repeat": self.repeat, "seed": self.seed, "parts": "".join(digits)}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any], n_rows: int) -> "Fold":
+        digits = np.array(list(stored["parts"]))
+        if len(digits) != n_rows:
+            raise ValueError(f"a fold has {len(digits)} rows, and the data {n_rows}")
+        train, validation, test = (np.flatnonzero(digits == digit) for digit in DIGITS.values())
+        return cls(train, validation, test, int(stored["seed"]), int(stored["repeat"]))
+
+
+def parse_cv(cv: CrossValidation, min_folds: int = 2) -> tuple[int, int]:
+    """The number of folds and the number of repeats."""
+    text = "x".join(map(str, cv)) if isinstance(cv, tuple | list) else str(cv)
+    match = re.fullmatch(r"([0-9]{1,9})(?:[xX]([0-9]{1,9}))?", text.strip())
+    n_folds, n_repeats = (int(match[1]), int(match[2] or 1)) if match else (0, 0)
+    if n_folds < min_folds or not 2 <= n_folds * n_repeats <= MAX_FITS:
+        raise InputError(
+            f"Expected FOLDSxREPEATS for cv, such as 5x10, with {min_folds} or more folds and 2 to {MAX_FITS:,} in"
+            f" all, but received {cv!r}."
+        )
+    return n_folds, n_repeats
+
+
+def prepare_for_splitting(data: MultiViewData) -> MultiViewData:
+    """Checks the labels, and makes the choices that every fold must share, such as the positive class."""
+    drop_unlabelled(data)  # For its error and its warning.
+    training_rows = given_split(data, seed=0).train
+    if not len(training_rows):
+        raise InputError("The given split has no labelled training row. Correct it, or pass --split none.")
+    return with_task(data, data.task.fit(labels_of(data)[training_rows]))
+
+
+def given_split(data: MultiViewData, seed: int) -> Fold:
+    """The split that comes with the data. Without one, every labelled row is a training row."""
+    parts = np.full(len(data), "train") if data.parts is None else data.parts
+    return Fold.from_parts(np.where(has_label(data), parts, UNLABELLED_PART), seed)
+
+
+def draw_split(data: MultiViewData, seed: int, repeat: int = 0) -> Fold:
+    """A 60/20/20 split. A part that the given split lacks is drawn from its training rows."""
+    given = given_split(data, seed)
+    parts_to_draw = ["train", *(part for part in ("validation", "test") if not len(getattr(given, part)))]
+    part_of_row = given.part_of_row(len(data))
+    if len(parts_to_draw) > 1:
+        shares = np.array([SHARES[part] for part in parts_to_draw])
+        drawn = split_indices(data[given.train], list(shares / shares.sum()), seed)
+        for part, rows in zip(parts_to_draw, drawn, strict=True):
+            part_of_row[given.train[rows]] = part
+    return Fold.from_parts(part_of_row, seed, repeat)
+
+
+def draw_folds(data: MultiViewData, n_folds: int, n_repeats: int, seed: int, legacy: bool = False) -> list[Fold]:
+    """Repeated stratified folds of the training rows. Each holds out validation rows, unless the data names its own.
+
+    With one fold, each repeat is a split of `draw_split`. `legacy` is that of `kfold_rows`.
+    """
+    if n_folds == 1:
+        return [draw_split(data, seed + repeat, repeat) for repeat in range(n_repeats)]
+    given = given_split(data, seed)
+    folds: list[Fold] = []
+    for repeat in range(n_repeats):
+        for train, test in _kfold(data, given.train, n_folds, seed + repeat, legacy):
+            fold_seed = seed + len(folds)
+            validation = given.validation
+            if not len(validation):
+                inner_train, inner_validation = split_indices(data[train], INNER_SHARES, fold_seed)
+                train, validation = train[inner_train], train[inner_validation]
+            folds.append(Fold(train, validation, test, fold_seed, repeat))
+    return folds
+
+
+def draw_search_folds(data: MultiViewData, split: Fold, n_folds: int, legacy: bool = False) -> list[Fold]:
+    """Folds of a split's training and validation rows, with no test rows. One fold is that split itself."""
+    if n_folds == 1:
+        return [Fold(split.train, split.validation, NO_ROWS, split.seed)]
+    pairs = _kfold(data, np.union1d(split.train, split.validation), n_folds, split.seed, legacy)
+    return [Fold(train, validation, NO_ROWS, split.seed) for train, validation in pairs]
+
+
+def max_search_folds(data: MultiViewData, split: Fold) -> int:
+    return max_folds(*_strata_and_groups(data, np.union1d(split.train, split.validation)))
+
+
+def _kfold(
+    data: MultiViewData, rows: np.ndarray, n_folds: int, seed: int, legacy: bool
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    pairs = kfold_rows(*_strata_and_groups(data, rows), n_folds, seed, legacy)
+    return [(rows[kept], rows[held_out]) for kept, held_out in pairs]
+
+
+def _strata_and_groups(data: MultiViewData, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    strata, _ = data.task.strata(labels_of(data)[rows])
+    return strata, None if data.groups is None else data.groups[rows]

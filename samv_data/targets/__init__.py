@@ -1,0 +1,7 @@
+"""The kinds of target. A new one is a file here and an entry in the table, beside its head in `samv_keras.heads`."""
+
+from samv_data.targets.base import Target
+from samv_data.targets.classes import ClassTarget
+from samv_data.targets.numbers import NumericTarget
+
+TARGETS: dict[str, type[Target]] = {target.kind: target for target in (ClassTarget, NumericTarget)}

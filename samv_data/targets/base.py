@@ -1,0 +1,86 @@
+"""The contract of a kind of target: what the data knows about it. What a model knows is in `samv_keras.heads`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from samv_data.labels import class_array
+
+LabelColumns = Mapping[Hashable, np.ndarray]  # Each column of labels, under its name, its position or None.
+
+DEFAULT_NAME = "label"
+UNLABELLED_STRATUM = "(no label)"
+
+
+@dataclass(frozen=True, eq=False)
+class Target(ABC):
+    """One thing to predict. Throughout, `y` is the encoded labels: an array with one row a sample.
+
+    Attributes:
+        output_names: One name for each output of the model, such as the classes.
+        name: Tells the target from the others, where there are several.
+        ambiguity: A question for the user, if the labels could as well be of another kind. Such labels can be
+            scored, but not split or trained on.
+        kind: The value of the `task` argument that asks for this kind.
+        schema_key: What the outputs are called, in messages and in a stored schema.
+        numeric_labels: Whether only numbers can be labels.
+    """
+
+    output_names: np.ndarray
+    name: str = DEFAULT_NAME
+    ambiguity: str | None = None
+
+    kind: ClassVar[str]
+    schema_key: ClassVar[str]
+    numeric_labels: ClassVar[bool]
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.output_names)
+
+    @classmethod
+    @abstractmethod
+    def encode(cls, columns: LabelColumns, explicit: bool) -> tuple[Self, np.ndarray]:
+        """The target and its `y`, from a user's labels. `explicit` says that the user asked for this kind."""
+
+    @abstractmethod
+    def decode(self, y: np.ndarray) -> pd.DataFrame:
+        """The labels as the user gave them."""
+
+    @abstractmethod
+    def recode(self, source: "Target", y: np.ndarray, strict: bool = True) -> np.ndarray:
+        """The `y` of another data set, in this target's encoding.
+
+        A label that this target cannot encode is an error if `strict`, and otherwise counts as missing.
+        """
+
+    @abstractmethod
+    def is_labelled(self, y: np.ndarray) -> np.ndarray:
+        """True for each row whose label is not missing."""
+
+    @abstractmethod
+    def strata(self, y: np.ndarray) -> tuple[np.ndarray, list[object]]:
+        """What a split keeps in proportion: a code for each row, and the name of each code."""
+
+    @abstractmethod
+    def describe(self, y: np.ndarray) -> dict[str, Any]:
+        """This target's entries of `MultiViewData.describe`, from labelled rows."""
+
+    @abstractmethod
+    def check_learnable(self, y: np.ndarray) -> None:
+        """Raises an InputError if these training labels hold nothing to learn."""
+
+    def fit(self, y: np.ndarray) -> Self:
+        """The target with every choice made that rests on the training labels. A choice once made is kept."""
+        return self
+
+    def to_dict(self) -> dict[str, Any]:
+        return {self.schema_key: self.output_names.tolist()}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(class_array(stored[cls.schema_key]), stored.get("name", DEFAULT_NAME))

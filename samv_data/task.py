@@ -1,0 +1,170 @@
+"""What is to be predicted: one or more named targets."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from samv_data.errors import InputError, quoted, unknown_name
+from samv_data.labels import class_array
+from samv_data.targets import TARGETS
+from samv_data.targets.base import LabelColumns, Target
+from samv_data.targets.classes import ClassTarget
+from samv_data.targets.numbers import NumericTarget, has_fractions
+
+TaskArgument = str | Mapping[str, str] | None  # One kind for all of the labels, or a kind for each column of them.
+
+MAX_STREAMED_CLASSES = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """The targets of a data set or a model. The first of them stratifies splits, and early stopping scores it.
+
+    With one target, `y` is that target's encoded labels. With several, it is a structured array that has a field for
+    each, so that it is still one array with a row for each sample.
+    """
+
+    targets: tuple[Target, ...]
+
+    @property
+    def first(self) -> Target:
+        return self.targets[0]
+
+    @property
+    def name(self) -> str:
+        """The kind of the first target, such as "classification"."""
+        return self.first.kind
+
+    @property
+    def argument(self) -> TaskArgument:
+        """The `task` argument of MultiViewData that gives these kinds of target."""
+        return {target.name: target.kind for target in self.targets} if len(self.targets) > 1 else self.name
+
+    def only_target(self, user: str) -> Target:
+        """The target, for a `user` that cannot take several."""
+        if len(self.targets) > 1:
+            raise InputError(
+                f"{user} takes one target, but there are several: {quoted(target.name for target in self.targets)}."
+                " Pass one of them as the labels, or train on all of them with build_model and fit."
+            )
+        return self.first
+
+    def output_names(self, schema_key: str) -> np.ndarray:
+        """The first target's "classes" or its numeric "targets". It has none of the other sort."""
+        names = self.first.output_names
+        return names if self.first.schema_key == schema_key else names[:0]
+
+    def split(self, y: np.ndarray) -> list[np.ndarray]:
+        """Each target's own part of `y`."""
+        return [y] if len(self.targets) == 1 else [y[target.name] for target in self.targets]
+
+    def join(self, parts: Sequence[np.ndarray]) -> np.ndarray:
+        """The inverse of `split`."""
+        if len(self.targets) == 1:
+            return parts[0]
+        by_name = {target.name: part for target, part in zip(self.targets, parts, strict=True)}
+        y = np.empty(len(parts[0]), [(name, part.dtype, part.shape[1:]) for name, part in by_name.items()])
+        for name, part in by_name.items():
+            y[name] = part
+        return y
+
+    def items(self, y: np.ndarray) -> list[tuple[Target, np.ndarray]]:
+        """Each target with its part of `y`."""
+        return list(zip(self.targets, self.split(y), strict=True))
+
+    def is_labelled(self, y: np.ndarray) -> np.ndarray:
+        """True for each row that has a label for every target."""
+        return np.all([target.is_labelled(part) for target, part in self.items(y)], axis=0)
+
+    def strata(self, y: np.ndarray) -> tuple[np.ndarray, list[object]]:
+        return self.first.strata(self.split(y)[0])
+
+    def decode(self, y: np.ndarray) -> pd.DataFrame:
+        if len(self.targets) == 1:
+            return self.first.decode(y)
+        return pd.DataFrame({target.name: target.decode(part).iloc[:, 0] for target, part in self.items(y)})
+
+    def recode(self, source: "Task", y: np.ndarray, strict: bool = True) -> np.ndarray:
+        """The `y` of another data set, in this task's encoding. Several targets are matched by name."""
+        if len(self.targets) == 1:
+            return self.first.recode(source.only_target("This model"), y, strict)
+        given = {target.name: (target, part) for target, part in source.items(y)}
+        if any(target.name not in given for target in self.targets):
+            raise InputError(f"The model has several targets. Pass all of them as labels, with task={self.argument}.")
+        return self.join([target.recode(*given[target.name], strict) for target in self.targets])
+
+    def describe(self, y: np.ndarray) -> dict[str, Any]:
+        descriptions = {target.name: target.describe(part) for target, part in self.items(y)}
+        return descriptions[self.first.name] | ({"by_target": descriptions} if len(descriptions) > 1 else {})
+
+    def fit(self, y: np.ndarray) -> "Task":
+        """Checks that the training labels hold something to learn, and makes the choices that rest on them."""
+        for target, part in self.items(y):
+            target.check_learnable(part)
+        return Task(tuple(target.fit(part) for target, part in self.items(y)))
+
+    def to_dict(self) -> dict[str, Any]:
+        if len(self.targets) == 1:
+            return self.first.to_dict()
+        return {"named_targets": [{"name": target.name, **target.to_dict()} for target in self.targets]}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Task":
+        targets = []
+        for entry in stored.get("named_targets", [stored]):
+            kind = next(kind for kind in TARGETS.values() if kind.schema_key in entry)
+            targets.append(kind.from_dict(entry))
+        return cls(tuple(targets))
+
+
+NO_LABELS = Task((ClassTarget(class_array([])),))
+
+
+def encode_task(columns: LabelColumns, task: TaskArgument) -> tuple[Task, np.ndarray]:
+    """The task and its `y`, from a user's labels. Unless `task` says otherwise, fractions mean regression."""
+    if isinstance(task, Mapping):
+        return _encode_named_targets(columns, task)
+    if task is None and any(has_fractions(column) for column in columns.values()):
+        task = NumericTarget.kind
+    target, y = _target_class(task or ClassTarget.kind).encode(columns, explicit=task is not None)
+    return Task((target,)), y
+
+
+def encode_streamed_task(y: np.ndarray) -> tuple[Task, np.ndarray]:
+    """As `encode_task`, for the labels of a stream. They have no names, so whole numbers are class codes."""
+    columns = y.reshape(len(y), -1).T
+    if y.dtype.kind == "f" and has_fractions(columns.ravel()):
+        task, y = encode_task(dict(enumerate(columns)), NumericTarget.kind)
+        if not task.is_labelled(y).all():
+            raise InputError("A target in the data set is NaN. Filter out those rows.")
+        return task, y
+    if y.dtype.kind not in "biuf" or len(columns) > 1 or not ((y >= 0) & (y < MAX_STREAMED_CLASSES)).all():
+        raise InputError(f"Expected class codes 0, 1, 2, ... in the data set, but found {y[:3].tolist()}.")
+    return Task((ClassTarget(np.arange(int(y.max()) + 1)),)), y.ravel().astype("int32")
+
+
+def _encode_named_targets(columns: LabelColumns, kinds: Mapping[str, str]) -> tuple[Task, np.ndarray]:
+    if set(kinds) != set(columns):
+        raise InputError(f"task names {quoted(kinds)}, but y has the columns {quoted(columns)}. Give each its task.")
+    targets, parts = [], []
+    for name, kind in kinds.items():
+        if len(kinds) > 1 and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", str(name)):
+            raise InputError(
+                f"The target {name!r} will name an output of the model, so it needs a name of Latin letters, digits"
+                " and underscores that begins with a letter. Rename its column."
+            )
+        target, part = _target_class(kind).encode({name: columns[name]}, explicit=True)
+        targets.append(replace(target, name=name))
+        parts.append(part)
+    task = Task(tuple(targets))
+    return task, task.join(parts)
+
+
+def _target_class(kind: str) -> type[Target]:
+    if kind not in TARGETS:
+        raise unknown_name("task", kind, TARGETS)
+    return TARGETS[kind]

@@ -1,0 +1,99 @@
+"""Feature attribution by integrated gradients (Sundararajan, Taly and Yan, 2017), from each column's training mean.
+
+The path runs between scaled rows, since the scaling's square root has no gradient at zero.
+"""
+
+from dataclasses import dataclass
+
+import keras
+import numpy as np
+from keras import ops
+
+from samv_keras.layers.scaling import ViewScaling
+from samv_keras.masking import Tensor
+from samv_keras.model.fitting.batches import inference_batch_size
+from samv_keras.model.model import SAMVModel
+from samv_keras.model.rows import Rows
+from samv_keras.model.scopes import allowing_any_input_key
+
+PATH_STEPS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Attribution:
+    """For each column of one view, means over the rows that have the view.
+
+    A channel gets the sum over its steps or pixels. Tokens have no gradient, and get NaN.
+    """
+
+    absolute: np.ndarray
+    signed: np.ndarray
+
+
+def integrated_gradients(model: SAMVModel, rows: Rows) -> list[Attribution]:
+    """One for each view, of the scores of the first target."""
+    views = model.schema.views
+    scalings = [model.scaling_of(view.name) for view in views]
+    network = _after_scaling(model, scalings)
+    absolute_sums = [np.zeros(view.width) for view in views]
+    signed_sums = [np.zeros(view.width) for view in views]
+
+    batch_size = inference_batch_size(rows)
+    for start in range(0, len(rows), batch_size):
+        inputs = rows.inputs(slice(start, start + batch_size))
+        outputs = [scaling(inputs[view.name]) for view, scaling in zip(views, scalings, strict=True)]
+        scaled = [values for values, _ in outputs]
+        presence = [is_present for _, is_present in outputs]
+        paths = [
+            _path_from_mean(scalings[index], *outputs[index], view.kind == "tokens") for index, view in enumerate(views)
+        ]
+        scores = ops.convert_to_numpy(ops.cast(network([*scaled, *presence]), "float32"))
+        for score_weights in model.head.attribution_weights(scores):
+            gradients = _mean_gradients(network, scaled, presence, paths, score_weights.astype("float32"))
+            for index, scaling in enumerate(scalings):
+                by_column = _sum_by_input_column(scaling, paths[index] * gradients[index])
+                absolute_sums[index] += np.abs(by_column).sum(axis=1)
+                signed_sums[index] += by_column.sum(axis=1)
+
+    attributions = []
+    for view, absolute, signed in zip(views, absolute_sums, signed_sums, strict=True):
+        n_rows = np.nan if view.kind == "tokens" else max(rows.views[view.name].present.sum(), 1)
+        attributions.append(Attribution(absolute / n_rows, signed / n_rows))
+    return attributions
+
+
+def _after_scaling(model: SAMVModel, scalings: list[ViewScaling]) -> keras.Model:
+    """The model from each view's scaled values, and then each view's presence, to the scores."""
+    inputs = [*(scaling.output[0] for scaling in scalings), *(scaling.output[1] for scaling in scalings)]
+    with allowing_any_input_key():
+        return keras.Model(inputs, model.network.outputs[0].scores, name="after_scaling")
+
+
+def _path_from_mean(scaling: ViewScaling, scaled: Tensor, is_present: Tensor, is_tokens: bool) -> np.ndarray:
+    """The scaled rows less the scaled mean row. The columns that hold a row's norms do not move."""
+    scaled_mean = ops.convert_to_numpy(scaling(scaling.mean.numpy()[None])[0])
+    moves = (scaling.sources() >= 0) & (not is_tokens)
+    return (ops.convert_to_numpy(scaled) - scaled_mean) * moves * ops.convert_to_numpy(is_present)[..., None]
+
+
+def _mean_gradients(
+    network: keras.Model, scaled: list[Tensor], presence: list[Tensor], paths: list[np.ndarray], weights: np.ndarray
+) -> list[np.ndarray]:
+    """The gradient of the weighted scores for each view, averaged along the path by the midpoint rule."""
+    gradient_at = ops.grad(lambda views: ops.cast(network([*views, *presence]), "float32") * weights)
+    means = [np.zeros_like(path) for path in paths]
+    for step in range(PATH_STEPS):
+        fraction = (step + 0.5) / PATH_STEPS
+        gradients = gradient_at([x - fraction * path for x, path in zip(scaled, paths, strict=True)])
+        for mean, gradient in zip(means, gradients, strict=True):
+            mean += ops.convert_to_numpy(gradient) / PATH_STEPS
+    return means
+
+
+def _sum_by_input_column(scaling: ViewScaling, attributions: np.ndarray) -> np.ndarray:
+    """From (samples, ..., scaled columns) to (the view's own columns, samples)."""
+    by_scaled_column = attributions.sum(axis=tuple(range(1, attributions.ndim - 1))).T
+    sources = scaling.sources()
+    by_column = np.zeros((scaling.mean.shape[0], len(attributions)))
+    np.add.at(by_column, sources[sources >= 0], by_scaled_column[sources >= 0])
+    return by_column

@@ -1,0 +1,88 @@
+"""explain: which views and features a model relies on."""
+
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from samv_data.dataset import MultiViewData, Views
+from samv_data.errors import InputError, unknown_name
+from samv_data.folds import CrossValidation, draw_folds, parse_cv, prepare_for_splitting
+from samv_data.labels import recode
+from samv_keras.evaluation.cross_validation import cross_validate
+from samv_keras.evaluation.explanation import Explanation, combine_importances
+from samv_keras.evaluation.importance import measure_importance
+from samv_keras.model.model import SAMVModel, check_model
+from samv_keras.training.progress import Progress, no_progress
+
+Name = str | int | float  # Of a sample or a class.
+
+
+@runtime_checkable
+class ExplainsItself(Protocol):
+    """A run, which knows the rows that it was trained on."""
+
+    def explain(
+        self,
+        data: MultiViewData,
+        *,
+        sample: Name | None,
+        label: Name | None,
+        cv: CrossValidation | None,
+        progress: Progress | None,
+    ) -> Explanation: ...
+
+
+def explain(
+    model: SAMVModel | ExplainsItself,
+    data: MultiViewData | Views,
+    *,
+    sample: Name | None = None,
+    label: Name | None = None,
+    cv: CrossValidation | None = None,
+    progress: Progress | None = None,
+) -> Explanation:
+    """Measures what the model attends to, what each view is worth to it, and which features move its predictions.
+
+    Args:
+        model: A trained model, or a run. A run leaves out the rows that it was trained on.
+        data: A MultiViewData, or views. Without labels, a view's `worth` is unknown and its `shift` stands in.
+        sample: The id of one sample to explain.
+        label: The one class whose samples to explain.
+        cv: Such as "5x2". Trains a model with the same options in each fold of `data`, and explains its held-out
+            rows. That shows how stable the ranking of the features is.
+        progress: As in `train`.
+
+    Returns:
+        Tables of the views, the features and the attention.
+
+    Example:
+        samv.explain(model, test).top(5)
+    """
+    data = data if isinstance(data, MultiViewData) else MultiViewData(data)
+    if isinstance(model, ExplainsItself):
+        return model.explain(data, sample=sample, label=label, cv=cv, progress=progress)
+    check_model(model).task.only_target("explain")
+    if cv is None:
+        return combine_importances([measure_importance(model, data[select_rows(data, sample, label)])])
+    if sample is not None or label is not None:
+        raise InputError("cv explains the whole set. Leave it out to explain one sample or one class.")
+    data = prepare_for_splitting(data)
+    folds = draw_folds(data, *parse_cv(cv), model.config.seed or 0)
+    results = cross_validate(data, folds, model.config, progress or no_progress)
+    return combine_importances([result.importance for result in results])
+
+
+def select_rows(data: MultiViewData, sample: Name | None, label: Name | None) -> np.ndarray:
+    """A mask of the rows with this id and this class, where either is given. Names are matched by their text."""
+    is_selected = np.ones(len(data), bool)
+    if sample is not None:
+        is_selected = recode(np.arange(len(data)), data.ids, [sample]) == 0
+        if not is_selected.any():
+            raise unknown_name("sample", sample, data.ids[:10_000])
+    if label is not None:
+        if data.y is None or not len(data.classes):
+            raise InputError("To explain a class, the data needs classes as its labels.")
+        is_selected &= recode(data.y, data.classes, [label]) == 0
+        if not is_selected.any():
+            raise unknown_name("class among these samples", label, data.classes)
+    return is_selected

@@ -1,0 +1,17 @@
+"""A head for each kind of target in `samv_data.targets`. A new one is a file here and an entry in the table."""
+
+from samv_data.targets.base import Target
+from samv_keras.heads.base import Head, Metric
+from samv_keras.heads.classification import ClassificationHead
+from samv_keras.heads.regression import RegressionHead
+
+HEADS: dict[str, type[Head]] = {"classification": ClassificationHead, "regression": RegressionHead}
+
+
+def head_for(target: Target) -> Head:
+    return HEADS[target.kind](target)
+
+
+def all_metrics() -> dict[str, Metric]:
+    """The metrics of every head, by name."""
+    return {name: metric for head in HEADS.values() for name, metric in head.metrics.items()}

@@ -1,0 +1,170 @@
+"""The contract of a head: what a model knows about one kind of target.
+
+Three words are used throughout. "Scores" are what the head's layers compute: logits, or standardised numbers.
+"Predictions" are what the output layer makes of them: probabilities, or numbers in the user's units. "Decisions" are
+the labels that the predictions come to, encoded as `y` is.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import keras
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from samv_data.errors import InputError, unknown_name
+from samv_data.targets.base import Target
+from samv_keras.heads.output_layers import Calibration, OutputLayer
+from samv_keras.masking import Tensor
+
+ClassWeight = str | Mapping[Any, float]  # "balanced", or a weight by class name or code.
+Threshold = str | float  # "auto", or a probability.
+Loss = str | keras.losses.Loss
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledPredictions:
+    """Predictions and decisions for some rows, beside their true labels."""
+
+    head: "Head"
+    y: np.ndarray
+    predictions: np.ndarray
+    decisions: np.ndarray
+
+    @classmethod
+    def of(
+        cls, head: "Head", y: np.ndarray, predictions: np.ndarray, calibration: Calibration | None = None
+    ) -> "LabelledPredictions":
+        return cls(head, y, predictions, head.decide(predictions, calibration or {}))
+
+    def metric(self, name: str) -> float:
+        return float(self.head.metrics[name].compute(self))
+
+    def metrics(self) -> dict[str, float]:
+        return {name: self.metric(name) for name in self.head.metrics}
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One way to score predictions.
+
+    Attributes:
+        compute: Returns NaN where the rows do not define the metric.
+        sign: 1 where higher is better, and -1 where lower is.
+        ranks_rows: Whether it compares rows with each other. The predictions of different models cannot then be pooled.
+    """
+
+    title: str
+    compute: Callable[[LabelledPredictions], float]
+    bounds: tuple[float, float] = (0, 1)
+    sign: int = 1
+    ranks_rows: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Head(ABC):
+    """The outputs, loss, metrics, decision and calibration of one target. It holds no weights.
+
+    Attributes:
+        metrics: By name. The first is the default.
+        keras_metrics: What `compile` is given.
+        plots: The functions of `samv.plots` that suit it, for the report.
+        teacher_loss: How the teacher's members are stacked: a key of `teacher.stacking.STACKERS`.
+        estimator_type: Which of scikit-learn's estimators `compare` can set beside it, if any.
+    """
+
+    target: Target
+
+    metrics: ClassVar[Mapping[str, Metric]]
+    keras_metrics: ClassVar[tuple[str, ...]] = ()
+    plots: ClassVar[tuple[str, ...]] = ()
+    teacher_loss: ClassVar[str] = "squared_error"
+    estimator_type: ClassVar[Literal["classifier", "regressor"] | None] = None
+
+    # The network
+
+    @abstractmethod
+    def output_layer(self) -> OutputLayer:
+        """A new layer that turns scores into predictions."""
+
+    @abstractmethod
+    def loss(self) -> Loss: ...
+
+    @abstractmethod
+    def validate_labels(self, y: np.ndarray, loss: Loss) -> np.ndarray:
+        """Checks a `y` that `fit` was given as a plain array, and returns it as the `loss` takes it."""
+
+    # The options
+
+    def resolve_metric(self, name: str | None) -> str:
+        """The name, checked, or else that of the default metric."""
+        if name is not None and name not in self.metrics:
+            raise unknown_name(f"metric for {self.target.kind}", name, self.metrics)
+        return name or next(iter(self.metrics))
+
+    def check_options(self, class_weight: ClassWeight | None, threshold: Threshold) -> None:
+        if class_weight is not None or threshold != "auto":
+            raise InputError(f"class_weight and threshold are for classes, and the task is {self.target.kind}.")
+
+    def class_weights(self, class_weight: ClassWeight, y: np.ndarray) -> np.ndarray:
+        """The weight of each class, given the training labels."""
+        raise InputError(f"class_weight is for classes, and the task is {self.target.kind}. Pass sample_weight.")
+
+    def sample_weights(self, class_weight: ClassWeight, y: np.ndarray) -> np.ndarray:
+        """The weight of each row's class."""
+        return self.class_weights(class_weight, y)[y if y.ndim == 1 else y.argmax(axis=1)]
+
+    # The recipe
+
+    @abstractmethod
+    def feature_scores(self, x: np.ndarray | scipy.sparse.csr_array, y: np.ndarray) -> np.ndarray:
+        """For feature selection, how much each column alone says about `y`."""
+
+    @abstractmethod
+    def teacher_targets(self, y: np.ndarray, training_y: np.ndarray) -> np.ndarray:
+        """`y` as (samples, outputs) for the teacher's ridge regressions, on a scale that the training labels set."""
+
+    def fit_temperature(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Calibration:
+        """The calibration that makes the predictions fit these validation rows best."""
+        return {}
+
+    def needs_threshold(self, metric: str, threshold: Threshold) -> bool:
+        """Whether `fit_threshold` has anything to fit, under these options."""
+        return False
+
+    def fit_threshold(self, predictions: np.ndarray, y: np.ndarray, metric: str, threshold: Threshold) -> Calibration:
+        """The calibration that makes the decisions best by this metric, on these validation rows."""
+        return {}
+
+    # Using the predictions
+
+    @abstractmethod
+    def decide(self, predictions: np.ndarray, calibration: Calibration) -> np.ndarray: ...
+
+    @abstractmethod
+    def baseline_prediction(self, y: np.ndarray) -> np.ndarray:
+        """(outputs,): the best prediction that reads no view."""
+
+    @abstractmethod
+    def prediction_table(self, predictions: np.ndarray, decisions: np.ndarray, y: np.ndarray | None) -> pd.DataFrame:
+        """The columns of a file of predictions, with the true labels if there are any."""
+
+    def detailed_scores(self, scored: LabelledPredictions) -> dict[str, Any]:
+        """What metrics.json holds beyond the metrics. The report shows each entry "by_NAME" as a table."""
+        return {}
+
+    def attribution_weights(self, scores: np.ndarray) -> list[np.ndarray]:
+        """Feature importance explains these weighted sums of the scores, and adds them up. Each is like `scores`."""
+        n_outputs = self.target.n_outputs
+        return [np.broadcast_to(one_hot / n_outputs, scores.shape) for one_hot in np.eye(n_outputs)]
+
+    def export_outputs(self, predictions: Tensor, calibration: Calibration, with_text: bool) -> dict[str, Tensor]:
+        """What an export returns beside the predictions, as TensorFlow tensors."""
+        return {}
+
+    def agreement(self, first: np.ndarray, second: np.ndarray) -> float | None:
+        """The share of equal decisions, for a kind of target whose decisions can be equal."""
+        return None

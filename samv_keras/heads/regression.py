@@ -1,0 +1,101 @@
+"""The head for numbers: standardised scores, and the mean squared error."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+import scipy.stats
+import sklearn.metrics as sk
+from sklearn.feature_selection import f_regression
+
+from samv_data.errors import InputError, quoted
+from samv_data.targets.numbers import MIN_RANGE, NumericTarget, as_columns
+from samv_keras.heads.base import Head, LabelledPredictions, Loss, Metric
+from samv_keras.heads.output_layers import Calibration, OutputLayer, Quantities, StandardisedError
+
+
+def _mean_over_columns(metric: Callable[[np.ndarray, np.ndarray], float], scored: LabelledPredictions) -> float:
+    columns = zip(as_columns(scored.y).T, as_columns(scored.predictions).T.astype("float64"), strict=True)
+    return float(np.mean([metric(true, predicted) for true, predicted in columns]))
+
+
+def _r2(true: np.ndarray, predicted: np.ndarray) -> float:
+    return sk.r2_score(true, predicted) if np.ptp(true) else np.nan
+
+
+def _spearman(true: np.ndarray, predicted: np.ndarray) -> float:
+    if not np.ptp(true):
+        return np.nan
+    if not np.ptp(predicted):  # Predictions that are all alike rank nothing.
+        return 0.0
+    with warnings.catch_warnings(action="ignore"):
+        return scipy.stats.spearmanr(true, predicted).statistic
+
+
+METRICS = {
+    "r2": Metric("R²", partial(_mean_over_columns, _r2), bounds=(-np.inf, 1)),
+    "rmse": Metric("RMSE", partial(_mean_over_columns, sk.root_mean_squared_error), bounds=(0, np.inf), sign=-1),
+    "mae": Metric("MAE", partial(_mean_over_columns, sk.mean_absolute_error), bounds=(0, np.inf), sign=-1),
+    "spearman": Metric("Spearman", partial(_mean_over_columns, _spearman), bounds=(-1, 1), ranks_rows=True),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class RegressionHead(Head):
+    """The predictions are (samples, columns) in the user's units, and they are the decisions too."""
+
+    target: NumericTarget
+
+    metrics = METRICS
+    keras_metrics = ("mae",)
+    plots = ("predicted_against_true", "residuals")
+    estimator_type = "regressor"
+
+    def output_layer(self) -> OutputLayer:
+        return Quantities(name="predictions")
+
+    def loss(self) -> Loss:
+        return StandardisedError()
+
+    def validate_labels(self, y: np.ndarray, loss: Loss) -> np.ndarray:
+        if y.ndim > 2 or as_columns(y).shape[1] != self.target.n_outputs:
+            raise InputError(
+                f"Expected a column of y for each of {quoted(self.target.output_names)}, but received shape {y.shape}."
+            )
+        y = self.target.to_numbers(y)
+        if not self.target.is_labelled(y).all():
+            raise InputError("A plain y holds NaN. To leave out those rows, use samv.MultiViewData(views, y).")
+        return y
+
+    def feature_scores(self, x: np.ndarray | scipy.sparse.csr_array, y: np.ndarray) -> np.ndarray:
+        return np.max([f_regression(x, column)[0] for column in as_columns(y).T], axis=0)
+
+    def teacher_targets(self, y: np.ndarray, training_y: np.ndarray) -> np.ndarray:
+        standardised = (y - training_y.mean(axis=0)) / np.maximum(training_y.std(axis=0), MIN_RANGE)
+        # Rounded to float32, so that a change of units leaves every bit of them as it was.
+        return as_columns(standardised).astype("float32").astype("float64")
+
+    def decide(self, predictions: np.ndarray, calibration: Calibration) -> np.ndarray:
+        return predictions[:, 0] if self.target.n_outputs == 1 else predictions
+
+    def baseline_prediction(self, y: np.ndarray) -> np.ndarray:
+        return np.atleast_1d(y.mean(axis=0))
+
+    def prediction_table(self, predictions: np.ndarray, decisions: np.ndarray, y: np.ndarray | None) -> pd.DataFrame:
+        table = pd.DataFrame(predictions, columns=self.target.output_names)
+        if y is None:
+            return table
+        true_values = pd.DataFrame(y.astype("float32"), columns=self.target.output_names)
+        return pd.concat([true_values.add_prefix("true_"), table], axis=1)
+
+    def detailed_scores(self, scored: LabelledPredictions) -> dict[str, Any]:
+        columns = zip(self.target.output_names, as_columns(scored.y).T, scored.predictions.T, strict=True)
+        by_target = {
+            name: LabelledPredictions(self, true, predicted, predicted).metrics() for name, true, predicted in columns
+        }
+        return {"by_target": by_target}

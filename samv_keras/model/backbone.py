@@ -1,0 +1,86 @@
+"""The part of SAMVDPC that knows no target: scaling and an encoder for each view, and then the fusion."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import keras
+
+from samv_data.schema import ViewSchema
+from samv_keras.layers.fusions import FUSIONS
+from samv_keras.layers.scaling import ViewScaling
+from samv_keras.layers.stack import ViewStack
+from samv_keras.masking import Tensor
+from samv_keras.model.config import NetworkConfig
+from samv_keras.model.custom_layers import apply_fusion, make_layer
+from samv_keras.model.encoders import apply_encoder, dense_views
+
+
+@dataclass(frozen=True, eq=False)
+class Backbone:
+    """The symbolic tensors at its two ends.
+
+    Attributes:
+        inputs: Each view's raw values, under the user's name for the view.
+        fused: (batch, rows, width), which the heads read. With the default fusion there is a row for each hop.
+        attention: (batch, rows, views), or None for a fusion that has no weights.
+    """
+
+    inputs: dict[str, Tensor]
+    fused: Tensor
+    attention: Tensor | None
+
+
+def build_backbone(views: Sequence[ViewSchema], config: NetworkConfig, reserved_names: Collection[str]) -> Backbone:
+    """`reserved_names` are those of the model's other layers, which an input must not take."""
+    inputs = _make_inputs(views, reserved_names)
+    names = [view.name for view in views]
+    units = config.per_view("encoder_units", names)
+    encoders = config.per_view("encoder", names)
+    scalings = make_scalings(views, config)
+
+    codes, presence = [], []
+    for view in views:
+        scaled, is_present = scalings[view.name](inputs[view.name])
+        codes.append(apply_encoder(view, encoders[view.name], units[view.name], config, scaled, is_present))
+        presence.append(is_present)
+    view_dropout = config.dropout if config.drop_views else 0.0
+    stacked, mask = ViewStack(view_dropout, name="view_stack")(codes, presence)
+
+    fusion = make_layer(
+        FUSIONS[config.fusion] if isinstance(config.fusion, str) else config.fusion,
+        name="fusion",
+        options={name: getattr(config, name) for name in ("attention_units", "hops", "penalty", "dropout")},
+    )
+    fused, attention = apply_fusion(fusion, stacked, mask)
+    return Backbone(inputs, fused, attention)
+
+
+def make_scalings(views: Sequence[ViewSchema], config: NetworkConfig) -> dict[str, ViewScaling]:
+    """Each view's scaling layer, built but not yet adapted. `config.scaling` must have been resolved."""
+    kinds = config.per_view("scaling", [view.name for view in views])
+    with_second_form = dense_views(views, config) if config.second_scaling else []
+    scalings = {}
+    for view in views:
+        second = view.name in with_second_form
+        scaling = ViewScaling(kinds[view.name], _category_counts(view), second, name=f"{view.input}_scaling")
+        scaling.build((None, *view.shape))
+        scalings[view.name] = scaling
+    return scalings
+
+
+def _make_inputs(views: Sequence[ViewSchema], reserved_names: Collection[str]) -> dict[str, Tensor]:
+    taken = {"view_stack", "fusion", *reserved_names}
+    taken |= {f"{view.input}_{layer}" for view in views for layer in ("scaling", "encoder")}
+    inputs = {}
+    for view in views:
+        # No `view.input` has a hyphen, so the longer name is free.
+        name = f"{view.input}-input" if view.input in taken else view.input
+        inputs[view.name] = keras.Input(view.shape, dtype="float32", name=name)
+    return inputs
+
+
+def _category_counts(view: ViewSchema) -> list[list[int]]:
+    """The position and the number of categories of each categorical column. Tokens get an embedding instead."""
+    if view.kind == "tokens" or view.columns is None:
+        return []
+    return sorted([view.columns.index(column), len(values)] for column, values in view.categories.items())

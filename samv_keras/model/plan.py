@@ -1,0 +1,141 @@
+"""All that must be known before a model is built. Making a plan checks the data and the options, and builds nothing."""
+
+import random
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import keras
+import numpy as np
+
+from samv_data.dataset import MultiViewData, drop_unlabelled, labels_of, schema_of, stored_views, with_views
+from samv_data.errors import InputError, quoted
+from samv_data.kinds import KINDS, as_kind, refuse_zero_padding
+from samv_data.schema import Schema, ViewSchema
+from samv_data.statistics import ColumnStatistics
+from samv_keras.heads import head_for
+from samv_keras.layers.scaling import SCALINGS, ViewScaling, scaling_for
+from samv_keras.model.config import Config
+from samv_keras.model.custom_layers import check_fusion
+from samv_keras.model.rows import in_memory
+from samv_keras.model.selection import select_columns
+from samv_keras.model.serialization import was_restored
+from samv_keras.model.streams import summarise_stream
+
+TrainingData = MultiViewData | Iterable[object]  # The second is a tf.data.Dataset.
+
+# The values that suit a view that is no table. The first of each is the default.
+SCALINGS_BY_KIND = {"sequence": ("standard", "none"), "tokens": ("none",), "image": ("standard", "none")}
+POOLED_ENCODERS = ("convolutional", "transformer")
+
+
+@dataclass(frozen=True, eq=False)
+class ModelPlan:
+    """What the training rows and the options come to.
+
+    Attributes:
+        config: With nothing left to the data or to chance, so that it alone gives this network again.
+        statistics: Of each view's columns, for its scaling.
+        y: The training labels.
+        train: The labelled training rows, or None if they were a stream.
+    """
+
+    schema: Schema
+    config: Config
+    statistics: dict[str, ColumnStatistics]
+    y: np.ndarray
+    train: MultiViewData | None
+
+    def adapt_scalings(self, scalings: Mapping[str, ViewScaling]) -> None:
+        """Fits each view's scaling layer to the training rows. Feature selection is part of that."""
+        n_features = self.config.per_view("select_features", self.schema.names)
+        for view in self.schema.views:
+            statistics, kept = self.statistics[view.name], None
+            if view.kind == "table" and n_features[view.name]:
+                kept = select_columns(self.train, view.name, statistics, n_features[view.name])
+            scalings[view.name].adapt(statistics, kept)
+
+
+def plan_model(train: TrainingData, config: Config) -> ModelPlan:
+    """Reads the training rows once. Raises an InputError if they or the options cannot give a model."""
+    if isinstance(train, MultiViewData):
+        rows = _with_view_kinds(drop_unlabelled(train), config)
+        schema, statistics, y = schema_of(rows), _column_statistics(rows), labels_of(rows)
+    elif in_memory(train):
+        raise InputError(f"Expected samv.MultiViewData(views, labels), but received a {type(train).__name__}.")
+    else:
+        rows = None
+        schema, statistics, y = summarise_stream(train)
+    schema = replace(schema, task=schema.task.fit(y))
+    if always_absent := [name for name, columns in statistics.items() if not columns.count.any()]:
+        raise InputError(f"The view {quoted(always_absent)} is absent from every training row. Leave it out.")
+    _check_options(config, schema)
+    return ModelPlan(schema, _resolve(config, schema, statistics), statistics, y, rows)
+
+
+def _with_view_kinds(train: MultiViewData, config: Config) -> MultiViewData:
+    """The rows with each view read as the option `view_kind` asks."""
+    views = stored_views(train)
+    kinds = config.per_view("view_kind", list(views))
+    for name, view in views.items():
+        if view.kind == "table" and kinds[name] == "tokens":
+            refuse_zero_padding(name, view)
+    converted = {name: as_kind(name, view, kinds[name]) for name, view in views.items()}
+    return train if converted == views else with_views(train, converted)
+
+
+def _column_statistics(train: MultiViewData) -> dict[str, ColumnStatistics]:
+    return {
+        name: ColumnStatistics(view.width, roots=view.kind == "table").update(view)
+        for name, view in stored_views(train).items()
+    }
+
+
+def _check_options(config: Config, schema: Schema) -> None:
+    head_for(schema.task.first).check_options(config.class_weight, config.threshold)
+    units = config.per_view("encoder_units", schema.names)
+    if len({widths[-1] for widths in units.values()}) > 1:
+        raise InputError(f"Every encoder must end in the same width, but encoder_units is {units}.")
+    if not isinstance(config.fusion, str):
+        check_fusion(config.fusion)
+    if isinstance(config.head, keras.layers.Layer) and len(schema.task.targets) > 1:
+        raise InputError("Each target needs a head of its own size, so pass the head's class, not an instance.")
+    for view in schema.views:
+        if view.kind != "table":
+            _value_for_view(config, "select_features", view, schema, suitable=[None])
+
+
+def _resolve(config: Config, schema: Schema, statistics: Mapping[str, ColumnStatistics]) -> Config:
+    scalings, encoders = {}, {}
+    for view in schema.views:
+        table_scalings = (scaling_for(statistics[view.name], bool(view.categories)), *SCALINGS)
+        suitable_scalings = SCALINGS_BY_KIND.get(view.kind, table_scalings)
+        suitable_encoders = ("dense",) if view.kind == "table" else POOLED_ENCODERS
+        scalings[view.name] = _value_for_view(config, "scaling", view, schema, suitable_scalings)
+        encoders[view.name] = _value_for_view(config, "encoder", view, schema, suitable_encoders)
+        _value_for_view(config, "view_kind", view, schema, suitable=[view.kind])
+    return replace(
+        config,
+        scaling=scalings,
+        encoder=encoders,
+        hops=config.hops or len(schema.views),
+        metric=head_for(schema.task.first).resolve_metric(config.metric),
+        # Drawn from Python's `random`, so that keras.utils.set_random_seed reproduces a run too.
+        seed=random.randrange(2**31) if config.seed is None else config.seed,
+    )
+
+
+def _value_for_view(config: Config, option: str, view: ViewSchema, schema: Schema, suitable: Sequence[object]) -> Any:
+    """A value for all views applies to those that it suits. The others get the first of the `suitable` values."""
+    value = config.per_view(option, schema.names)[view.name]
+    if was_restored(value):
+        raise InputError(
+            f"The encoder of view {view.name!r} is your own, and a saved model does not keep the weights that it"
+            f" started from. Pass it again, as encoder={{{view.name!r}: model}}."
+        )
+    if isinstance(value, keras.Model) or value in suitable:
+        return value
+    given = getattr(config, option)
+    if value != "auto" and isinstance(given, Mapping) and view.name in given:
+        raise InputError(f"{option}={value!r} does not suit view {view.name!r}, which holds {KINDS[view.kind]}.")
+    return suitable[0]

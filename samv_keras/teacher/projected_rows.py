@@ -1,0 +1,58 @@
+"""Samples as the teacher reads them: each scaled view along its principal axes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+
+MIN_RELATIVE_VARIANCE = 1e-6  # Of the first axis's. Below it, float32 holds only noise.
+
+
+@dataclass(frozen=True, eq=False)
+class ProjectedRows:
+    """A view is scaled in one or two ways, called its forms. Each list is indexed [form][view].
+
+    Attributes:
+        coordinates: (samples, axes), with a mean squared norm of about 1, and zeros for an absent view.
+        residuals: (samples,), the squared norm of the part that lies outside those axes.
+        present: (samples, views).
+    """
+
+    coordinates: list[list[np.ndarray]]
+    residuals: list[list[np.ndarray]]
+    present: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.present)
+
+    @property
+    def n_forms(self) -> int:
+        return len(self.coordinates)
+
+    def take(self, index: np.ndarray | slice) -> "ProjectedRows":
+        coordinates = [[view[index] for view in form] for form in self.coordinates]
+        residuals = [[view[index] for view in form] for form in self.residuals]
+        return ProjectedRows(coordinates, residuals, self.present[index])
+
+    def squared_norms(self, form: int, view: int) -> np.ndarray:
+        """Of each sample, within the axes and outside them together."""
+        coordinates = self.coordinates[form][view]
+        return np.einsum("ij,ij->i", coordinates, coordinates) + self.residuals[form][view]
+
+
+def principal_axes(x: np.ndarray, max_axes: int) -> np.ndarray:
+    """The principal axes of uncentred rows, as (columns, axes).
+
+    They are orthonormal, except that an axis with no variance is all zeros. Their number so depends on the shape of
+    `x` alone, and the folds of one data set can share a compiled step.
+    """
+    is_wide = x.shape[1] > len(x)
+    gram = x @ x.T if is_wide else x.T @ x
+    variances, vectors = scipy.linalg.eigh(gram.astype("float64"), driver="evd")
+    variances, vectors = variances[::-1][:max_axes], vectors[:, ::-1][:, :max_axes]
+    has_variance = variances > MIN_RELATIVE_VARIANCE * max(variances[0], 0)
+    vectors = vectors * has_variance
+    if not is_wide:
+        return vectors.astype("float32")
+    singular_values = np.sqrt(np.where(has_variance, variances, 1))
+    return x.T @ (vectors / singular_values).astype("float32")

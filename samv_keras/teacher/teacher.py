@@ -1,0 +1,98 @@
+"""The teacher: its members, and the weights that stack them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from samv_keras.teacher.kernels import fit_kernel_ridge, kernel_matrices, scorable_rows
+from samv_keras.teacher.projected_rows import ProjectedRows
+from samv_keras.teacher.stacking import STACKERS
+
+CELLS_PER_BLOCK = 2**18  # Kernels are scored in blocks that stay in the cache.
+MIN_BLOCK_ROWS = 128
+
+
+@dataclass(frozen=True, eq=False)
+class TeacherData:
+    """Labelled rows.
+
+    Attributes:
+        targets: For each of the model's targets, (samples, outputs), as its head's `teacher_targets` encodes them.
+        weights: One a sample, with a mean of 1.
+    """
+
+    rows: ProjectedRows
+    targets: list[np.ndarray]
+    weights: np.ndarray
+
+
+class Teacher:
+    """Fits at once. The members learn from `train` alone.
+
+    They are stacked on their leave-one-group-out scores for `train`, and on their scores for `validation`.
+
+    Args:
+        train: In random order, since the first rows choose each member's ridge.
+        groups: A code for each training row's group.
+        losses: For each of the model's targets, the key of `STACKERS` to stack by.
+    """
+
+    def __init__(
+        self, train: TeacherData, groups: np.ndarray, losses: Sequence[str], validation: TeacherData | None = None
+    ) -> None:
+        self.train_rows = train.rows
+        self.prior = np.average(np.hstack(train.targets), axis=0, weights=train.weights)
+        self.duals, self.left_out_scores = self._fit_members(train, groups)
+        self.member_weights = self._stack(train, validation, losses)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.prior)
+
+    def scores(self, rows: ProjectedRows) -> np.ndarray:
+        """(samples, outputs), as the model's output layers take them."""
+        return np.einsum("som,om->so", self._member_scores(rows), self.member_weights.astype("float32"))
+
+    def _fit_members(self, train: TeacherData, groups: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+        centred_targets = np.hstack(train.targets) - self.prior
+        duals, left_out_scores = [], []
+        for kernel, is_scorable in zip(kernel_matrices(train.rows, train.rows), scorable_rows(train.rows), strict=True):
+            index = np.flatnonzero(is_scorable)
+            kernel = kernel if is_scorable.all() else kernel[np.ix_(index, index)]
+            dual, scores = np.zeros((2, *centred_targets.shape), "float32")
+            dual[index], scores[index] = fit_kernel_ridge(
+                kernel, centred_targets[index], train.weights[index], groups[index]
+            )
+            duals.append(dual)
+            left_out_scores.append(scores)
+        return duals, self._with_prior(left_out_scores)
+
+    def _stack(self, train: TeacherData, validation: TeacherData | None, losses: Sequence[str]) -> np.ndarray:
+        scores, targets, weights = self.left_out_scores, train.targets, train.weights
+        if validation is not None:
+            scores = np.concatenate([scores, self._member_scores(validation.rows)])
+            targets = [np.concatenate(pair) for pair in zip(targets, validation.targets, strict=True)]
+            weights = np.concatenate([weights, validation.weights])
+        scores_by_target = np.split(scores, np.cumsum([target.shape[1] for target in targets])[:-1], axis=1)
+        by_target = zip(losses, scores_by_target, targets, strict=True)
+        return np.vstack(
+            [STACKERS[loss](its_scores, its_targets, weights) for loss, its_scores, its_targets in by_target]
+        )
+
+    def _member_scores(self, rows: ProjectedRows) -> np.ndarray:
+        """(samples, outputs, members). A member gives 0 to a row that lacks its view."""
+        block_size = max(MIN_BLOCK_ROWS, CELLS_PER_BLOCK // len(self.train_rows))
+        blocks = []
+        for start in range(0, len(rows), block_size):
+            block = rows.take(slice(start, start + block_size))
+            members = zip(kernel_matrices(block, self.train_rows), self.duals, scorable_rows(block), strict=True)
+            scores = [
+                (kernel @ dual + dual.sum(axis=0)) * is_scorable[:, None] for kernel, dual, is_scorable in members
+            ]
+            blocks.append(self._with_prior(scores))
+        return np.concatenate(blocks)
+
+    def _with_prior(self, scores: list[np.ndarray]) -> np.ndarray:
+        """The members' scores along a last axis, with the prior as one more member."""
+        return np.stack([*scores, np.broadcast_to(self.prior.astype("float32"), scores[0].shape)], axis=-1)

@@ -1,0 +1,122 @@
+"""The recipe's Keras callbacks."""
+
+import math
+
+import keras
+import numpy as np
+from keras.callbacks import Callback
+
+from samv_keras.heads.base import LabelledPredictions
+from samv_keras.model.inference import compute_tensors
+from samv_keras.model.model import SAMVModel
+from samv_keras.model.rows import Rows
+
+Logs = dict[str, float]
+
+
+class EpochRecorder(Callback):
+    """Keeps each epoch's logs, with its number from 1, across several calls of `fit`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.history: list[Logs] = []
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        self.history.append({"epoch": epoch + 1, **logs})
+
+
+class ValidationMetric(Callback):
+    """Adds the option `metric` and the loss of the validation rows to the logs, where Keras has not.
+
+    Args:
+        scored_model: It shares its weights with the model that is being trained.
+        every: Only so often, counting back from the last epoch.
+    """
+
+    def __init__(self, scored_model: SAMVModel, rows: Rows, every: int = 1) -> None:
+        super().__init__()
+        self.scored_model = scored_model
+        self.rows = rows
+        self.every = every
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        model = self.scored_model
+        metric = model.head.resolve_metric(model.config.metric)
+        epochs_left = self.params["epochs"] - 1 - epoch
+        if epochs_left % self.every or {f"val_{metric}", "val_loss"} <= logs.keys():
+            return
+        labels = model.task.split(self.rows.labels)
+        predictions = compute_tensors(
+            model.network, [output.predictions for output in model.network.outputs], self.rows
+        )
+        if "val_loss" not in logs:
+            logs["val_loss"] = self._loss(labels, predictions)
+        diverged = not math.isfinite(logs["val_loss"])
+        logs[f"val_{metric}"] = math.nan if diverged else self._metric(metric, labels[0], predictions[0])
+
+    def _loss(self, labels: list[np.ndarray], predictions: list[np.ndarray]) -> float:
+        total = 0.0
+        for output, y, predicted in zip(self.scored_model.network.outputs, labels, predictions, strict=True):
+            loss = output.head.loss()
+            total += float(keras.ops.mean(keras.losses.get(loss)(*output.output_layer.loss_inputs(loss, y, predicted))))
+        return total
+
+    def _metric(self, metric: str, y: np.ndarray, predictions: np.ndarray) -> float:
+        """With the threshold that these weights would be given in the end."""
+        head = self.scored_model.head
+        calibration = head.fit_threshold(predictions, y, metric, self.scored_model.config.threshold)
+        return LabelledPredictions.of(head, y, predictions, calibration).metric(metric)
+
+
+class EarlyStoppingOnMetric(Callback):
+    """Stops when neither the validation metric nor the validation loss has improved for `patience` epochs.
+
+    Attributes:
+        best: The number of the epoch with the best metric, from 1, and its weights. The loss breaks ties, which are
+            common with few rows. They are one attribute, so that Ctrl-C cannot come between the two.
+    """
+
+    def __init__(self, model: SAMVModel) -> None:
+        super().__init__()
+        self.set_model(model)
+        metric = model.head.resolve_metric(model.config.metric)
+        self.monitor = f"val_{metric}"
+        self.sign = model.head.metrics[metric].sign
+        self.patience = model.config.patience
+        self.best: tuple[int, list[np.ndarray]] | None = None
+        self._best_rank = (-math.inf, -math.inf)
+        self._lowest_loss = math.inf
+        self._last_improvement = 0
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        loss = logs["val_loss"]
+        if not math.isfinite(loss):
+            self.model.stop_training = True
+            return
+        score = self.sign * logs.get(self.monitor, math.nan)
+        rank = (-math.inf if math.isnan(score) else score, -loss)
+        if rank[0] > self._best_rank[0] or loss < self._lowest_loss:
+            self._lowest_loss = min(loss, self._lowest_loss)
+            self._last_improvement = epoch
+        if rank > self._best_rank:
+            self._best_rank = rank
+            self.best = (epoch + 1, self.model.get_weights())
+        if epoch - self._last_improvement >= self.patience:
+            self.model.stop_training = True
+
+
+class LinearDecay(Callback):
+    """Multiplies the learning rate, whatever its schedule, by a short warm-up and a straight fall toward zero."""
+
+    def __init__(self, epochs: int, warmup_epochs: int) -> None:
+        super().__init__()
+        self.epochs = epochs
+        self.warmup_epochs = warmup_epochs
+        self._factor = 1.0
+
+    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
+        warmup = min((epoch + 1) / (self.warmup_epochs + 1), 1)
+        factor = warmup * (self.epochs - epoch - 0.5) / self.epochs
+        optimizer = self.model.optimizer
+        optimizer.learning_rate = float(optimizer.learning_rate.numpy()) * factor / self._factor
+        self._factor = factor

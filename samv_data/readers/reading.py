@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from samv_data import checks
@@ -35,6 +36,7 @@ class Reading:
     hints: Mapping[str, Any] | None = None
 
     notes: list[str] = field(default_factory=list, init=False)
+    files: list[Path] = field(default_factory=list, init=False)
     settled: dict[str, Any] = field(default_factory=dict, init=False)
     widths: dict[str, int] = field(default_factory=dict, init=False)  # Known from the schema, or from an earlier part.
 

@@ -191,3 +191,9 @@ def test_a_schema_settles_new_data(read, tmp_path):
     np.testing.assert_allclose(
         model(samv.load_views(new, schema=model.schema, impute_missing=True)), expected, atol=1e-6
     )
+
+
+def test_the_source_lists_the_files_that_were_read_and_does_not_store_them(read, tmp_path):
+    source = read({"README.txt": "About the study", "old.csv": table(c=NUMBERS)}, ignore="old").source
+    assert source.files == [tmp_path / "base.csv", tmp_path / "labels.csv"]
+    assert list(source.to_dict()) == ["paths", "options", "settled"]

@@ -39,6 +39,7 @@ def read_files(paths: list[Path], reading: Reading) -> list[Found]:
     found: list[Found] = []
     for name, path in files:
         content = _read(path, name, reading)
+        reading.files.append(path)
         if len(files) > 1 and isinstance(content[0], Item):
             for item in content:
                 assert isinstance(item, Item)

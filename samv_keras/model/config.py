@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self, TypedDict, TypeVar
 
 import keras
@@ -14,7 +14,7 @@ from samv_keras.heads.base import ClassWeight, Threshold
 from samv_keras.layers.fusions import FUSIONS
 from samv_keras.layers.scaling import SCALINGS
 from samv_keras.model import options as check
-from samv_keras.model.options import OTHER_VIEWS, Option, option
+from samv_keras.model.options import OTHER_VIEWS, SAME_AS_DEFAULT, Option, option
 from samv_keras.model.presets import PRESETS
 from samv_keras.model.schedules import SCHEDULES
 
@@ -113,7 +113,9 @@ class Config(RecipeConfig, NetworkConfig):
     def from_stored(cls, options: Mapping[str, Any]) -> Self:
         """The options of a file, which lacks those that came after it."""
         old_values: dict[str, Any] = {
-            name: facts.value_in_old_files for name, facts in OPTIONS.items() if facts.value_in_old_files is not MISSING
+            name: facts.value_in_old_files
+            for name, facts in OPTIONS.items()
+            if facts.value_in_old_files is not SAME_AS_DEFAULT
         }
         return cls(**{**old_values, **options})
 

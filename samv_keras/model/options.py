@@ -1,7 +1,7 @@
 """How an option is declared, and the checks that options use. The options themselves are in `config.py`."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import MISSING, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import keras
@@ -14,6 +14,7 @@ from samv_keras.heads import all_metrics
 Check = Callable[[str, Any], object]  # Takes an option's name and a value, and returns the value in its usual form.
 
 ENCODERS = ("auto", "dense", "convolutional", "transformer")
+SAME_AS_DEFAULT = object()
 OTHER_VIEWS = "*"  # In a value by view, the key for the views that are not named.
 
 
@@ -37,7 +38,7 @@ class Option:
     takes_layer: bool = False
     shapes_pretraining: bool = False
     used_when: tuple[str, Collection[str]] | None = None
-    value_in_old_files: object = MISSING
+    value_in_old_files: object = SAME_AS_DEFAULT
 
 
 def option(default: object, check: Check, **facts: Any) -> Any:

@@ -36,9 +36,8 @@ def refit(
                 return result
             selections = [result.selection]
         median_epoch = round(np.median([selection.best_epoch for selection in selections]))
-        last_epoch = max(
-            median_epoch, distillation_epochs(plan) + 1
-        )  # At least one, so that every row is learned from.
+        # At least one epoch on the labels, so that every row is learned from.
+        last_epoch = max(median_epoch, distillation_epochs(plan) + 1)
 
     result = fit_recipe(data, None, config, sample_weight=sample_weight, progress=progress, last_epoch=last_epoch)
     for index, output in enumerate(result.model.network.outputs):

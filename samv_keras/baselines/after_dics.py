@@ -1,7 +1,8 @@
 """After DICS: a factorisation into common and specific parts, each with a part that is fitted to the labels too."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.utils import Tags
@@ -13,7 +14,33 @@ from samv_keras.baselines.matrices import Matrix, squared_norm
 from samv_keras.baselines.projection import Projection, check_unknowns
 
 RIDGE = 1e-3
-LEAST_CURVATURE = 1e-12
+MIN_CURVATURE = 1e-12  # A component with less is empty, and has no minimum to move to.
+
+
+class Blocks(NamedTuple):
+    """The numbers of a view's components of each kind. All views share the codes of the common ones."""
+
+    common_discriminative: int
+    common_other: int
+    specific_discriminative: int
+    specific_other: int
+
+    @property
+    def common(self) -> int:
+        return self.common_discriminative + self.common_other
+
+    @property
+    def specific(self) -> int:
+        return self.specific_discriminative + self.specific_other
+
+
+@dataclass(frozen=True)
+class PenaltyWeights:
+    """The weights of the objective's terms beside the squared error."""
+
+    overlap: float
+    sparsity: float
+    label: float
 
 
 @dataclass(eq=False, repr=False)
@@ -23,9 +50,10 @@ class AfterDICS(Factorisation):
         sum over views of  ||X - H W'||^2 + overlap_weight ||W a||^2 + sparsity_weight sum(H a)
                            + label_weight (||Y - H B'||^2 + 0.001 ||B||^2)
 
-    Rows are scaled to length 1. The components of a view come in four blocks: common and discriminative, common,
-    specific and discriminative, and specific. All views share the codes H of the first two. `a` marks the
-    discriminative components, which alone feed B, and which are the representation.
+    Each view X, with its rows scaled to the norm 1, has bases W, codes H, and coefficients B that predict the one-hot
+    labels Y. Its components come in four blocks: common and discriminative, common, specific and discriminative, and
+    specific. All views share the codes of the first two. `a` marks the discriminative components, which alone feed B,
+    and which are the representation.
 
     The four blocks are the authors'. The objective could not be checked against their paper, and the updates, the
     scaling and the treatment of new samples are our own. Every training sample needs a label.
@@ -33,16 +61,21 @@ class AfterDICS(Factorisation):
     Args:
         blocks: The four blocks' sizes. By default (2c, 2, c, 2) for c classes.
         overlap_weight: Alpha, which pushes the discriminative bases apart.
-        sparsity_weight: Beta.
-        label_weight: Gamma.
+        sparsity_weight: Beta, the weight of an L1 penalty on the discriminative codes.
+        label_weight: Gamma, the weight of the labels' squared error.
         max_iter: The number of iterations.
         views: For one table, each view's columns, as in `SAMVClassifier`.
         random_state: The seed, or a RandomState.
 
     The attributes are those of `MultiNMF`, with `objective_` by iteration.
+
+    Example:
+        >>> views = {"a": np.array([[9, 1], [8, 1], [1, 9], [1, 7]]), "b": np.array([[5, 0], [6, 1], [0, 4], [1, 5]])}
+        >>> AfterDICS((2, 0, 1, 0), random_state=0).fit(views, ["cat", "cat", "dog", "dog"]).predict(views).tolist()
+        ['cat', 'cat', 'dog', 'dog']
     """
 
-    blocks: Any = None
+    blocks: Sequence[int] | np.ndarray | None = None
     overlap_weight: float = 0.01
     sparsity_weight: float = 0.001
     label_weight: float = 1.0
@@ -53,113 +86,164 @@ class AfterDICS(Factorisation):
         tags.target_tags.required = True
         return tags
 
-    def _solve(self, views: list[Matrix], codes: np.ndarray, random: np.random.RandomState) -> Solution:
+    def _solve(self, views: list[Matrix], labels: np.ndarray, random: np.random.RandomState) -> Solution:
         if not len(self.classes_):
             raise InputError("AfterDICS requires y to be passed, but the target y is None or holds no label.")
-        if (codes < 0).any():
+        if (labels < 0).any():
             raise InputError(
-                f"AfterDICS learns from labels, and sample {codes.argmin() + 1} (counting from 1) has none. Fit on the"
+                f"AfterDICS learns from labels, and sample {labels.argmin() + 1} (counting from 1) has none. Fit on the"
                 " labelled samples, and transform the rest."
             )
-        names = ("overlap_weight", "sparsity_weight", "label_weight")
-        terms, most = (
-            Terms(*(checks.number(name, getattr(self, name)) for name in names)),
-            checks.integer("max_iter", self.max_iter),
+        weights = PenaltyWeights(
+            overlap=checks.number("overlap_weight", self.overlap_weight),
+            sparsity=checks.number("sparsity_weight", self.sparsity_weight),
+            label=checks.number("label_weight", self.label_weight),
         )
-        blocks = self._blocks(len(views))
-        parts = Parts(views, codes == np.arange(len(self.classes_))[:, None], blocks, terms, random)
-        objective = [parts.objective()]
-        for _ in range(most):
-            parts.step()
-            objective.append(parts.objective())
-        projection = parts.projection()
-        return Solution(projection, parts.codes.T @ projection.readout, objective, most)
+        max_iter = checks.integer("max_iter", self.max_iter)
+        blocks = self._check_blocks(len(views))
 
-    def _blocks(self, views: int) -> list[int]:
-        given = (2 * len(self.classes_), 2, len(self.classes_), 2) if self.blocks is None else self.blocks
-        if not isinstance(given, tuple | list | np.ndarray) or len(given) != 4:
-            raise InputError(f"Expected four sizes for blocks, such as (10, 2, 5, 2), but received {given!r}.")
-        blocks = [checks.integer("blocks", size, minimum=0) for size in given]
-        if not blocks[0] + blocks[2]:
-            raise InputError(f"The first and third blocks are the representation, and both are empty in {given!r}.")
-        check_unknowns(sum(blocks[:2]) + views * sum(blocks[2:]), "blocks")
+        one_hot_labels = labels == np.arange(len(self.classes_))[:, None]
+        solver = Solver(views, one_hot_labels, blocks, weights, random)
+        objective = [solver.objective()]
+        for _ in range(max_iter):
+            solver.step()
+            objective.append(solver.objective())
+        projection = solver.projection()
+        return Solution(projection, solver.codes.T @ projection.readout, objective, max_iter)
+
+    def _check_blocks(self, n_views: int) -> Blocks:
+        n_classes = len(self.classes_)
+        sizes = (2 * n_classes, 2, n_classes, 2) if self.blocks is None else self.blocks
+        if not isinstance(sizes, tuple | list | np.ndarray) or len(sizes) != 4:
+            raise InputError(f"Expected four sizes for blocks, such as (10, 2, 5, 2), but received {sizes!r}.")
+        blocks = Blocks(*(checks.integer("blocks", size, minimum=0) for size in sizes))
+        if not blocks.common_discriminative and not blocks.specific_discriminative:
+            raise InputError(f"The first and third blocks are the representation, and both are empty in {sizes!r}.")
+        check_unknowns(blocks.common + n_views * blocks.specific, "blocks")
         return blocks
 
 
-@dataclass(frozen=True)
-class Terms:
-    overlap: float
-    sparsity: float
-    label: float
+class Solver:
+    """Block coordinate descent, which moves one component at a time to its exact minimum.
 
+    With `rows = view_rows[v]`, view v is close to `codes[rows].T @ bases[v]`, and the labels are close to
+    `coefficients[rows].T @ codes[rows]`.
 
-class Parts:
-    """Exact descent, one component at a time. Components are rows.
-
-    `codes` holds the common components once and then each view's own, and `slots` has the rows of each view. View v
-    is close to `codes[slots[v]].T @ bases[v]`, and the labels to `votes[slots[v]].T @ codes[slots[v]]`.
+    Attributes:
+        labels: One-hot, (classes, samples).
+        codes: (all components, samples): the common components once, and then each view's specific ones.
+        coefficients: (all components, classes). Only the rows of discriminative components are not zero.
+        bases: For each view, (its components, columns).
+        view_rows: For each view, the rows of `codes` and `coefficients` that hold its components.
+        is_discriminative: For each of a view's components, 1 or 0. It is the objective's `a`.
     """
 
     def __init__(
-        self, views: list[Matrix], labels: np.ndarray, blocks: list[int], terms: Terms, random: np.random.RandomState
+        self,
+        views: list[Matrix],
+        labels: np.ndarray,
+        blocks: Blocks,
+        weights: PenaltyWeights,
+        random: np.random.RandomState,
     ) -> None:
-        self.views, self.labels, self.terms = views, labels.astype("float64"), terms
-        common, own = sum(blocks[:2]), sum(blocks[2:])
-        self.slots = [np.r_[:common, common + at * own + np.arange(own)] for at in range(len(views))]
-        self.marks = np.repeat([1.0, 0, 1, 0], blocks)
-        self._voters = np.arange(blocks[0]), [slots[common : common + blocks[2]] for slots in self.slots]
-        self._marked = np.bincount(np.concatenate(self.slots), np.tile(self.marks, len(views)))  # In how many views.
-        self.codes = random.random((len(self._marked), labels.shape[1]))
-        self.votes = np.zeros((len(self._marked), len(labels)))
-        self.bases = [random.random((common + own, x.shape[1])) for x in views]
-        for x, bases, slots in zip(views, self.bases, self.slots, strict=True):
-            shared, size = _overlap_and_size(x, bases, self.codes[slots])
-            bases *= shared / size
+        self.views = views
+        self.labels = labels.astype("float64")
+        self.weights = weights
+        self.is_discriminative = np.repeat([1.0, 0.0, 1.0, 0.0], blocks)
+
+        n_components = blocks.common + len(views) * blocks.specific
+        common_rows = np.arange(blocks.common)
+        specific_rows = np.arange(blocks.common, n_components).reshape(len(views), blocks.specific)
+        self.view_rows = [np.concatenate([common_rows, rows]) for rows in specific_rows]
+        self._common_discriminative = common_rows[: blocks.common_discriminative]
+        self._specific_discriminative = specific_rows[:, : blocks.specific_discriminative]
+        # For each component, the number of views whose sparsity penalty counts it.
+        self._sparsity_counts = np.zeros(n_components)
+        for rows in self.view_rows:
+            self._sparsity_counts[rows] += self.is_discriminative
+
+        n_classes, n_samples = labels.shape
+        self.codes = random.random((n_components, n_samples))
+        self.coefficients = np.zeros((n_components, n_classes))
+        self.bases = [random.random((blocks.common + blocks.specific, x.shape[1])) for x in views]
+        for x, bases, rows in zip(views, self.bases, self.view_rows, strict=True):
+            inner_product, reconstruction_squared_norm = _reconstruction_products(x, bases, self.codes[rows])
+            bases *= inner_product / reconstruction_squared_norm  # The scale with the least squared error.
 
     def step(self) -> None:
-        codes, votes, terms = self.codes, self.votes, self.terms
-        for x, bases, slots in zip(self.views, self.bases, self.slots, strict=True):
-            own = codes[slots]
-            _sweep(bases, own @ own.T + terms.overlap * np.outer(self.marks, self.marks), own @ x)
-
-        common, specific = self._voters
-        others = np.mean([votes[slots].T @ codes[slots] for slots in specific], axis=0)
-        votes[common] = _ridge(codes[common], self.labels - others)
-        rest = self.labels - votes[common].T @ codes[common]
-        for slots in specific:
-            votes[slots] = _ridge(codes[slots], rest)
-
-        gram, targets = np.zeros((len(codes), len(codes))), np.zeros_like(codes)
-        for x, bases, slots in zip(self.views, self.bases, self.slots, strict=True):
-            gram[np.ix_(slots, slots)] += bases @ bases.T + terms.label * votes[slots] @ votes[slots].T
-            targets[slots] += (x @ bases.T).T + terms.label * votes[slots] @ self.labels
-        _sweep(codes, gram, targets - terms.sparsity / 2 * self._marked[:, None])
+        self._update_bases()
+        self._update_coefficients()
+        self._update_codes()
 
     def objective(self) -> float:
-        total, terms = self.terms.sparsity * self._marked @ self.codes.sum(axis=1), self.terms
-        for x, bases, slots in zip(self.views, self.bases, self.slots, strict=True):
-            codes, votes = self.codes[slots], self.votes[slots]
-            shared, size = _overlap_and_size(x, bases, codes)
-            total += squared_norm(x) - 2 * shared + size + terms.overlap * squared_norm(self.marks @ bases)
-            total += terms.label * (squared_norm(self.labels - votes.T @ codes) + RIDGE * squared_norm(votes))
+        total = self.weights.sparsity * self._sparsity_counts @ self.codes.sum(axis=1)
+        for x, bases, rows in zip(self.views, self.bases, self.view_rows, strict=True):
+            codes = self.codes[rows]
+            coefficients = self.coefficients[rows]
+            inner_product, reconstruction_squared_norm = _reconstruction_products(x, bases, codes)
+            squared_error = squared_norm(x) - 2 * inner_product + reconstruction_squared_norm
+            total += squared_error + self.weights.overlap * squared_norm(self.is_discriminative @ bases)
+            label_error = squared_norm(self.labels - coefficients.T @ codes)
+            total += self.weights.label * (label_error + RIDGE * squared_norm(coefficients))
         return float(total)
 
     def projection(self) -> Projection:
-        """The same objective with no labels."""
-        identity, cost = np.eye(len(self.codes)), self.terms.sparsity * self._marked
-        return Projection(self.bases, self.slots, np.zeros_like(identity), cost, identity[:, self._marked > 0])
+        """What minimises the same objective for new samples, which have no labels."""
+        identity = np.eye(len(self.codes))
+        return Projection(
+            bases=self.bases,
+            indices=self.view_rows,
+            quadratic_penalty=np.zeros_like(identity),
+            linear_penalty=self.weights.sparsity * self._sparsity_counts,
+            readout=identity[:, self._sparsity_counts > 0],  # The discriminative components.
+        )
+
+    def _update_bases(self) -> None:
+        overlap = self.weights.overlap * np.outer(self.is_discriminative, self.is_discriminative)
+        for x, bases, rows in zip(self.views, self.bases, self.view_rows, strict=True):
+            codes = self.codes[rows]
+            _coordinate_descent(bases, gram=codes @ codes.T + overlap, targets=codes @ x)
+
+    def _update_coefficients(self) -> None:
+        """Fit the common coefficients to what the specific ones leave of the labels, and then the other way round."""
+        common = self._common_discriminative
+        specific_predictions = [self._predict_labels(rows) for rows in self._specific_discriminative]
+        residuals = self.labels - np.mean(specific_predictions, axis=0)
+        self.coefficients[common] = _ridge_regression(self.codes[common], residuals)
+
+        residuals = self.labels - self._predict_labels(common)
+        for rows in self._specific_discriminative:
+            self.coefficients[rows] = _ridge_regression(self.codes[rows], residuals)
+
+    def _update_codes(self) -> None:
+        gram = np.zeros((len(self.codes), len(self.codes)))
+        targets = np.zeros_like(self.codes)
+        for x, bases, rows in zip(self.views, self.bases, self.view_rows, strict=True):
+            coefficients = self.coefficients[rows]
+            gram[np.ix_(rows, rows)] += bases @ bases.T + self.weights.label * coefficients @ coefficients.T
+            targets[rows] += (x @ bases.T).T + self.weights.label * coefficients @ self.labels
+        targets -= self.weights.sparsity / 2 * self._sparsity_counts[:, None]
+        _coordinate_descent(self.codes, gram, targets)
+
+    def _predict_labels(self, rows: np.ndarray) -> np.ndarray:
+        """What these components add to the predicted labels (classes, samples)."""
+        return self.coefficients[rows].T @ self.codes[rows]
 
 
-def _overlap_and_size(x: Matrix, bases: np.ndarray, codes: np.ndarray) -> tuple[float, float]:
+def _reconstruction_products(x: Matrix, bases: np.ndarray, codes: np.ndarray) -> tuple[float, float]:
     """The inner product of x with its reconstruction, and that of the reconstruction with itself."""
-    return float(np.vdot(x @ bases.T, codes.T)), float(np.vdot(bases @ bases.T, codes @ codes.T))
+    with_x = np.vdot(x @ bases.T, codes.T)
+    with_itself = np.vdot(bases @ bases.T, codes @ codes.T)
+    return float(with_x), float(with_itself)
 
 
-def _sweep(rows: np.ndarray, gram: np.ndarray, targets: np.ndarray) -> None:
-    """Moves each row in turn, in place, to the least of `rows' gram rows - 2 targets' rows` that is not negative."""
-    for at in np.flatnonzero(gram.diagonal() >= LEAST_CURVATURE):
-        np.maximum(rows[at] + (targets[at] - gram[at] @ rows) / gram[at, at], 0, out=rows[at])
+def _coordinate_descent(factor: np.ndarray, gram: np.ndarray, targets: np.ndarray) -> None:
+    """Move each row of F in turn, in place, to the non-negative minimum of trace(F' gram F - 2 targets' F)."""
+    for row in np.flatnonzero(gram.diagonal() >= MIN_CURVATURE):
+        newton_step = (targets[row] - gram[row] @ factor) / gram[row, row]
+        np.maximum(factor[row] + newton_step, 0, out=factor[row])
 
 
-def _ridge(codes: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def _ridge_regression(codes: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The coefficients (components, classes) that predict `targets` (classes, samples) from the codes."""
     return np.linalg.solve(codes @ codes.T + RIDGE * np.eye(len(codes)), codes @ targets.T)

@@ -1,9 +1,12 @@
 """What the factorisations share: reading views, transforming new samples, and 1-nearest-neighbour on the result."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
+import numpy.typing as npt
+import scipy.sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
@@ -17,107 +20,168 @@ from samv_keras.baselines.matrices import Matrix, as_matrix
 from samv_keras.baselines.projection import Projection, check_unknowns
 from samv_keras.training.estimator_input import as_views
 
+Table: TypeAlias = npt.ArrayLike | scipy.sparse.sparray | scipy.sparse.spmatrix
+Views: TypeAlias = MultiViewData | Mapping[str, Table] | Sequence[Table] | Table
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """`embedding` is (samples, features), and `objective` has the start's value and one after each iteration."""
+    """The result of a factorisation.
+
+    Attributes:
+        projection: Gives new samples their representation.
+        embedding: The training samples' representation (samples, features).
+        objective: Its value at the start and after each iteration.
+        n_iter: The number of iterations.
+    """
 
     projection: Projection
     embedding: np.ndarray
     objective: list[float]
-    iterations: int
+    n_iter: int
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Factorisation(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator):
-    """A subclass provides `_solve`."""
+    """The base of the factorisations. A subclass provides `_solve`, and may replace `_scale`."""
 
     takes_views: ClassVar[bool] = True  # For `compare`, which gives other estimators one table.
 
-    views: Any = None
-    random_state: Any = None
+    views: Mapping[str, object] | None = None
+    random_state: int | np.random.RandomState | None = None
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """X is a dict or list of views, a MultiViewData, or one table that `views` cuts up.
+    def fit(self, X: Views, y: npt.ArrayLike | None = None) -> Self:
+        """Factorise the views. The samples that have a label become the neighbours that `predict` looks among.
 
-        The samples that have a label become the neighbours that `predict` looks among.
+        Args:
+            X: A dict or list of views, each (samples, columns), a MultiViewData, or one table that `views` cuts up.
+                Every value must be present, and at least 0.
+            y: The classes (samples,), with None for a sample that has no label. By default those of a MultiViewData.
+
+        Returns:
+            The fitted estimator.
         """
-        self.__dict__.pop("_projection", None)  # A fit that fails leaves no half of the last one in use.
-        data = self._data(X, y, fitting=True)
-        if len(data) < 2:
-            raise InputError("A factorisation needs two or more samples, but received 1 sample.")
-        matrices = {name: as_matrix(name, view) for name, view in stored_views(data).items()}
-        if empty := [name for name, x in matrices.items() if not x.sum()]:
-            raise InputError(f"View {quoted(empty)} holds only zeros, so there is nothing to factorise. Leave it out.")
-        known, codes = has_label(data), np.full(len(data), -1)
-        self.classes_ = np.array([])
-        if known.any():
-            if data.task.name != "classification":
-                raise InputError("Unknown label type: continuous. The factorisations classify, so pass classes as y.")
-            seen, codes[known] = np.unique(np.asarray(data.y)[known], return_inverse=True)
-            self.classes_ = data.classes[seen]
-        self._schema, self._row_sums = schema_of(data), [x.sum() / len(data) for x in matrices.values()]
-        scaled = self._scaled(list(matrices.values()))
-        found = self._solve(scaled, codes, _random(self.random_state))
-        self.components_ = dict(zip(matrices, found.projection.bases, strict=True))
-        self.embedding_, self.objective_, self.n_iter_ = found.embedding, np.array(found.objective), found.iterations
-        self._n_features_out = found.embedding.shape[1]
-        if known.any():  # Projected as new samples are, so that the two are comparable.
-            self._neighbours = KNeighborsClassifier(1).fit(found.projection([x[known] for x in scaled]), codes[known])
-        self._projection = found.projection
+        self.__dict__.pop("_projection", None)  # If this fit fails, the estimator counts as not fitted.
+        data = self._as_data(X, y, fitting=True)
+        matrices = _training_matrices(data)
+        self.classes_, labels = _encode_labels(data)
+        self._schema = schema_of(data)
+        self._mean_row_sums = [x.sum() / len(data) for x in matrices.values()]
+
+        views = self._scale(list(matrices.values()))
+        solution = self._solve(views, labels, _as_random_state(self.random_state))
+        self.components_ = dict(zip(matrices, solution.projection.bases, strict=True))
+        self.embedding_ = solution.embedding
+        self.objective_ = np.array(solution.objective)
+        self.n_iter_ = solution.n_iter
+        self._n_features_out = solution.embedding.shape[1]
+
+        is_labelled = labels >= 0
+        if is_labelled.any():
+            # The neighbours are projected as new samples are, so that the two are comparable.
+            neighbours = solution.projection([x[is_labelled] for x in views])
+            self._classifier = KNeighborsClassifier(n_neighbors=1).fit(neighbours, labels[is_labelled])
+        self._projection = solution.projection
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
-        """The representation of each sample, from its own values and the fitted bases alone."""
+    def transform(self, X: Views) -> np.ndarray:
+        """Represent each sample, from its own values and the fitted bases alone.
+
+        Args:
+            X: Every view of the fit, in any of the forms that `fit` takes.
+
+        Returns:
+            The representation (samples, features).
+        """
         return self._project(X)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The class of the nearest labelled training sample, in the representation."""
-        representation = self._project(X)
+    def predict(self, X: Views) -> np.ndarray:
+        """Give each sample the class of the labelled training sample whose representation is nearest.
+
+        Args:
+            X: Every view of the fit, in any of the forms that `fit` takes.
+
+        Returns:
+            The classes (samples,).
+        """
+        representation = self._project(X)  # Not `transform`, whose output `set_output` may change.
         if not len(self.classes_):
             raise InputError(f"This {type(self).__name__} was fitted with no labels. Pass y to fit, to predict.")
-        return self.classes_[self._neighbours.predict(representation)]
+        return self.classes_[self._classifier.predict(representation)]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_projection")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.positive_only = tags.classifier_tags.poor_score = True
+        tags.input_tags.sparse = True
+        tags.input_tags.positive_only = True
+        tags.classifier_tags.poor_score = True
         tags.target_tags.required = False
         return tags
 
-    def _solve(self, views: list[Matrix], codes: np.ndarray, random: np.random.RandomState) -> Solution:
-        """`codes` has each sample's place in `classes_`, or -1."""
+    def _solve(self, views: list[Matrix], labels: np.ndarray, random: np.random.RandomState) -> Solution:
+        """Factorise the scaled views. `labels` (samples,) has each sample's index in `classes_`, or -1 for none."""
         raise NotImplementedError
 
-    def _scaled(self, views: list[Matrix]) -> list[Matrix]:
+    def _scale(self, views: list[Matrix]) -> list[Matrix]:
+        """The views as they are factorised. By default every row has the norm 1."""
         return [normalize(x) for x in views]
 
-    def _rank(self, n_components: Any, views: list[Matrix]) -> int:
+    def _check_rank(self, n_components: int | None, views: list[Matrix]) -> int:
+        """The number of components, which by default is that of the classes."""
         if n_components is None and not len(self.classes_):
             raise InputError("Pass n_components, or labels as y: by default there is one component for each class.")
         rank = len(self.classes_) if n_components is None else checks.integer("n_components", n_components)
-        if rank > views[0].shape[0]:
-            raise InputError(f"n_components is {rank:,}, and may be at most the {views[0].shape[0]:,} samples.")
+        n_samples = views[0].shape[0]
+        if rank > n_samples:
+            raise InputError(f"n_components is {rank:,}, and may be at most the {n_samples:,} samples.")
         check_unknowns(rank * len(views), "n_components")
         return rank
 
-    def _project(self, X: Any) -> np.ndarray:
+    def _project(self, X: Views) -> np.ndarray:
         check_is_fitted(self)
-        views = stored_views(self._data(X, None, fitting=False))
-        if missing := [name for name in self._schema.names if name not in views]:
+        views = stored_views(self._as_data(X, None, fitting=False))
+        missing = [name for name in self._schema.names if name not in views]
+        if missing:
             raise InputError(f"The view {quoted(missing)} was not given. A factorisation needs every view of its fit.")
-        aligned = self._schema.align(views)
-        return self._projection(self._scaled([as_matrix(name, view) for name, view in aligned.items()]))
+        matrices = [as_matrix(name, view) for name, view in self._schema.align(views).items()]
+        return self._projection(self._scale(matrices))
 
-    def _data(self, X: Any, y: Any, fitting: bool) -> MultiViewData:
-        views, y = as_views(self, X, fitting), None if y is None else column_or_1d(y, warn=True)
+    def _as_data(self, X: Views, y: npt.ArrayLike | None, fitting: bool) -> MultiViewData:
+        views = as_views(self, X, fitting)
+        if y is not None:
+            y = column_or_1d(y, warn=True)
         if isinstance(views, MultiViewData):
             return views if y is None else MultiViewData(stored_views(views), y)
         return MultiViewData(views, y)
 
 
-def _random(seed: Any) -> np.random.RandomState:
-    given = seed is None or isinstance(seed, np.random.RandomState)
-    return check_random_state(seed if given else checks.integer("random_state", seed, minimum=0) % 2**32)
+def _training_matrices(data: MultiViewData) -> dict[str, Matrix]:
+    """The views by name, if each has something to factorise."""
+    if len(data) < 2:
+        raise InputError("A factorisation needs two or more samples, but received 1 sample.")
+    matrices = {name: as_matrix(name, view) for name, view in stored_views(data).items()}
+    all_zero = [name for name, x in matrices.items() if not x.sum()]
+    if all_zero:
+        raise InputError(f"View {quoted(all_zero)} holds only zeros, so there is nothing to factorise. Leave it out.")
+    return matrices
+
+
+def _encode_labels(data: MultiViewData) -> tuple[np.ndarray, np.ndarray]:
+    """The classes that occur, and each sample's index among them, or -1 if it has no label."""
+    is_labelled = has_label(data)
+    labels = np.full(len(data), -1)
+    if not is_labelled.any():
+        return np.array([]), labels
+    if not len(data.classes):
+        raise InputError("Unknown label type: continuous. The factorisations classify, so pass classes as y.")
+    occurring, indices = np.unique(np.asarray(data.y)[is_labelled], return_inverse=True)
+    labels[is_labelled] = indices
+    return data.classes[occurring], labels
+
+
+def _as_random_state(seed: int | np.random.RandomState | None) -> np.random.RandomState:
+    if seed is None or isinstance(seed, np.random.RandomState):
+        return check_random_state(seed)
+    return check_random_state(checks.integer("random_state", seed, minimum=0) % 2**32)  # NumPy's seeds have 32 bits.

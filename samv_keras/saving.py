@@ -4,9 +4,9 @@ from typing import TypeVar
 
 import keras
 
-Class = TypeVar("Class", bound=type)
+ClassT = TypeVar("ClassT", bound=type)
 
 
-def saveable(cls: Class) -> Class:
-    """The registered name, `samv>ClassName`, is stored in users' files and must never change."""
+def saveable(cls: ClassT) -> ClassT:
+    """Register a class with Keras. Its name, `samv>ClassName`, is stored in users' files and must never change."""
     return keras.saving.register_keras_serializable(package="samv")(cls)

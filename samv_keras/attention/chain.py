@@ -1,22 +1,24 @@
-"""Marginals of a linear-chain CRF with two states.
+"""Marginals of a linear-chain CRF with two states, by the forward-backward algorithm.
 
-Each step is a 2 x 2 matrix in log space. Their running products are found by doubling, in log2(steps) rounds over
-whole arrays, and both directions go through as one batch.
+Each step is a 2 x 2 transfer matrix in log space, and the forward messages are the prefix products of those matrices.
+A parallel scan finds them in log2(steps) rounds over all steps at once. The backward messages are the same for the
+reversed chain, so both directions go through as one batch.
 """
 
-from typing import Any
-
+import numpy.typing as npt
 from keras import ops
 
 from samv_data.errors import InputError
-from samv_keras.attention.lengths import mask_of
-from samv_keras.attention.numerics import IMPOSSIBLE, as_scores, finite, log_add, repeat
+from samv_keras.attention.lengths import mask_from_lengths
+from samv_keras.attention.numerics import LOG_ZERO, Integer, as_scores, clip_to_finite, differentiable_loop, logaddexp
 from samv_keras.masking import Tensor
 
-MOST_ROUNDS = 31  # Enough for any length that int32 holds.
+MAX_SCAN_ROUNDS = 31  # Enough for any length that int32 holds.
 
 
-def chain_marginals(unary: Any, pairwise: Any, lengths: Any = None) -> Tensor:
+def chain_marginals(
+    unary: Tensor | npt.ArrayLike, pairwise: Tensor | npt.ArrayLike, lengths: Tensor | npt.ArrayLike | None = None
+) -> Tensor:
     """The probability that each step is selected, where a selection z in {0, 1}^n has the score
 
         sum_i unary[i] z[i] + sum_i pairwise[z[i], z[i + 1]]
@@ -24,64 +26,82 @@ def chain_marginals(unary: Any, pairwise: Any, lengths: Any = None) -> Tensor:
     This is the segmentation attention of Kim, Denton, Hoang and Rush (2017).
 
     Args:
-        unary: (batch, n).
-        pairwise: (2, 2), as [previous, next]. With zeros, the marginals are sigmoid(unary).
+        unary: (batch, n), the score for selecting each step.
+        pairwise: (2, 2), the transition scores as [previous, next]. With zeros, the marginals are sigmoid(unary).
         lengths: (batch,), each from 0 to n. Later steps are padding: they may hold anything, and give 0.
 
     Returns:
-        (batch, n), in float32, or in float64 if `unary` is.
+        The marginals (batch, n), in float32, or in float64 if `unary` is.
 
     Example:
         >>> ops.convert_to_numpy(chain_marginals([[1.0, -1.0, 0.5]], [[0.5, -0.5], [0.0, 1.0]])).round(2)
         array([[0.8 , 0.58, 0.63]], dtype=float32)
     """
-    unary, pairwise = as_scores(unary), as_scores(pairwise)
+    unary = as_scores(unary)
+    pairwise = as_scores(pairwise)
     if len(unary.shape) != 2 or unary.shape[1] == 0:
         raise InputError(f"Expected unary scores (batch, n) with n of at least 1, but received {tuple(unary.shape)}.")
     if tuple(pairwise.shape) != (2, 2):
         raise InputError(f"Expected pairwise scores of shape (2, 2), but received {tuple(pairwise.shape)}.")
-    mask = mask_of(lengths, unary)
-    return ops.where(mask, ops.sigmoid(chain_log_odds(unary, ops.cast(pairwise, unary.dtype), mask)), 0.0)
+    mask = mask_from_lengths(lengths, unary)
+    log_odds = chain_log_odds(unary, ops.cast(pairwise, unary.dtype), mask)
+    return ops.where(mask, ops.sigmoid(log_odds), 0.0)
 
 
 def chain_log_odds(unary: Tensor, pairwise: Tensor, mask: Tensor) -> Tensor:
-    """The marginals' log odds. A masked step is left out of the chain, so that the steps around it are neighbours."""
-    unary, pairwise = finite(ops.where(mask, unary, 0.0)), finite(pairwise)
-    onward = _transfers(unary, pairwise, mask)
-    back = _transfers(ops.flip(unary, 1), ops.transpose(pairwise), ops.flip(mask, 1))
-    products = _running_products(ops.stack([onward, back], axis=2))
-    leaving = log_add(products[0], products[1])
-    arriving = ops.pad(leaving[1] - leaving[0], ((0, 0), (1, 0), (0, 0)))[:, :-1]
-    return unary + ops.transpose(arriving[0] + ops.flip(arriving[1], 0))
+    """The log odds (batch, steps) that each step is selected.
+
+    Args:
+        unary: (batch, steps).
+        pairwise: (2, 2), as [previous, next].
+        mask: (batch, steps). A masked step is left out of the chain, so that the steps around it are neighbours.
+    """
+    unary = clip_to_finite(ops.where(mask, unary, 0.0))
+    pairwise = clip_to_finite(pairwise)
+    forward = _transfer_matrices(unary, pairwise, mask)
+    backward = _transfer_matrices(ops.flip(unary, 1), ops.transpose(pairwise), ops.flip(mask, 1))
+    products = _prefix_products(ops.stack([forward, backward], axis=2))
+
+    # Summing out the first state leaves the message that each step sends on: (state, direction, step, batch).
+    sent = logaddexp(products[0], products[1])
+    # A step receives the message of the one before it, as log odds. The first step receives none.
+    received = ops.pad(sent[1] - sent[0], ((0, 0), (1, 0), (0, 0)))[:, :-1]
+    from_before = received[0]
+    from_after = ops.flip(received[1], 0)
+    return unary + ops.transpose(from_before + from_after)
 
 
-def _transfers(unary: Tensor, pairwise: Tensor, mask: Tensor) -> Tensor:
-    """(state, next state, step, batch): a step's own score, and that of going on from it."""
+def _transfer_matrices(unary: Tensor, pairwise: Tensor, mask: Tensor) -> Tensor:
+    """(state, next state, step, batch): a step's unary score plus the transition's. A masked step has the identity."""
     unary = ops.transpose(unary)
-    top = ops.stop_gradient(ops.relu(unary))  # A large score would round the pairwise ones away.
-    transfers = ops.stack([-top, unary - top])[:, None] + pairwise[:, :, None, None]
-    identity = IMPOSSIBLE * (1 - ops.eye(2, dtype=unary.dtype))
-    return ops.where(ops.transpose(mask), transfers, identity[:, :, None, None])
+    # Both states are shifted so that the better one scores 0. A large score would round the pairwise ones away.
+    shift = ops.stop_gradient(ops.relu(unary))
+    state_scores = ops.stack([-shift, unary - shift])
+    matrices = state_scores[:, None] + pairwise[:, :, None, None]
+    identity = LOG_ZERO * (1 - ops.eye(2, dtype=unary.dtype))
+    return ops.where(ops.transpose(mask), matrices, identity[:, :, None, None])
 
 
-def _running_products(matrices: Tensor) -> Tensor:
-    """Of (row, column, direction, step, batch) along the steps, each up to a constant."""
-    count = ops.shape(matrices)[3]
-    steps = ops.arange(count, dtype="int32")
+def _prefix_products(matrices: Tensor) -> Tensor:
+    """The running products of (row, column, direction, step, batch) along the steps, each up to a constant."""
+    num_steps = ops.shape(matrices)[3]
+    steps = ops.arange(num_steps, dtype="int32")
 
-    def double(index: Any, spans: Tensor) -> Tensor:
-        reach = 2**index
-        if isinstance(reach, int):  # A slice's gradient compiles to less than a gather's.
-            before = ops.pad(spans[:, :, :, :-reach], ((0, 0), (0, 0), (0, 0), (reach, 0), (0, 0)))
+    def scan_round(index: Integer, products: Tensor) -> Tensor:
+        """Multiply each product by the one `offset` steps earlier, which doubles the steps that it covers."""
+        offset = 2**index
+        if isinstance(offset, int):  # A slice's gradient compiles to less than a gather's.
+            earlier = ops.pad(products[:, :, :, :-offset], ((0, 0), (0, 0), (0, 0), (offset, 0), (0, 0)))
         else:
-            before = ops.take(spans, ops.maximum(steps - reach, 0), axis=3)
-        joined = log_add(before[:, :1] + spans[:1], before[:, 1:] + spans[1:])
+            earlier = ops.take(products, ops.maximum(steps - offset, 0), axis=3)
+        joined = logaddexp(earlier[:, :1] + products[:1], earlier[:, 1:] + products[1:])
         joined -= ops.stop_gradient(ops.max(joined, axis=(0, 1), keepdims=True))
-        return ops.where((steps >= reach)[:, None], joined, spans)
+        return ops.where((steps >= offset)[:, None], joined, products)
 
-    if not isinstance(count, int):
-        reaches = ops.convert_to_tensor([2**index for index in range(MOST_ROUNDS)], "int32")
-        return repeat(double, matrices, ops.maximum(ops.sum(ops.cast(reaches < count, "int32")), 1))
-    for index in range((count - 1).bit_length()):
-        matrices = double(index, matrices)
-    return matrices
+    if isinstance(num_steps, int):
+        for index in range((num_steps - 1).bit_length()):
+            matrices = scan_round(index, matrices)
+        return matrices
+    offsets = ops.convert_to_tensor([2**index for index in range(MAX_SCAN_ROUNDS)], "int32")
+    num_rounds = ops.sum(ops.cast(offsets < num_steps, "int32"))
+    return differentiable_loop(scan_round, matrices, ops.maximum(num_rounds, 1))

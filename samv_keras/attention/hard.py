@@ -11,78 +11,97 @@ from keras import ops
 
 from samv_data.errors import warn
 from samv_keras.attention.distributions import Distribution
-from samv_keras.attention.numerics import IMPOSSIBLE, log_sum, softmax_among
-from samv_keras.masking import Tensor
+from samv_keras.attention.numerics import LOG_ZERO, logsumexp
+from samv_keras.masking import Tensor, masked_softmax
 
-MARGIN = 1e-7  # Keeps a uniform draw strictly inside (0, 1).
+EPSILON = 1e-7  # Keeps a uniform draw strictly inside (0, 1).
 
 
 @dataclass
 class Draws:
-    """For each call of a `Sampled` layer, one number a sample, summed over its queries."""
+    """What REINFORCE needs to know of the draws. Each call of a `Sampled` layer adds a (batch,) tensor to each list.
+
+    Attributes:
+        log_probabilities: Those of the keys that were drawn, summed over a sample's queries.
+        entropies: Those of the distributions that they were drawn from, summed in the same way.
+    """
 
     log_probabilities: list[Tensor] = field(default_factory=list)
     entropies: list[Tensor] = field(default_factory=list)
 
 
-_recording: contextvars.ContextVar[Draws | None] = contextvars.ContextVar("recording", default=None)
+_current_draws: contextvars.ContextVar[Draws | None] = contextvars.ContextVar("current_draws", default=None)
 
 
 @contextlib.contextmanager
-def recorded_draws() -> Iterator[Draws]:
-    """Collects what the `Sampled` layers draw in this block, however deep in a model they are."""
+def record_draws() -> Iterator[Draws]:
+    """Collect what the `Sampled` layers draw in this block, however deep in a model they are."""
     draws = Draws()
-    token = _recording.set(draws)
+    token = _current_draws.set(draws)
     try:
         yield draws
     finally:
-        _recording.reset(token)
+        _current_draws.reset(token)
 
 
 class Hard(Distribution):
+    """The base of the distributions whose weights are one-hot."""
+
     def __init__(self, seed: int | None) -> None:
         super().__init__()
         self.seed_generator = keras.random.SeedGenerator(seed)
 
-    def _perturbed(self, scores: Tensor) -> Tensor:
-        """With Gumbel noise, so that the largest is a draw from the softmax."""
+    def _add_gumbel_noise(self, scores: Tensor) -> Tensor:
+        """The Gumbel-max trick: the argmax of the noisy scores is a draw from the softmax of the scores."""
         uniform = keras.random.uniform(ops.shape(scores), dtype="float32", seed=self.seed_generator)
-        return scores - ops.log(-ops.log(ops.clip(uniform, MARGIN, 1 - MARGIN)))
+        uniform = ops.clip(uniform, EPSILON, 1 - EPSILON)
+        return scores - ops.log(-ops.log(uniform))
 
 
 class StraightThrough(Hard):
-    """The gradient is that of a softmax at this temperature (Jang, Gu and Poole, 2017). It is biased, but steady."""
+    """The straight-through Gumbel-softmax (Jang, Gu and Poole, 2017). Its gradient is biased, but has low variance.
+
+    The weights are one-hot, and their gradient is that of a softmax at `temperature`.
+    """
 
     def __init__(self, temperature: float = 1.0, seed: int | None = None) -> None:
         super().__init__(seed)
         self.temperature = temperature
 
     def call(self, scores: Tensor, allowed: Tensor, training: bool | None = None) -> Tensor:
-        scores = self._perturbed(scores) if training else scores
-        soft = softmax_among(scores / self.temperature, allowed)
-        return _best(scores, allowed) + (soft - ops.stop_gradient(soft))
+        if training:
+            scores = self._add_gumbel_noise(scores)
+        relaxed = masked_softmax(scores / self.temperature, allowed)
+        # The second term has the value zero, and the softmax's gradient.
+        return _one_hot_argmax(scores, allowed) + (relaxed - ops.stop_gradient(relaxed))
 
 
 class Sampled(Hard):
-    """The choice has no gradient. `Reinforce` supplies one, from the draws that it records."""
+    """A draw that has no gradient. `Reinforce` supplies one, from the draws that it records."""
 
     def call(self, scores: Tensor, allowed: Tensor, training: bool | None = None) -> Tensor:
         if not training:
-            return _best(scores, allowed)
-        chosen, draws = _best(self._perturbed(scores), allowed), _recording.get()
+            return _one_hot_argmax(scores, allowed)
+        chosen = _one_hot_argmax(self._add_gumbel_noise(scores), allowed)
+        draws = _current_draws.get()
         if draws is None:
             warn('Scores with distribution="reinforce" learn only if you fit samv.attention.Reinforce(model).')
             return chosen
-        scores = ops.where(allowed, scores, IMPOSSIBLE)
-        logs = ops.where(allowed, scores - log_sum(scores, axis=-1), 0.0)
-        draws.log_probabilities.append(ops.sum(chosen * logs, axis=(1, 2)))
-        draws.entropies.append(-ops.sum(ops.exp(logs) * logs, axis=(1, 2)))
+        scores = ops.where(allowed, scores, LOG_ZERO)
+        log_probabilities = ops.where(allowed, scores - logsumexp(scores, axis=-1), 0.0)
+        draws.log_probabilities.append(ops.sum(chosen * log_probabilities, axis=(1, 2)))
+        draws.entropies.append(-ops.sum(ops.exp(log_probabilities) * log_probabilities, axis=(1, 2)))
         return chosen
 
 
-def _best(scores: Tensor, allowed: Tensor) -> Tensor:
-    """One-hot at the first of the largest. Keras's `argmax` uses an op that TFLite lacks."""
-    scores, count = ops.where(allowed, scores, -math.inf), ops.shape(scores)[2]
-    keys = ops.arange(count, dtype="int32")
-    first = ops.min(ops.where(scores < ops.max(scores, axis=2, keepdims=True), count, keys), axis=2, keepdims=True)
-    return ops.cast(ops.equal(keys, first) & allowed, scores.dtype)
+def _one_hot_argmax(scores: Tensor, allowed: Tensor) -> Tensor:
+    """(batch, queries, keys), with 1 at the first of a query's best allowed keys.
+
+    Keras's `argmax` uses an op that TFLite lacks.
+    """
+    num_keys = ops.shape(scores)[2]
+    keys = ops.arange(num_keys, dtype="int32")
+    scores = ops.where(allowed, scores, -math.inf)
+    below_best = scores < ops.max(scores, axis=2, keepdims=True)
+    best_key = ops.min(ops.where(below_best, num_keys, keys), axis=2, keepdims=True)
+    return ops.cast(ops.equal(keys, best_key) & allowed, scores.dtype)

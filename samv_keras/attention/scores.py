@@ -1,4 +1,4 @@
-"""How well each key suits each query: (batch, queries, width) and (batch, keys, width) give (batch, queries, keys)."""
+"""Attention scores: queries (batch, queries, width) and keys (batch, keys, width) give (batch, queries, keys)."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from samv_keras.masking import Shape, Tensor
 
 
 class AdditiveScores(keras.layers.Layer):
-    """v' tanh(W q + U k + b), after Bahdanau, Cho and Bengio (2015)."""
+    """v' tanh(W q + U k + b), after Bahdanau, Cho and Bengio (2015). `units` is the length of v."""
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -22,10 +22,12 @@ class AdditiveScores(keras.layers.Layer):
         self.vector = self.add_weight(name="vector", shape=(self.units, 1))
 
     def call(self, query: Tensor, key: Tensor) -> Tensor:
-        query, key = project(query, self.query_kernel) + self.bias, project(key, self.key_kernel)
-        return ops.squeeze(project(ops.tanh(ops.expand_dims(query, 2) + ops.expand_dims(key, 1)), self.vector), -1)
+        query = project(query, self.query_kernel) + self.bias
+        key = project(key, self.key_kernel)
+        hidden = ops.tanh(ops.expand_dims(query, 2) + ops.expand_dims(key, 1))  # (batch, queries, keys, units)
+        return ops.squeeze(project(hidden, self.vector), -1)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, object]:
         return {**super().get_config(), "units": self.units}
 
 
@@ -40,6 +42,9 @@ class MultiplicativeScores(keras.layers.Layer):
 
 
 def project(x: Tensor, kernel: Tensor) -> Tensor:
-    """x @ kernel as one matrix of rows, since TFLite quantizes the weights of a plain product but not a batched one."""
-    rows = ops.matmul(ops.reshape(x, (-1, x.shape[-1])), kernel)
-    return ops.reshape(rows, (*ops.shape(x)[:-1], kernel.shape[1]))
+    """The product of `x` (..., width) and `kernel` (width, units), as (..., units).
+
+    It flattens `x` into a matrix, since TFLite quantizes the weights of a plain product but not of a batched one.
+    """
+    rows = ops.reshape(x, (-1, x.shape[-1]))
+    return ops.reshape(ops.matmul(rows, kernel), (*ops.shape(x)[:-1], kernel.shape[1]))

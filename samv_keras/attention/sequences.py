@@ -1,41 +1,34 @@
 """What the layers over sequences share."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import keras
 
 from samv_data.errors import InputError
 from samv_keras.masking import Shape
 
-Child = TypeVar("Child", bound=keras.layers.Layer)
-
 
 class SequenceLayer(keras.layers.Layer):
-    """Passes on the mask of its first input. `OPTIONS` names the constructor's arguments, each kept as an attribute."""
+    """A layer that passes on the mask of its first input.
 
-    OPTIONS: tuple[str, ...] = ()
+    A subclass lists its constructor's arguments in `CONFIG_KEYS`, and keeps each as an attribute of the same name.
+    """
+
+    CONFIG_KEYS: tuple[str, ...] = ()
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.supports_masking = True
 
-    def built_child(self, child: Child, *shapes: Shape) -> Child:
-        child.build(*shapes)
-        child.trainable = self.trainable
-        return child
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **{name: getattr(self, name) for name in self.OPTIONS}}
+    def get_config(self) -> dict[str, object]:
+        arguments = {name: getattr(self, name) for name in self.CONFIG_KEYS}
+        return {**super().get_config(), **arguments}
 
 
-def check_sequence(layer: keras.layers.Layer, name: str, shape: Shape) -> None:
+def check_sequence_shape(layer: keras.layers.Layer, name: str, shape: Shape) -> None:
+    """Refuse the layer's argument `name` unless it is (batch, steps, width)."""
     if len(shape) != 3 or not isinstance(shape[2], int) or 0 in tuple(shape[1:]):
         raise InputError(
             f"{type(layer).__name__} expected {name} as (batch, steps, width), with at least one step and a fixed"
             f" width, but received {tuple(shape)}."
         )
-
-
-def multi_head(layer: keras.layers.Layer, heads: int, width: int, name: str) -> keras.layers.MultiHeadAttention:
-    """Keras's layer, with the width shared out among the heads."""
-    return keras.layers.MultiHeadAttention(heads, -(-width // heads), dtype=layer.dtype_policy, name=name)

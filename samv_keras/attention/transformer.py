@@ -8,17 +8,18 @@ from keras import ops
 
 from samv_data import checks
 from samv_keras.attention.restricted import RestrictedSelfAttention
-from samv_keras.attention.sequences import SequenceLayer, check_sequence, multi_head
-from samv_keras.masking import Shape, Tensor, zero_masked
+from samv_keras.attention.sequences import SequenceLayer, check_sequence_shape
+from samv_keras.attention.sublayers import build_sublayer, multi_head_attention
+from samv_keras.masking import Shape, Tensor, fixed_size, zero_masked
 from samv_keras.saving import saveable
 
-EPSILON = 1e-5
+LAYER_NORM_EPSILON = 1e-5
 
 
 class Block(SequenceLayer):
-    """Self-attention and a feed-forward network, each with dropout, a residual connection and a normalisation."""
+    """Self-attention and a feed-forward network, each with dropout, a residual connection and layer normalisation."""
 
-    OPTIONS = ("heads", "units", "dropout", "radius", "norm_first")
+    CONFIG_KEYS = ("heads", "units", "dropout", "radius", "norm_first")
     CAUSAL = False
 
     def __init__(
@@ -38,52 +39,77 @@ class Block(SequenceLayer):
         self.radius = None if radius is None else checks.integer("radius", radius)
         self.norm_first = checks.boolean("norm_first", norm_first)
 
-    def _build_parts(self, shape: Shape) -> None:
-        check_sequence(self, "inputs", shape)
-        width, dtype = shape[-1], self.dtype_policy
+    def _build_block(self, shape: Shape) -> None:
+        check_sequence_shape(self, "inputs", shape)
+        width = fixed_size(shape, -1)
         units = self.units or 4 * width
+        dtype = self.dtype_policy
+
         if self.radius is None:
-            self.self_attention = self.built_child(multi_head(self, self.heads, width, "self_attention"), shape, shape)
+            attention = multi_head_attention(self, self.heads, width, "self_attention")
+            self.self_attention = build_sublayer(self, attention, shape, shape)
         else:
-            near = RestrictedSelfAttention(self.heads, self.radius, self.CAUSAL, dtype=dtype, name="self_attention")
-            self.self_attention = self.built_child(near, shape)
-        self.self_norm = self._norm("self_norm", shape)
-        self.hidden = self.built_child(keras.layers.Dense(units, "relu", dtype=dtype, name="hidden"), shape)
-        self.back = self.built_child(keras.layers.Dense(width, dtype=dtype, name="back"), (*shape[:2], units))
-        self.feed_norm = self._norm("feed_norm", shape)
+            attention = RestrictedSelfAttention(
+                self.heads, self.radius, self.CAUSAL, dtype=dtype, name="self_attention"
+            )
+            self.self_attention = build_sublayer(self, attention, shape)
+        self.self_norm = self._build_layer_norm("self_norm", shape)
+
+        # The feed-forward network: `hidden` widens each step, and `back` projects it back to the input's width.
+        self.hidden = build_sublayer(self, keras.layers.Dense(units, "relu", dtype=dtype, name="hidden"), shape)
+        self.back = build_sublayer(self, keras.layers.Dense(width, dtype=dtype, name="back"), (*shape[:2], units))
+        self.feed_norm = self._build_layer_norm("feed_norm", shape)
         self.drop = keras.layers.Dropout(self.dropout, dtype=dtype, name="dropout")
 
-    def _norm(self, name: str, shape: Shape) -> keras.layers.Layer:
-        norm = keras.layers.LayerNormalization(epsilon=EPSILON, dtype=self.dtype_policy, name=name)
-        return self.built_child(norm, shape)
+    def _build_layer_norm(self, name: str, shape: Shape) -> keras.layers.LayerNormalization:
+        norm = keras.layers.LayerNormalization(epsilon=LAYER_NORM_EPSILON, dtype=self.dtype_policy, name=name)
+        return build_sublayer(self, norm, shape)
 
-    def _residual(self, x: Tensor, part: Callable[[Tensor], Tensor], norm: Any, training: bool | None) -> Tensor:
+    def _residual(
+        self,
+        x: Tensor,
+        sublayer: Callable[[Tensor], Tensor],
+        norm: keras.layers.LayerNormalization,
+        training: bool | None,
+    ) -> Tensor:
+        """`x + sublayer(x)`, normalised before the sublayer (pre-norm) or after the sum (post-norm)."""
         if self.norm_first:
-            return x + self.drop(part(norm(x)), training=training)
-        return norm(x + self.drop(part(x), training=training))
+            return x + self.drop(sublayer(norm(x)), training=training)
+        return norm(x + self.drop(sublayer(x), training=training))
 
-    def _after_self_attention(self, inputs: Tensor, mask: Tensor | None, training: bool | None) -> Tensor:
+    def _apply_self_attention(self, inputs: Tensor, mask: Tensor | None, training: bool | None) -> Tensor:
         def attend(x: Tensor) -> Tensor:
             if self.radius is not None:
                 return self.self_attention(x, mask=mask)
-            return self.self_attention(x, x, attention_mask=_for_all_queries(mask), use_causal_mask=self.CAUSAL)
+            return self.self_attention(x, x, attention_mask=_attention_mask(mask), use_causal_mask=self.CAUSAL)
 
         return self._residual(zero_masked(inputs, mask), attend, self.self_norm, training)
 
-    def _after_feed_forward(self, x: Tensor, mask: Tensor | None, training: bool | None) -> Tensor:
-        return zero_masked(self._residual(x, lambda x: self.back(self.hidden(x)), self.feed_norm, training), mask)
+    def _apply_feed_forward(self, inputs: Tensor, mask: Tensor | None, training: bool | None) -> Tensor:
+        def feed_forward(x: Tensor) -> Tensor:
+            return self.back(self.hidden(x))
+
+        return zero_masked(self._residual(inputs, feed_forward, self.feed_norm, training), mask)
 
 
 @saveable
 class TransformerEncoder(Block):
-    """One encoder block. It takes and returns (batch, steps, width), with zeros for masked steps.
+    """One encoder block: self-attention, and then a feed-forward network on each step.
 
     Args:
-        heads: Each has width / heads units, rounded up.
+        heads: The number of attention heads. Each has width / heads units, rounded up.
         units: The feed-forward network's hidden width. By default four times the input's.
-        dropout: The share of each part's outputs that is dropped in training.
+        dropout: The share of each sublayer's outputs that is dropped in training.
         radius: Restricts self-attention to this many steps on each side, which makes its cost linear in the length.
-        norm_first: Normalises what goes into each part, and not the sum that comes out.
+        norm_first: Normalises each sublayer's input (pre-norm), and not the residual sum (post-norm).
+
+    Call arguments:
+        inputs: (batch, steps, width).
+        mask: (batch, steps), False for padding. By default Keras's mask of `inputs`.
+        training: Whether dropout applies.
+
+    Returns:
+        (batch, steps, width), with zeros for masked steps.
 
     Example:
         >>> TransformerEncoder(heads=4)(keras.Input((None, 32))).shape
@@ -91,10 +117,11 @@ class TransformerEncoder(Block):
     """
 
     def build(self, input_shape: Shape) -> None:
-        self._build_parts(input_shape)
+        self._build_block(input_shape)
 
     def call(self, inputs: Tensor, mask: Tensor | None = None, training: bool | None = None) -> Tensor:
-        return self._after_feed_forward(self._after_self_attention(inputs, mask, training), mask, training)
+        x = self._apply_self_attention(inputs, mask, training)
+        return self._apply_feed_forward(x, mask, training)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape
@@ -102,11 +129,24 @@ class TransformerEncoder(Block):
 
 @saveable
 class TransformerDecoder(Block):
-    """One decoder block: each step sees itself and earlier ones, and then all of an encoder's output.
+    """One decoder block: causal self-attention, cross-attention to an encoder's output, and a feed-forward network.
 
-    `layer(inputs, memory)` takes (batch, steps, width) and (batch, other steps, any width), and returns the shape of
-    the first, with zeros for masked steps. Masks come from Keras, or as `inputs_mask` and `memory_mask`. The
-    arguments are those of `TransformerEncoder`; `radius` does not restrict what it sees of the memory.
+    Args:
+        heads: The number of attention heads. Each has width / heads units, rounded up.
+        units: The feed-forward network's hidden width. By default four times the input's.
+        dropout: The share of each sublayer's outputs that is dropped in training.
+        radius: Restricts self-attention to this many earlier steps. Cross-attention is never restricted.
+        norm_first: Normalises each sublayer's input (pre-norm), and not the residual sum (post-norm).
+
+    Call arguments:
+        inputs: (batch, steps, width).
+        memory: (batch, memory steps, any width), the encoder's output.
+        inputs_mask: (batch, steps), False for padding. By default Keras's mask of `inputs`.
+        memory_mask: (batch, memory steps). By default Keras's mask of `memory`.
+        training: Whether dropout applies.
+
+    Returns:
+        (batch, steps, width), with zeros for masked steps.
 
     Example:
         >>> TransformerDecoder(heads=4)(keras.Input((7, 32)), keras.Input((20, 16))).shape
@@ -116,11 +156,11 @@ class TransformerDecoder(Block):
     CAUSAL = True
 
     def build(self, inputs_shape: Shape, memory_shape: Shape) -> None:
-        self._build_parts(inputs_shape)
-        check_sequence(self, "memory", memory_shape)
-        attention = multi_head(self, self.heads, inputs_shape[-1], "memory_attention")
-        self.memory_attention = self.built_child(attention, inputs_shape, memory_shape)
-        self.memory_norm = self._norm("memory_norm", inputs_shape)
+        self._build_block(inputs_shape)
+        check_sequence_shape(self, "memory", memory_shape)
+        attention = multi_head_attention(self, self.heads, fixed_size(inputs_shape, -1), "memory_attention")
+        self.memory_attention = build_sublayer(self, attention, inputs_shape, memory_shape)
+        self.memory_norm = self._build_layer_norm("memory_norm", inputs_shape)
 
     def call(
         self,
@@ -130,17 +170,22 @@ class TransformerDecoder(Block):
         memory_mask: Tensor | None = None,
         training: bool | None = None,
     ) -> Tensor:
-        def recall(x: Tensor) -> Tensor:
-            allowed = _for_all_queries(memory_mask)
-            found = self.memory_attention(x, zero_masked(memory, memory_mask), attention_mask=allowed)
-            return found if allowed is None else zero_masked(found, ops.any(allowed, axis=2))
+        def cross_attend(x: Tensor) -> Tensor:
+            allowed = _attention_mask(memory_mask)
+            context = self.memory_attention(x, zero_masked(memory, memory_mask), attention_mask=allowed)
+            if allowed is None:
+                return context
+            # A fully masked memory adds nothing, not even the attention's output bias.
+            return zero_masked(context, ops.any(allowed, axis=2))
 
-        x = self._after_self_attention(inputs, inputs_mask, training)
-        return self._after_feed_forward(self._residual(x, recall, self.memory_norm, training), inputs_mask, training)
+        x = self._apply_self_attention(inputs, inputs_mask, training)
+        x = self._residual(x, cross_attend, self.memory_norm, training)
+        return self._apply_feed_forward(x, inputs_mask, training)
 
     def compute_output_shape(self, inputs_shape: Shape, memory_shape: Shape) -> Shape:
         return inputs_shape
 
 
-def _for_all_queries(mask: Tensor | None) -> Tensor | None:
-    return None if mask is None else ops.expand_dims(ops.cast(mask, "bool"), 1)
+def _attention_mask(key_mask: Tensor | None) -> Tensor | None:
+    """A mask of keys (batch, keys) as (batch, 1, keys), which holds for every query."""
+    return None if key_mask is None else ops.expand_dims(ops.cast(key_mask, "bool"), 1)

@@ -6,7 +6,10 @@ from keras import ops
 from samv_keras.masking import Tensor
 from samv_keras.saving import saveable
 
-BITS = 24
+RANDOM_BITS = 24  # The low bits of a hash that are read as a uniform draw.
+# The multipliers of MurmurHash3's finaliser, as signed 32-bit integers.
+FIRST_MULTIPLIER = 0x85EBCA6B - 2**32
+SECOND_MULTIPLIER = 0xC2B2AE35 - 2**32
 
 
 @saveable
@@ -20,20 +23,25 @@ class HashedDropout(keras.layers.Dropout):
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
         if not training or not self.rate:
             return inputs
-        seed, calls = ops.unstack(ops.cast(self.seed_generator.next(), "int32"))
-        cells = ops.reshape(ops.arange(ops.size(inputs), dtype="int32"), ops.shape(inputs))
-        draws = _mix(ops.bitwise_xor(cells, _mix(_mix(seed) + calls)) + _mix(calls - seed))
-        kept = ops.bitwise_and(draws, 2**BITS - 1) >= round(self.rate * 2**BITS)
-        return inputs * (ops.cast(kept, inputs.dtype) / (1 - self.rate))
+        # A seed generator's state is its seed, and a counter that goes up with each call.
+        seed, counter = ops.unstack(ops.cast(self.seed_generator.next(), "int32"))
+        positions = ops.reshape(ops.arange(ops.size(inputs), dtype="int32"), ops.shape(inputs))
+        first_key = _hash(_hash(seed) + counter)
+        second_key = _hash(counter - seed)
+        hashes = _hash(ops.bitwise_xor(positions, first_key) + second_key)
+        draws = ops.bitwise_and(hashes, 2**RANDOM_BITS - 1)
+        keep = draws >= round(self.rate * 2**RANDOM_BITS)
+        return inputs * (ops.cast(keep, inputs.dtype) / (1 - self.rate))
 
 
-def _mix(x: Tensor) -> Tensor:
+def _hash(x: Tensor) -> Tensor:
     """MurmurHash3's finaliser on int32, whose products wrap around."""
-    for shift, factor in ((16, 0x85EBCA6B - 2**32), (13, 0xC2B2AE35 - 2**32)):
-        x = _fold(x, shift) * factor
-    return _fold(x, 16)
+    x = _xorshift(x, 16) * FIRST_MULTIPLIER
+    x = _xorshift(x, 13) * SECOND_MULTIPLIER
+    return _xorshift(x, 16)
 
 
-def _fold(x: Tensor, shift: int) -> Tensor:
-    # The mask undoes the sign extension of a shift on signed numbers.
-    return ops.bitwise_xor(x, ops.bitwise_and(ops.right_shift(x, shift), 2 ** (32 - shift) - 1))
+def _xorshift(x: Tensor, shift: int) -> Tensor:
+    # The bit mask undoes the sign extension of a shift on signed numbers.
+    shifted = ops.bitwise_and(ops.right_shift(x, shift), 2 ** (32 - shift) - 1)
+    return ops.bitwise_xor(x, shifted)

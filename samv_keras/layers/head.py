@@ -1,6 +1,7 @@
 """The classifier on top of the fused rows."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -8,8 +9,9 @@ from keras import ops
 
 from samv_data import checks
 from samv_data.errors import InputError
+from samv_keras.attention.sublayers import build_sublayer
 from samv_keras.layers.dropout import HashedDropout
-from samv_keras.masking import Shape, Tensor, zero_masked
+from samv_keras.masking import Shape, Tensor, fixed_size, zero_masked
 from samv_keras.saving import saveable
 
 
@@ -17,15 +19,20 @@ from samv_keras.saving import saveable
 class DiversityHead(keras.layers.Layer):
     """The classifier of SAMVDPC: activation(Dense(Dropout(ReLU(Dense(flatten M))))).
 
-    Takes (batch, hops, width), or any other fixed shape, and returns (batch, num_classes). Rows whose mask is
-    False count as zeros. Under mixed precision the activation, and so the output, is float32.
-
     Args:
         num_classes: The number of outputs.
         units: The width of the hidden layer.
         dropout: The share of the hidden layer's outputs that is dropped in training.
-        activation: "softmax" for probabilities, or None for scores.
-        linear_path: Adds a linear map of the input to the scores. The paper has none.
+        activation: "softmax" for probabilities, None for logits, or any other activation of Keras.
+        linear_path: Adds a linear map of the input to the logits, as a skip connection. The paper has none.
+
+    Call arguments:
+        inputs: The fused rows M (batch, hops, width), or any other fixed shape after the batch axis.
+        mask: (batch, hops). Rows where it is False count as zeros.
+        training: Whether dropout applies.
+
+    Returns:
+        (batch, num_classes). Under mixed precision the activation, and so the output, is float32.
 
     Example:
         >>> DiversityHead(5)(keras.Input((2, 128))).shape
@@ -37,7 +44,7 @@ class DiversityHead(keras.layers.Layer):
         num_classes: int,
         units: int = 512,
         dropout: float = 0.5,
-        activation: Any = "softmax",
+        activation: str | Callable[[Tensor], Tensor] | None = "softmax",
         linear_path: bool = False,
         **kwargs: Any,
     ) -> None:
@@ -52,26 +59,29 @@ class DiversityHead(keras.layers.Layer):
     def build(self, input_shape: Shape) -> None:
         if None in input_shape[1:]:
             raise InputError(f"DiversityHead expected a fixed shape after the batch axis, but received {input_shape}.")
-        self.flat_width = math.prod(input_shape[1:])
-        self.hidden = keras.layers.Dense(self.units, "relu", dtype=self.dtype_policy, name="hidden")
-        self.hidden_dropout = HashedDropout(self.dropout, dtype=self.dtype_policy, name="dropout")
-        self.scores = keras.layers.Dense(self.num_classes, dtype=self.dtype_policy, name="scores")
-        parts = [(self.hidden, self.flat_width), (self.scores, self.units)]
+        self.flat_width = math.prod(fixed_size(input_shape, axis) for axis in range(1, len(input_shape)))
+        flat_shape = (None, self.flat_width)
+        dtype = self.dtype_policy
+
+        self.hidden = keras.layers.Dense(self.units, "relu", dtype=dtype, name="hidden")
+        self.hidden_dropout = HashedDropout(self.dropout, dtype=dtype, name="dropout")
+        self.scores = keras.layers.Dense(self.num_classes, dtype=dtype, name="scores")
+        build_sublayer(self, self.hidden, flat_shape)
+        build_sublayer(self, self.scores, (None, self.units))
         if self.linear_path:
-            self.linear = keras.layers.Dense(self.num_classes, use_bias=False, dtype=self.dtype_policy, name="linear")
-            parts.append((self.linear, self.flat_width))
-        for dense, width in parts:
-            dense.build((None, width))
-            dense.trainable = self.trainable
+            self.linear = keras.layers.Dense(self.num_classes, use_bias=False, dtype=dtype, name="linear")
+            build_sublayer(self, self.linear, flat_shape)
 
     def call(self, inputs: Tensor, mask: Tensor | None = None, training: bool | None = None) -> Tensor:
         flat = ops.reshape(zero_masked(inputs, mask), (-1, self.flat_width))
-        scores = self.scores(self.hidden_dropout(self.hidden(flat), training=training))
+        hidden = self.hidden_dropout(self.hidden(flat), training=training)
+        logits = self.scores(hidden)
         if self.linear_path:
-            scores += self.linear(flat)
-        return self.activation(ops.cast(scores, self.variable_dtype))
+            logits += self.linear(flat)
+        return self.activation(ops.cast(logits, self.variable_dtype))
 
     def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None = None) -> None:
+        """The output has no mask, since the masked axis is flattened away."""
         return None
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
@@ -80,11 +90,12 @@ class DiversityHead(keras.layers.Layer):
     def compute_output_spec(self, inputs: Tensor, mask: Tensor | None = None, training: bool | None = None) -> Tensor:
         return keras.KerasTensor(self.compute_output_shape(inputs.shape), self.variable_dtype)
 
-    def get_config(self) -> dict[str, Any]:
-        own = {
+    def get_config(self) -> dict[str, object]:
+        return {
+            **super().get_config(),
             "num_classes": self.num_classes,
             "units": self.units,
             "dropout": self.dropout,
             "linear_path": self.linear_path,
+            "activation": keras.activations.serialize(self.activation),
         }
-        return {**super().get_config(), **own, "activation": keras.activations.serialize(self.activation)}

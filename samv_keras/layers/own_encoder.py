@@ -12,37 +12,60 @@ from samv_keras.masking import Shape, Tensor
 
 
 class OwnEncoder(keras.layers.Layer):
-    """Calls `model` on the scaled view, and maps its (batch, any width) to the `units` that all views end in.
+    """Calls a user's model on the scaled view, and maps its output to the width that all views end in.
 
-    Tokens reach it as ids (batch, steps). A sequence's mask reaches it if its `call` takes one.
+    Args:
+        model: Returns (batch, any width). Tokens reach it as ids (batch, steps). A sequence's mask reaches it if its
+            `call` takes one.
+        units: The width of the view's code.
+        dropout: The share of the model's outputs that is dropped in training.
+        vocabulary: For tokens, the number of known ones.
+
+    Call arguments:
+        inputs: The scaled view (batch, ..., channels).
+        filled: (batch, ...), False for padding and for missing steps or pixels.
+        training: Passed on to the model and the dropout.
+
+    Returns:
+        The view's code (batch, units).
     """
 
     def __init__(self, model: keras.Model, units: int, dropout: float, vocabulary: int | None, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
-        self.model, self.vocabulary = model, vocabulary
+        self.model = model
+        self.vocabulary = vocabulary
         self.dense = keras.layers.Dense(units, dtype=self.dtype_policy, name="dense")
         self.drop = HashedDropout(dropout, dtype=self.dtype_policy, name="dropout")
 
     def features(self, inputs: Tensor, filled: Tensor, training: bool | None = None) -> Tensor:
+        """The output of the user's model, for the arguments of `call`."""
         if self.vocabulary is not None:
             return self.model(token_ids(inputs, filled, self.vocabulary), training=training)
-        masked = len(inputs.shape) == 3 and "mask" in inspect.signature(self.model.call).parameters
-        return self.model(inputs, training=training, **({"mask": filled} if masked else {}))
+        if _is_sequence(inputs) and "mask" in inspect.signature(self.model.call).parameters:
+            return self.model(inputs, training=training, mask=filled)
+        return self.model(inputs, training=training)
 
     def build_after(self, features_shape: Shape) -> None:
+        """Build the layers that follow the user's model, whose output has this shape."""
         self.dense.build(features_shape)
         self.built = True
 
     def call(self, inputs: Tensor, filled: Tensor, training: bool | None = None) -> Tensor:
-        if len(inputs.shape) == 3:
+        if _is_sequence(inputs):
             # An absent sequence gets one step, since a mean over none is NaN, in the gradient too.
-            first = ops.equal(ops.arange(ops.shape(filled)[1]), 0)
-            filled = filled | (first & ~ops.any(filled, axis=1, keepdims=True))
-        return self.dense(self.drop(self.features(inputs, filled, training), training=training))
+            is_first_step = ops.equal(ops.arange(ops.shape(filled)[1]), 0)
+            is_absent = ~ops.any(filled, axis=1, keepdims=True)
+            filled = filled | (is_first_step & is_absent)
+        features = self.features(inputs, filled, training)
+        return self.dense(self.drop(features, training=training))
 
     def compute_output_spec(self, inputs: Tensor, filled: Tensor, training: bool | None = None) -> Tensor:
         return keras.KerasTensor((inputs.shape[0], self.dense.units), self.compute_dtype)
 
-    def get_config(self) -> dict[str, Any]:
-        """Only compared, never loaded: the whole model is rebuilt from its options."""
+    def get_config(self) -> dict[str, object]:
+        """It only describes the layer, and is never loaded: a stored model is rebuilt from its options."""
         return {"name": self.name, "dtype": self.dtype_policy.name, "vocabulary": self.vocabulary}
+
+
+def _is_sequence(inputs: Tensor) -> bool:
+    return len(inputs.shape) == 3

@@ -12,136 +12,210 @@ from samv_keras.masking import Shape, Tensor, zero_masked
 from samv_keras.saving import saveable
 
 SCALINGS = ("standard", "counts", "none")
-ROW_LENGTH = 10.0  # Rows of unit length train slowly behind Glorot weights.
-FARTHEST = 10.0  # Deviations from the mean at which one wild cell stops counting for more.
-MOSTLY_ZERO = 0.25
-FORM_LENGTH = 3.0  # Of each of two forms. Longer rows make the network sure of itself before it has learned much.
+
+MIN_COUNT_COLUMNS = 50  # In a narrower view a row's norm is most of what it says, and tf-idf would discard that.
+MAX_COUNT_DENSITY = 0.25
+TFIDF_NORM = 10.0  # Rows of unit norm train slowly behind Glorot weights.
+MAX_Z_SCORE = 10.0  # Values are clipped here, so that one outlier cannot dominate its row.
+MIN_DEVIATION = 1e-37  # The inverse of a smaller one would overflow float32.
+MAX_WEIGHT = 3e38  # About the largest float32.
+
+# The typical norm of a row in each of two forms. With longer rows, the network is confident before it has learned much.
+FORM_LENGTH = 3.0
 LENGTH_WEIGHT = 4.0
-FEWEST_COUNT_COLUMNS = 50  # In a narrower view, a row's length is most of what it says.
 
 
 def scaling_for(statistics: ColumnStatistics, has_categories: bool) -> str:
     """The kind of scaling that suits a view: "counts" if it is wide and mostly zeros, else "standard"."""
-    wide = len(statistics.mean) >= FEWEST_COUNT_COLUMNS
-    return "counts" if wide and statistics.density < MOSTLY_ZERO and not has_categories else "standard"
+    is_wide = len(statistics.mean) >= MIN_COUNT_COLUMNS
+    is_sparse = statistics.density < MAX_COUNT_DENSITY
+    return "counts" if is_wide and is_sparse and not has_categories else "standard"
 
 
 def length_column(length: Tensor) -> Tensor:
+    """The rows' Euclidean norms (batch, 1) as a feature, which is zero for a row of the typical norm."""
     return LENGTH_WEIGHT * (length / FORM_LENGTH - 1)
 
 
 @saveable
 class ViewScaling(keras.layers.Layer):
-    """Imputes and scales one view, always in float32.
-
-    Takes (batch, width). Returns the scaled rows, and (batch,) that is False where a row holds no number.
-    With more axes, each step or pixel is a row.
+    """Imputes and scales one view, always in float32. `adapt` sets its statistics, which training leaves alone.
 
     Args:
-        kind: "standard" centres each column and divides by its deviation. "counts" is tf-idf: sign(x) log(1 + |x|)
-            times the inverse document frequency, in rows of one length. "none" only imputes.
+        kind: "standard" gives z-scores. "counts" is tf-idf: sign(x) log(1 + |x|) times the inverse document frequency,
+            in rows of one norm. "none" only imputes.
         categories: For each categorical column, its position and its number of categories. One indicator a
             category is appended to the output. An unseen or missing category sets none.
-        second: Appends every column again, in a form that keeps some of its own size. For "counts" that is its square
-            root. For "standard" it is the centred root, or the value in a view with negative ones, over the root
-            of its deviation. Which form suits a view cannot be told without labels, so the network gets both.
-            Both get one usual length in every view. Last comes each form's own length, which a network is slow to
-            learn from many columns.
+        second: Appends every column again, in a second form that keeps some of the column's own scale. For "counts"
+            that is the square root. For "standard" it is Pareto scaling (centred, and divided by the square root of
+            the deviation) of the square roots, or of the values themselves in a view with negative ones. Which form
+            suits a view cannot be told without labels, so the network gets both, each with the same typical norm in
+            every view. Last come the row's norms in the two forms, which a network is slow to learn from many columns.
+
+    Call arguments:
+        inputs: (batch, columns), with NaN for missing values. With more axes, each step or pixel is a row.
+
+    Returns:
+        The scaled rows (batch, scaled columns), and a mask (batch,) that is False where a row holds no number.
+
+    Attributes:
+        mean: Each column's training mean, which a missing value is given.
+        deviation: Each column's standard deviation.
+        factor: Each column's multiplier: the inverse of its deviation, or its inverse document frequency.
+        rooted: 1 if the second form takes square roots, and otherwise 0.
+        origin: The raw value of each column that is zero in the second form.
+        reach: Each column's bound in the second form, at which its centred values are clipped.
+        size: Each column's multiplier in the second form.
+        shrink: The multiplier that gives both forms their typical norm.
     """
 
     def __init__(
         self, kind: str, categories: Sequence[Sequence[int]] = (), second: bool = False, **kwargs: Any
     ) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
-        self.kind, self.second = kind, second and kind != "none"
+        self.kind = kind
+        self.second = second and kind != "none"
         self.categories = [list(pair) for pair in categories]
 
     def build(self, input_shape: Shape) -> None:
-        shape = input_shape[-1:]
-        self.mean = self.add_weight(name="mean", shape=shape, initializer="zeros", trainable=False)
-        self.deviation = self.add_weight(name="deviation", shape=shape, initializer="ones", trainable=False)
-        self.factor = self.add_weight(name="factor", shape=shape, initializer="ones", trainable=False)
+        def add_statistic(name: str, shape: Shape, initializer: str = "ones") -> keras.Variable:
+            return self.add_weight(name=name, shape=shape, initializer=initializer, trainable=False)
+
+        per_column = input_shape[-1:]
+        self.mean = add_statistic("mean", per_column, "zeros")
+        self.deviation = add_statistic("deviation", per_column)
+        self.factor = add_statistic("factor", per_column)
         if self.second:
-            shapes = {"rooted": (), "shrink": (), "origin": shape, "reach": shape, "size": shape}
-            self.rooted, self.shrink, self.origin, self.reach, self.size = (
-                self.add_weight(name=name, shape=own, initializer="ones", trainable=False)
-                for name, own in shapes.items()
-            )
+            self.rooted = add_statistic("rooted", ())
+            self.shrink = add_statistic("shrink", ())
+            self.origin = add_statistic("origin", per_column)
+            self.reach = add_statistic("reach", per_column)
+            self.size = add_statistic("size", per_column)
 
     def adapt(self, statistics: ColumnStatistics, kept: np.ndarray | None = None) -> None:
-        """A column that is not `kept` gets the factor 0. So does one that never varied, as no weight was learned."""
-        deviation = statistics.deviation
-        if self.kind == "counts":
-            factor = (1 + np.log((1 + statistics.count) / (1 + statistics.nonzero))) * (statistics.nonzero > 0)
-        elif self.kind == "standard":
-            factor = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 1e-37)
-        else:
-            factor = np.ones_like(deviation)
-        factor *= 1 if kept is None else kept
-        factor[[column for column, _ in self.categories]] = 0
-        for weight, value in ((self.mean, statistics.mean), (self.deviation, deviation), (self.factor, factor)):
-            weight.assign(value.astype("float32"))
-        if self.second:
-            self._adapt_second(statistics, used=factor > 0)
+        """Set the weights from the statistics of the training rows.
 
-    def _adapt_second(self, statistics: ColumnStatistics, used: np.ndarray) -> None:
-        """Its rows get the mean squared length of the first form's."""
-        rooted = self.kind == "counts" or not statistics.negative
-        source = statistics.roots if rooted else statistics
-        assert source is not None
+        Args:
+            statistics: Those of the view's columns.
+            kept: Boolean (columns,). A column that is not kept gets the factor 0. So does one that never varied,
+                since the network has learned nothing about it.
+        """
+        factor = self._column_factors(statistics)
+        if kept is not None:
+            factor *= kept
+        for column, _ in self.categories:  # Only its indicators are read.
+            factor[column] = 0
+        self.mean.assign(statistics.mean.astype("float32"))
+        self.deviation.assign(statistics.deviation.astype("float32"))
+        self.factor.assign(factor.astype("float32"))
+        if self.second:
+            self._adapt_second_form(statistics, used=factor > 0)
+
+    def _column_factors(self, statistics: ColumnStatistics) -> np.ndarray:
         if self.kind == "counts":
-            centre, spread, size = 0 * source.mean, np.hypot(source.mean, source.deviation), 1.0 * used
-            reach, energy = np.full(len(used), FARTHEST * np.linalg.norm(spread)), ROW_LENGTH**2
+            inverse_document_frequency = 1 + np.log((1 + statistics.count) / (1 + statistics.nonzero))
+            return inverse_document_frequency * (statistics.nonzero > 0)
+        deviation = statistics.deviation
+        if self.kind == "standard":
+            return np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > MIN_DEVIATION)
+        return np.ones_like(deviation)
+
+    def _adapt_second_form(self, statistics: ColumnStatistics, used: np.ndarray) -> None:
+        takes_roots = self.kind == "counts" or not statistics.negative
+        moments = statistics.roots if takes_roots else statistics
+        assert moments is not None
+
+        # `spread` is each column's root mean square about `centre`.
+        if self.kind == "counts":
+            centre = np.zeros_like(moments.mean)
+            spread = np.hypot(moments.mean, moments.deviation)
+            multiplier = used.astype("float64")
+            bound = np.full(len(used), MAX_Z_SCORE * np.linalg.norm(spread))
+            first_squared_norm = TFIDF_NORM**2
         else:
-            centre, spread = source.mean, source.deviation
-            size = np.divide(1, np.sqrt(spread), out=np.zeros_like(spread), where=used & (spread > 1e-37))
-            reach, energy = FARTHEST * spread, used.sum()
-        size *= np.sqrt(energy / (np.square(size * spread).sum() or 1))
-        shrink = FORM_LENGTH / np.sqrt(energy + len(self.categories) or 1)
-        weights = self.rooted, self.shrink, self.origin, self.reach, self.size
-        for weight, value in zip(weights, (rooted, shrink, centre**2 if rooted else centre, reach, size), strict=True):
-            weight.assign(np.asarray(value, float).clip(-3e38, 3e38).astype("float32"))
+            centre = moments.mean
+            spread = moments.deviation
+            varies = used & (spread > MIN_DEVIATION)
+            multiplier = np.divide(1, np.sqrt(spread), out=np.zeros_like(spread), where=varies)
+            bound = MAX_Z_SCORE * spread
+            first_squared_norm = used.sum()  # Each column of z-scores has the variance 1.
+
+        # The second form gets the first one's mean squared norm, and then both get the typical norm.
+        second_squared_norm = np.square(multiplier * spread).sum()
+        multiplier *= np.sqrt(first_squared_norm / (second_squared_norm or 1))
+        with_indicators = first_squared_norm + len(self.categories)
+
+        _assign_clipped(self.rooted, takes_roots)
+        _assign_clipped(self.shrink, FORM_LENGTH / np.sqrt(with_indicators or 1))
+        _assign_clipped(self.origin, centre**2 if takes_roots else centre)
+        _assign_clipped(self.reach, bound)
+        _assign_clipped(self.size, multiplier)
 
     def call(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        filled = ops.isfinite(inputs)
-        present = ops.any(filled, axis=-1)
-        x = ops.where(filled, inputs, ops.convert_to_tensor(self.mean))
-        scaled = self._scale(x)
+        is_number = ops.isfinite(inputs)
+        present = ops.any(is_number, axis=-1)
+        imputed = ops.where(is_number, inputs, ops.convert_to_tensor(self.mean))
+        scaled = self._first_form(imputed)
         if self.categories:
             scaled = ops.concatenate([scaled, self._indicators(inputs)], axis=-1)
         if self.second:
-            # A difference of roots as a quotient, which keeps its digits where a column's mean dwarfs its spread.
-            roots = ops.sqrt(ops.abs(x)) + ops.sqrt(ops.abs(self.origin)) + 1e-19
-            centred = (x - self.origin) / (self.rooted * roots + (1 - self.rooted))
-            second = ops.clip(centred, -self.reach, ops.convert_to_tensor(self.reach)) * self.size
-            forms = [scaled * self.shrink, second * self.shrink]
-            lengths = [length_column(ops.sqrt(ops.sum(form * form, axis=-1, keepdims=True))) for form in forms]
-            scaled = ops.concatenate([*forms, *lengths], axis=-1)
+            forms = [scaled * self.shrink, self._second_form(imputed) * self.shrink]
+            norms = [length_column(ops.sqrt(_squared_norm(form))) for form in forms]
+            scaled = ops.concatenate([*forms, *norms], axis=-1)
         return zero_masked(scaled, present), present
 
-    def _scale(self, x: Tensor) -> Tensor:
+    def _first_form(self, x: Tensor) -> Tensor:
         if self.kind == "standard":
-            return ops.clip((x - self.mean) * self.factor, -FARTHEST, FARTHEST)
+            return ops.clip((x - self.mean) * self.factor, -MAX_Z_SCORE, MAX_Z_SCORE)
         if self.kind == "counts":
-            x = ops.sign(x) * ops.log1p(ops.abs(x)) * self.factor
-            return x * (ROW_LENGTH * ops.rsqrt(ops.maximum(ops.sum(x * x, axis=-1, keepdims=True), 1e-30)))
+            tfidf = ops.sign(x) * ops.log1p(ops.abs(x)) * self.factor
+            inverse_norm = ops.rsqrt(ops.maximum(_squared_norm(tfidf), 1e-30))
+            return tfidf * (TFIDF_NORM * inverse_norm)
         return x * self.factor
 
+    def _second_form(self, x: Tensor) -> Tensor:
+        # sqrt(x) - sqrt(origin) is (x - origin) / (sqrt(x) + sqrt(origin)). The quotient keeps its digits where a
+        # column's mean dwarfs its spread. If no roots are taken, the divisor is 1.
+        sum_of_roots = ops.sqrt(ops.abs(x)) + ops.sqrt(ops.abs(self.origin)) + 1e-19
+        divisor = self.rooted * sum_of_roots + (1 - self.rooted)
+        centred = (x - self.origin) / divisor
+        return ops.clip(centred, -self.reach, ops.convert_to_tensor(self.reach)) * self.size
+
     def _indicators(self, inputs: Tensor) -> Tensor:
-        columns = np.concatenate([np.full(count, column, "int32") for column, count in self.categories])
+        """The one-hot encodings of all categorical columns, side by side."""
+        columns = np.array(self._indicator_columns(), "int32")
         codes = np.concatenate([np.arange(count, dtype="float32") for _, count in self.categories])
         return ops.cast(ops.equal(ops.take(inputs, columns, axis=-1), codes), "float32")
 
+    def _indicator_columns(self) -> list[int]:
+        """For each indicator, the position of its categorical column."""
+        return [column for column, count in self.categories for _ in range(count)]
+
     def sources(self) -> np.ndarray:
-        """For each column of the output, the input's column that it comes from. The two lengths have -1."""
-        own = list(range(self.mean.shape[0]))
-        indicators = [column for column, count in self.categories for _ in range(count)]
-        return np.array(own + indicators + [*own, -1, -1] * self.second)
+        """For each column of the output, the column of the input that it comes from. The two norms have -1."""
+        columns = list(range(self.mean.shape[0]))
+        sources = columns + self._indicator_columns()
+        if self.second:
+            sources += [*columns, -1, -1]
+        return np.array(sources)
 
     def compute_output_spec(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        rows, width = inputs.shape[:-1], len(self.sources())
-        return keras.KerasTensor((*rows, width), "float32"), keras.KerasTensor(rows, "bool")
+        rows_shape = inputs.shape[:-1]
+        scaled = keras.KerasTensor((*rows_shape, len(self.sources())), "float32")
+        return scaled, keras.KerasTensor(rows_shape, "bool")
 
-    def get_config(self) -> dict[str, Any]:
-        own = {"kind": self.kind, "categories": [list(pair) for pair in self.categories], "second": self.second}
-        return {**super().get_config(), **own}
+    def get_config(self) -> dict[str, object]:
+        return {
+            **super().get_config(),
+            "kind": self.kind,
+            "categories": [list(pair) for pair in self.categories],
+            "second": self.second,
+        }
+
+
+def _squared_norm(x: Tensor) -> Tensor:
+    return ops.sum(x * x, axis=-1, keepdims=True)
+
+
+def _assign_clipped(weight: keras.Variable, value: np.ndarray | float) -> None:
+    weight.assign(np.asarray(value, "float64").clip(-MAX_WEIGHT, MAX_WEIGHT).astype("float32"))

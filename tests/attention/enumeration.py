@@ -8,53 +8,69 @@ from scipy.special import softmax
 
 
 def chain(unary, pairwise):
-    states = np.array(list(itertools.product((0, 1), repeat=len(unary))), int)
-    scores = np.where(states, unary, 0.0).sum(axis=1) + np.float64(pairwise)[states[:, :-1], states[:, 1:]].sum(axis=1)
-    return softmax(scores) @ states
+    """The probability that each step of one chain is selected."""
+    selections = np.array(list(itertools.product((0, 1), repeat=len(unary))), int)
+    unary_scores = np.where(selections, unary, 0.0).sum(axis=1)
+    pairwise_scores = np.float64(pairwise)[selections[:, :-1], selections[:, 1:]].sum(axis=1)
+    return softmax(unary_scores + pairwise_scores) @ selections
 
 
 @functools.cache
-def trees(tokens, projective, single_root):
-    """Each tree as the heads of tokens 1 to n."""
-    found = []
-    for heads in itertools.product(range(tokens + 1), repeat=tokens):
-        ancestors = heads
-        for _ in range(tokens):
-            ancestors = [node and heads[node - 1] for node in ancestors]
-        if any(ancestors) or (single_root and heads.count(0) != 1):
+def trees(num_tokens, projective, single_root):
+    """Each tree as the heads of tokens 1 to n. The root is 0."""
+    valid = []
+    for heads in itertools.product(range(num_tokens + 1), repeat=num_tokens):
+        if has_cycle(heads) or (single_root and heads.count(0) != 1) or (projective and has_crossing_arcs(heads)):
             continue
-        spans = [sorted(arc) for arc in enumerate(heads, 1)]
-        if not (projective and any(a < c < b < d for (a, b), (c, d) in itertools.permutations(spans, 2))):
-            found.append(heads)
-    return np.array(found)
+        valid.append(heads)
+    return np.array(valid)
+
+
+def has_cycle(heads):
+    """Whether some token has not reached the root after as many steps up as there are tokens."""
+    ancestors = heads
+    for _ in heads:
+        ancestors = [heads[node - 1] if node else 0 for node in ancestors]
+    return any(ancestors)
+
+
+def has_crossing_arcs(heads):
+    spans = [sorted(arc) for arc in enumerate(heads, start=1)]
+    return any(a < c < b < d for (a, b), (c, d) in itertools.permutations(spans, 2))
 
 
 def tree(scores, projective, single_root):
-    marginals, children = np.zeros(scores.shape), np.arange(1, len(scores))
+    """The probability of each arc of one sentence, as [head, child]."""
+    marginals = np.zeros(scores.shape)
+    children = np.arange(1, len(scores))
     if len(children):
         heads = trees(len(children), projective, single_root)
-        np.add.at(marginals, (heads, children), softmax(np.float64(scores)[heads, children].sum(axis=1))[:, None])
+        tree_probabilities = softmax(np.float64(scores)[heads, children].sum(axis=1))
+        np.add.at(marginals, (heads, children), tree_probabilities[:, None])
     return marginals
 
 
 def padded_chains(unary, pairwise, lengths):
-    found = np.zeros(unary.shape)
+    marginals = np.zeros(unary.shape)
     for row, length in enumerate(lengths):
-        found[row, :length] = chain(unary[row, :length], pairwise)
-    return found
+        marginals[row, :length] = chain(unary[row, :length], pairwise)
+    return marginals
 
 
 def padded_trees(scores, lengths, projective, single_root):
-    found = np.zeros(scores.shape)
+    marginals = np.zeros(scores.shape)
     for row, length in enumerate(lengths):
-        found[row, : length + 1, : length + 1] = tree(scores[row, : length + 1, : length + 1], projective, single_root)
-    return found
+        nodes = slice(length + 1)
+        marginals[row, nodes, nodes] = tree(scores[row, nodes, nodes], projective, single_root)
+    return marginals
 
 
 def numerical_gradient(function, x, step=1e-5):
-    x, gradient = np.float64(x), np.zeros(x.shape)
+    """By central differences."""
+    x = np.float64(x)
+    gradient = np.zeros(x.shape)
     for cell in np.ndindex(x.shape):
-        move = np.zeros(x.shape)
-        move[cell] = step
-        gradient[cell] = (function(x + move) - function(x - move)) / (2 * step)
+        offset = np.zeros(x.shape)
+        offset[cell] = step
+        gradient[cell] = (function(x + offset) - function(x - offset)) / (2 * step)
     return gradient

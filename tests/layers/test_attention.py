@@ -1,3 +1,5 @@
+"""StructuredSelfAttention against the paper's equations."""
+
 import keras
 import numpy as np
 import pytest
@@ -7,7 +9,9 @@ import samv_keras as samv
 
 def reference(z, present, w_s1, w_s2):
     """The paper's equations, a sample at a time in float64, with absent views taken out of Z."""
-    weights, fused, penalties = np.zeros((len(z), len(w_s2), z.shape[1])), [], []
+    weights = np.zeros((len(z), len(w_s2), z.shape[1]))
+    fused = []
+    penalties = []
     for index, (rows, kept) in enumerate(zip(z.astype("float64"), present, strict=True)):
         scores = np.exp(w_s2 @ np.tanh(w_s1 @ rows[kept].T))
         a = scores / scores.sum(axis=1, keepdims=True)
@@ -26,10 +30,10 @@ def test_weights_rows_and_penalty_equal_numpy(seed):
     present[:, 0] |= ~present.any(axis=1)
     z[~present] = np.nan
     layer = samv.StructuredSelfAttention(units, hops, 0.7)
-    m, a = layer(z, mask=present if seed % 2 else None, return_attention_scores=True)
-    weights, fused, penalty = reference(z, present, layer.w_s1.numpy().T, layer.w_s2.numpy().T)
-    np.testing.assert_allclose(a, weights, atol=1e-5)
-    np.testing.assert_allclose(m, fused, atol=1e-5)
+    fused, weights = layer(z, mask=present if seed % 2 else None, return_attention_scores=True)
+    expected_weights, expected_fused, penalty = reference(z, present, layer.w_s1.numpy().T, layer.w_s2.numpy().T)
+    np.testing.assert_allclose(weights, expected_weights, atol=1e-5)
+    np.testing.assert_allclose(fused, expected_fused, atol=1e-5)
     np.testing.assert_allclose(layer.losses, [0.7 * penalty], atol=1e-5)
 
 

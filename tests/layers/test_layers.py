@@ -1,8 +1,11 @@
+"""The encoder, the head, dropout, scaling and the stack of views."""
+
 import keras
 import numpy as np
 import pytest
 import scipy.sparse
 import tensorflow as tf
+from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import StandardScaler
 
@@ -17,7 +20,7 @@ RANDOM = np.random.default_rng(0)
 
 
 @pytest.mark.parametrize("policy", ["float32", "mixed_float16"])
-def test_the_three_layers_in_a_strangers_model(policy, tmp_path):
+def test_the_three_layers_in_a_users_own_model(policy, tmp_path):
     inputs = keras.Input((3, 6))
     z = samv.ViewEncoder((8, 4), dtype=policy)(keras.layers.Masking(-9.0)(inputs))
     m, a = samv.StructuredSelfAttention(5, 2, 0.1, dtype=policy)(z, return_attention_scores=True)
@@ -37,30 +40,34 @@ def test_the_three_layers_in_a_strangers_model(policy, tmp_path):
 @pytest.mark.parametrize("training", [False, True])
 def test_encoder_and_head_equal_numpy(training):
     x = RANDOM.normal(size=(5, 7)).astype("float32")
-    encoder, head = samv.ViewEncoder((6, 4), dropout=0), samv.DiversityHead(3, units=5, dropout=0)
+    encoder = samv.ViewEncoder((6, 4), dropout=0)
+    head = samv.DiversityHead(3, units=5, dropout=0)
     head(encoder(x))
     for weight in encoder.weights + head.weights:
         weight.assign(RANDOM.normal(size=weight.shape))
     w1, b1, w2, b2, w3, b3, w4, b4 = encoder.get_weights() + head.get_weights()
-    scores = np.exp((((x @ w1.T + b1).clip(0) @ w2 + b2).clip(0) @ w3 + b3).clip(0) @ w4 + b4)
-    np.testing.assert_allclose(head(encoder(x, training=training)), scores / scores.sum(1, keepdims=True), atol=1e-5)
+    codes = ((x @ w1.T + b1).clip(0) @ w2 + b2).clip(0)
+    logits = (codes @ w3 + b3).clip(0) @ w4 + b4
+    np.testing.assert_allclose(head(encoder(x, training=training)), softmax(logits, axis=1), atol=1e-5)
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
 def test_dropout_drops_its_share_independently(rate):
-    layer, ones = HashedDropout(rate, seed=1), np.ones((200, 256), "float32")
+    layer = HashedDropout(rate, seed=1)
+    ones = np.ones((200, 256), "float32")
     first, second = (layer(ones, training=True).numpy() for _ in range(2))
-    neighbour = HashedDropout(rate, seed=2)(ones, training=True).numpy()
+    next_seed = HashedDropout(rate, seed=2)(ones, training=True).numpy()
     assert np.mean(first == 0) == pytest.approx(rate, abs=0.01)
     assert first.max() == pytest.approx(1 / (1 - rate))
-    for other in (second, neighbour, np.roll(first, 1, axis=0), np.roll(first, 1, axis=1)):
+    for other in (second, next_seed, np.roll(first, 1, axis=0), np.roll(first, 1, axis=1)):
         assert abs(np.corrcoef(first.ravel(), other.ravel())[0, 1]) < 0.02
     assert np.mean(first == 0, axis=0).std() == pytest.approx(np.sqrt(rate * (1 - rate) / 200), rel=0.2)
     np.testing.assert_array_equal(layer(ones), ones)
 
 
 def test_dropout_gives_one_mask_with_and_without_xla():
-    ones, layer = tf.ones((4, 50)), HashedDropout(0.5, seed=3)
+    ones = tf.ones((4, 50))
+    layer = HashedDropout(0.5, seed=3)
     compiled = tf.function(lambda x: layer(x, training=True), jit_compile=True)(ones)
     np.testing.assert_array_equal(compiled, HashedDropout(0.5, seed=3)(ones, training=True))
 
@@ -74,7 +81,7 @@ def scaled(kind, train, x):
 
 def test_standard_scaling_equals_scikit_learn_and_imputes():
     train = RANDOM.normal(50, [1, 10, 0], size=(40, 3))
-    train[0], train[1, 0] = np.nan, np.nan
+    train[0] = train[1, 0] = np.nan
     values, present = scaled("standard", train, train)
     np.testing.assert_allclose(values, np.nan_to_num(StandardScaler().fit_transform(train)), atol=1e-4)
     assert present.tolist() == [False] + [True] * 39
@@ -92,11 +99,11 @@ def test_count_scaling_is_tf_idf_at_length_ten():
 def test_statistics_in_blocks_equal_numpy(sparse, monkeypatch):
     monkeypatch.setattr("samv_data.statistics.BLOCK_CELLS", 20)
     x = (RANDOM.normal(size=(50, 6)) * (RANDOM.random((50, 6)) < 0.5) + [1e6, 0, 0, 0, 0, 0]).astype("float32")
-    x[:8], x[20, 2] = np.nan, np.nan
-    found = ColumnStatistics(6).update(as_view("x", scipy.sparse.csr_array(x) if sparse else x))
-    np.testing.assert_allclose(found.mean, np.nanmean(x.astype(float), axis=0))
-    np.testing.assert_allclose(found.deviation, np.nanstd(x.astype(float), axis=0), rtol=1e-6)
-    np.testing.assert_array_equal(found.nonzero, (np.nan_to_num(x) != 0).sum(axis=0))
+    x[:8] = x[20, 2] = np.nan
+    statistics = ColumnStatistics(6).update(as_view("x", scipy.sparse.csr_array(x) if sparse else x))
+    np.testing.assert_allclose(statistics.mean, np.nanmean(x.astype(float), axis=0))
+    np.testing.assert_allclose(statistics.deviation, np.nanstd(x.astype(float), axis=0), rtol=1e-6)
+    np.testing.assert_array_equal(statistics.nonzero, (np.nan_to_num(x) != 0).sum(axis=0))
 
 
 @pytest.mark.parametrize("kind", ["counts", "positive", "signed"])
@@ -117,9 +124,11 @@ def test_the_second_scaling_is_its_formula(kind):
 
 def test_views_are_dropped_only_in_training_and_never_all():
     present = list(np.random.default_rng(0).random((3, 4000)) < 0.8)
-    layer, codes, given = ViewStack(0.3), [np.ones((4000, 2), "float32")] * 3, np.stack(present, axis=1)
-    np.testing.assert_array_equal(layer(codes, present)[1], given)
+    layer = ViewStack(0.3)
+    codes = [np.ones((4000, 2), "float32")] * 3
+    input_mask = np.stack(present, axis=1)
+    np.testing.assert_array_equal(layer(codes, present)[1], input_mask)
     z, mask = map(np.asarray, layer(codes, present, training=True))
-    assert np.array_equal(mask.any(axis=1), given.any(axis=1)) and not (mask & ~given).any()
-    assert mask[given.all(axis=1)].mean() == pytest.approx(0.7 + 0.3**3, abs=0.02)
+    assert np.array_equal(mask.any(axis=1), input_mask.any(axis=1)) and not (mask & ~input_mask).any()
+    assert mask[input_mask.all(axis=1)].mean() == pytest.approx(0.7 + 0.3**3, abs=0.02)
     np.testing.assert_array_equal(z[..., 0], mask)

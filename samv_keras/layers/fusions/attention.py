@@ -9,7 +9,7 @@ from samv_data import checks
 from samv_data.errors import InputError
 from samv_keras.attention.scores import project
 from samv_keras.layers.fusions.base import Fusion
-from samv_keras.masking import Shape, Tensor, batch_mean, masked_softmax, view_mask, zero_masked
+from samv_keras.masking import Shape, Tensor, batch_mean, mask_or_ones, masked_softmax, zero_masked
 from samv_keras.saving import saveable
 
 
@@ -19,22 +19,31 @@ class StructuredSelfAttention(Fusion):
 
         A = softmax over views of W_s2 tanh(W_s1 Z')        M = A Z
 
-    It adds `penalty` times the batch mean of the squared Frobenius norm of A A' - I to the loss, which pushes
-    the hops toward different views. With r hops and V present views, r > V, that norm cannot fall below
-    (r - V) + (r / V - 1)^2. A sample with no view adds nothing.
-
-    Takes Z (batch, views, width) and a mask (batch, views). Returns M (batch, hops, width) and, with
-    `return_attention_scores=True`, A (batch, hops, views). The weights `w_s1` (width, attention_units) and
-    `w_s2` (attention_units, hops) are the formula's, transposed as Keras stores kernels.
+    Each hop is a row of A: one set of attention weights over the views. The layer adds `penalty` times the batch mean
+    of the squared Frobenius norm of A A' - I to the loss, which pushes the hops toward different views. With r hops
+    and V present views, r > V, that norm cannot fall below (r - V) + (r / V - 1)^2. A sample with no view adds nothing.
 
     Args:
-        attention_units: The paper's d_s.
-        hops: The paper's d_c. By default the number of views.
-        penalty: The paper's lambda.
+        attention_units: The width of the hidden layer that scores the views, the paper's d_s.
+        hops: The number of rows of A and M, the paper's d_c. By default the number of views.
+        penalty: The weight of the penalty, the paper's lambda.
+
+    Call arguments:
+        inputs: The views' codes Z (batch, views, width).
+        mask: (batch, views), False for absent views. By default Keras's mask of `inputs`.
+        return_attention_scores: Whether A is returned too.
+
+    Returns:
+        M (batch, hops, width) and, if asked for, A (batch, hops, views).
+
+    Attributes:
+        w_s1: (width, attention_units), the formula's W_s1 transposed, as Keras stores kernels.
+        w_s2: (attention_units, hops), likewise.
 
     Example:
-        >>> m, a = StructuredSelfAttention(300, hops=2)(keras.Input((4, 16)), return_attention_scores=True)
-        >>> m.shape, a.shape
+        >>> layer = StructuredSelfAttention(300, hops=2)
+        >>> fused, weights = layer(keras.Input((4, 16)), return_attention_scores=True)
+        >>> fused.shape, weights.shape
         ((None, 2, 16), (None, 2, 4))
     """
 
@@ -47,36 +56,58 @@ class StructuredSelfAttention(Fusion):
         self.penalty = checks.number("penalty", penalty)
 
     def build(self, input_shape: Shape) -> None:
-        _, views, width = input_shape
-        self.hops = self.hops or views
+        _, num_views, width = input_shape
+        self.hops = self.hops or num_views
         if self.hops is None:
             raise InputError(f"Pass hops: the number of views is not fixed in the input shape {input_shape}.")
-        # Not zeros: uniform attention is a stationary point of the penalty.
-        self._starts = first, second = keras.initializers.GlorotUniform(), keras.initializers.GlorotUniform()
-        self.w_s1 = self.add_weight(name="w_s1", shape=(width, self.attention_units), initializer=first)
-        self.w_s2 = self.add_weight(name="w_s2", shape=(self.attention_units, self.hops), initializer=second)
+        # Not zeros: uniform attention is a stationary point of the penalty. `narrow` draws from these again.
+        self._w_s1_initializer = keras.initializers.GlorotUniform()
+        self._w_s2_initializer = keras.initializers.GlorotUniform()
+        units = self.attention_units
+        self.w_s1 = self.add_weight(name="w_s1", shape=(width, units), initializer=self._w_s1_initializer)
+        self.w_s2 = self.add_weight(name="w_s2", shape=(units, self.hops), initializer=self._w_s2_initializer)
 
-    def call(self, inputs: Tensor, mask: Tensor | None = None, return_attention_scores: bool = False) -> Any:
-        z, mask = zero_masked(inputs, mask), view_mask(inputs, mask)
-        scores = project(ops.tanh(project(z, self.w_s1)), self.w_s2)
-        weights = masked_softmax(ops.swapaxes(scores, 1, 2), ops.expand_dims(mask, 1))
+    def call(
+        self, inputs: Tensor, mask: Tensor | None = None, return_attention_scores: bool = False
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        codes = zero_masked(inputs, mask)
+        present = mask_or_ones(inputs, mask)
+        scores = hop_scores(codes, self.w_s1, self.w_s2)
+        weights = masked_softmax(ops.swapaxes(scores, 1, 2), ops.expand_dims(present, 1))
         if self.penalty:
-            self.add_loss(self.penalty * self._overlap(weights, mask))
-        weights = ops.cast(weights, z.dtype)
-        fused = ops.matmul(weights, z)
+            self.add_loss(self.penalty * self._redundancy(weights, present))
+        weights = ops.cast(weights, codes.dtype)
+        fused = ops.matmul(weights, codes)
         return (fused, weights) if return_attention_scores else fused
 
-    def _overlap(self, weights: Tensor, mask: Tensor) -> Tensor:
-        excess = ops.matmul(weights, ops.swapaxes(weights, 1, 2)) - ops.eye(self.hops, dtype="float32")
-        return batch_mean(ops.sum(ops.square(excess), axis=(1, 2)) * ops.cast(ops.any(mask, axis=1), "float32"))
+    def _redundancy(self, weights: Tensor, present: Tensor) -> Tensor:
+        """The batch mean of ||A A' - I||^2, for `weights` (batch, hops, views) and `present` (batch, views)."""
+        gram = ops.matmul(weights, ops.swapaxes(weights, 1, 2))
+        squared_norms = ops.sum(ops.square(gram - ops.eye(self.hops, dtype="float32")), axis=(1, 2))
+        has_view = ops.cast(ops.any(present, axis=1), "float32")
+        return batch_mean(squared_norms * has_view)
 
-    def get_config(self) -> dict[str, Any]:
-        own = {"attention_units": self.attention_units, "hops": self.hops, "penalty": self.penalty}
-        return {**super().get_config(), **own}
+    def get_config(self) -> dict[str, object]:
+        return {
+            **super().get_config(),
+            "attention_units": self.attention_units,
+            "hops": self.hops,
+            "penalty": self.penalty,
+        }
+
+
+def hop_scores(codes: Tensor, w_s1: Tensor, w_s2: Tensor) -> Tensor:
+    """Each hop's score for each view (batch, views, hops), from the codes (batch, views, width)."""
+    return project(ops.tanh(project(codes, w_s1)), w_s2)
 
 
 def narrow(layer: StructuredSelfAttention, attention_units: int) -> None:
-    """Starts the layer as a narrower one would start. It then trains as that one: a unit of zeros has no gradient."""
-    (first, second), spare = layer._starts, layer.attention_units - attention_units
-    layer.w_s1.assign(ops.pad(first((layer.w_s1.shape[0], attention_units)), ((0, 0), (0, spare))))
-    layer.w_s2.assign(ops.pad(second((attention_units, layer.hops)), ((0, spare), (0, 0))))
+    """Initialise a built layer as one with fewer `attention_units` would be, with zeros for the other units.
+
+    It then trains as that one would, since a unit of zeros has no gradient.
+    """
+    unused_units = layer.attention_units - attention_units
+    w_s1 = layer._w_s1_initializer((layer.w_s1.shape[0], attention_units))
+    w_s2 = layer._w_s2_initializer((attention_units, layer.hops))
+    layer.w_s1.assign(ops.pad(w_s1, ((0, 0), (0, unused_units))))
+    layer.w_s2.assign(ops.pad(w_s2, ((0, unused_units), (0, 0))))

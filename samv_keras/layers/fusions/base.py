@@ -1,4 +1,4 @@
-"""What the package's fusions share."""
+"""The contract of a fusion."""
 
 from typing import Any
 
@@ -8,10 +8,20 @@ from samv_keras.masking import Tensor
 
 
 class Fusion(keras.layers.Layer):
-    """Takes z (batch, views, width) and a mask (batch, views), and returns fused rows (batch, rows, width).
+    """The base of the layers that combine the views' codes into the rows that the head reads.
 
-    A fusion that weighs the views also takes `return_attention_scores`, and then returns the weights
-    (batch, rows, views) as well. A sample with no view gives zeros.
+    A subclass provides `call`. Nothing that an absent view holds may reach the output, a loss or a gradient, and
+    each sample is fused on its own. Those of `attention_units`, `hops`, `penalty` and `dropout` that its constructor
+    names are passed from the model's options.
+
+    Call arguments:
+        inputs: The codes Z (batch, views, width).
+        mask: (batch, views), False for absent views. With None, all are present.
+        return_attention_scores: Only in a fusion that weighs the views: whether the weights are returned too.
+
+    Returns:
+        The fused rows (batch, rows, width) and, if asked for, the weights (batch, rows, views). A sample with no view
+        gives zeros.
     """
 
     def __init__(self, **kwargs: Any) -> None:
@@ -20,5 +30,5 @@ class Fusion(keras.layers.Layer):
         self.input_spec = keras.InputSpec(ndim=3)
 
     def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None = None) -> None:
-        """The mask is used up: fused rows are not views."""
+        """The output has no mask, since fused rows are not views."""
         return None

@@ -9,8 +9,9 @@ from samv_keras.saving import saveable
 class ChainFusion(HopFusion):
     """For views that have an order, such as visits or frequency bands: it learns whether neighbours go together.
 
-    Each hop's weights are the marginals of a chain over the present views, in the schema's order, scaled to sum to 1.
+    Each hop's weights are the marginals of a linear-chain CRF over the present views, in the schema's order, scaled
+    to sum to 1.
     """
 
-    def distribution(self) -> Distribution:
+    def make_distribution(self) -> Distribution:
         return Chain(total=1.0)

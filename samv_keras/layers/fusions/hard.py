@@ -10,5 +10,5 @@ from samv_keras.saving import saveable
 class HardFusion(HopFusion):
     """Each hop takes its best present view. In training it draws one, with a straight-through gradient."""
 
-    def distribution(self) -> Distribution:
+    def make_distribution(self) -> Distribution:
         return StraightThrough()

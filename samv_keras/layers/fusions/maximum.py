@@ -3,8 +3,10 @@
 from keras import ops
 
 from samv_keras.layers.fusions.base import Fusion
-from samv_keras.masking import LOWEST, Tensor, view_mask, zero_masked
+from samv_keras.masking import Tensor, mask_or_ones, zero_masked
 from samv_keras.saving import saveable
+
+ABSENT_VALUE = -3e4  # Far below any code, and still finite in float16.
 
 
 @saveable
@@ -12,6 +14,7 @@ class MaxFusion(Fusion):
     """Each unit's largest value among the present views, as one row."""
 
     def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
-        present = view_mask(inputs, mask)
-        candidates = ops.where(ops.expand_dims(present, -1), inputs, ops.cast(LOWEST, inputs.dtype))
-        return zero_masked(ops.max(candidates, axis=1, keepdims=True), ops.any(present, axis=1, keepdims=True))
+        present = mask_or_ones(inputs, mask)
+        codes = ops.where(ops.expand_dims(present, -1), inputs, ops.cast(ABSENT_VALUE, inputs.dtype))
+        has_view = ops.any(present, axis=1, keepdims=True)
+        return zero_masked(ops.max(codes, axis=1, keepdims=True), has_view)

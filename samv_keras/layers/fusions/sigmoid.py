@@ -7,7 +7,7 @@ from samv_keras.saving import saveable
 
 @saveable
 class SigmoidFusion(HopFusion):
-    """Each hop weighs each view between 0 and 1, whatever it gives the others. Its weights need not sum to 1."""
+    """Each hop weighs each view between 0 and 1, independently of the others. Its weights need not sum to 1."""
 
-    def distribution(self) -> Distribution:
+    def make_distribution(self) -> Distribution:
         return Sigmoid()

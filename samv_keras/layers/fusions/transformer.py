@@ -2,26 +2,27 @@
 
 from samv_keras.attention.transformer import TransformerEncoder
 from samv_keras.layers.fusions.base import Fusion
-from samv_keras.masking import Shape, Tensor, view_mask
+from samv_keras.masking import Shape, Tensor, mask_or_ones
 from samv_keras.saving import saveable
 
-HEADS = 4
+NUM_HEADS = 4
 
 
 @saveable
 class TransformerFusion(Fusion):
-    """One row a view, after it has read the other present views. An absent view's row is zeros.
+    """One row a view, after it has attended to the other present views. An absent view's row is zeros.
 
-    Views have no positions, so each gets a learned code of its own. The block normalises what goes into its parts,
-    which leaves a linear path from the encoders to the head. It has no dropout, since those two have theirs.
+    Views have no positions, so each gets a learned embedding of its own. The block is pre-norm, which leaves a linear
+    path from the encoders to the head. It has no dropout, since those two have theirs.
     """
 
     def build(self, input_shape: Shape) -> None:
-        self.view_codes = self.add_weight(name="view_codes", shape=input_shape[1:], initializer="zeros")
+        _, num_views, width = input_shape
+        self.view_codes = self.add_weight(name="view_codes", shape=(num_views, width), initializer="zeros")
         self.block = TransformerEncoder(
-            HEADS, input_shape[-1], dropout=0.0, norm_first=True, dtype=self.dtype_policy, name="block"
+            NUM_HEADS, units=width, dropout=0.0, norm_first=True, dtype=self.dtype_policy, name="block"
         )
         self.block.build(input_shape)
 
     def call(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
-        return self.block(inputs + self.view_codes, mask=view_mask(inputs, mask))
+        return self.block(inputs + self.view_codes, mask=mask_or_ones(inputs, mask))

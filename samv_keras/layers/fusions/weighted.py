@@ -1,11 +1,9 @@
 """Averages of the views whose weights do not depend on their values."""
 
-from typing import Any
-
 from keras import ops
 
 from samv_keras.layers.fusions.base import Fusion
-from samv_keras.masking import Shape, Tensor, masked_softmax, view_mask, zero_masked
+from samv_keras.masking import Shape, Tensor, mask_or_ones, masked_softmax, zero_masked
 from samv_keras.saving import saveable
 
 
@@ -13,15 +11,18 @@ from samv_keras.saving import saveable
 class MeanFusion(Fusion):
     """The mean of the present views, as one row."""
 
-    def call(self, inputs: Tensor, mask: Tensor | None = None, return_attention_scores: bool = False) -> Any:
-        present = view_mask(inputs, mask)
-        weights = masked_softmax(self._scores(ops.zeros_like(present, dtype=inputs.dtype)), present)
+    def call(
+        self, inputs: Tensor, mask: Tensor | None = None, return_attention_scores: bool = False
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        present = mask_or_ones(inputs, mask)
+        weights = masked_softmax(self._scores(present), present)
         weights = ops.cast(ops.expand_dims(weights, 1), inputs.dtype)
         fused = ops.matmul(weights, zero_masked(inputs, mask))
         return (fused, weights) if return_attention_scores else fused
 
-    def _scores(self, zeros: Tensor) -> Tensor:
-        return zeros
+    def _scores(self, present: Tensor) -> Tensor:
+        """The scores (batch, views) whose softmax weighs the views. Equal scores give the mean."""
+        return ops.zeros_like(present, dtype=self.compute_dtype)
 
 
 @saveable
@@ -31,5 +32,5 @@ class WeightedSumFusion(MeanFusion):
     def build(self, input_shape: Shape) -> None:
         self.view_scores = self.add_weight(name="view_scores", shape=(input_shape[1],), initializer="zeros")
 
-    def _scores(self, zeros: Tensor) -> Tensor:
-        return zeros + self.view_scores
+    def _scores(self, present: Tensor) -> Tensor:
+        return super()._scores(present) + self.view_scores

@@ -5,7 +5,7 @@ The functions below the class are for this package and `samv_keras`. They are no
 
 import copy
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 # Each view is an array, a DataFrame, a sparse matrix or a list of samples.
 Views = Mapping[Any, object] | Sequence[object]
-Labels = npt.ArrayLike | pd.Series | pd.DataFrame | Mapping[Any, npt.ArrayLike]
+Labels: TypeAlias = npt.ArrayLike | pd.Series | pd.DataFrame | Mapping[Any, npt.ArrayLike]
 
 
 class MultiViewData:

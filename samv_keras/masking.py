@@ -63,7 +63,7 @@ def zero_masked(x: Tensor, mask: Tensor | None) -> Tensor:
     return ops.where(keep, x, ops.cast(0, x.dtype))
 
 
-def where_present(present: Tensor, view: Tensor) -> Tensor:
+def where_present(present: Tensor | np.ndarray, view: Tensor | np.ndarray) -> Tensor:
     """A view's raw values (batch, ...), with NaN in the samples where `present` (batch,) is False."""
     broadcast_shape = (-1,) + (1,) * (len(view.shape) - 1)
     return ops.where(ops.reshape(present, broadcast_shape), view, float("nan"))

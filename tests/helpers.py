@@ -3,14 +3,19 @@
 import socket
 import subprocess
 import sys
+import warnings
 from pathlib import Path
+from unittest import mock
 
 import keras
 import numpy as np
 
 import samv_keras as samv
+from samv_keras.model.config import Config
 
 ROOT = Path(__file__).parents[1]
+STORED = ROOT / "tests" / "stored"
+# Models of one shape share a compiled step, so tests keep to these options and to `make_data` where they can.
 TINY = {"encoder_units": (8,), "attention_units": 4, "head_units": 8, "distill_epochs": 0, "seed": 0}
 DISTILLED = TINY | {"distill_epochs": 4, "learning_rate": 0.01}
 FUSIONS = ["attention", "max", "mean", "weighted_sum", "concat", "hard"]
@@ -18,14 +23,14 @@ FUSIONS = ["attention", "max", "mean", "weighted_sum", "concat", "hard"]
 
 def make_views(rows=60, names="zam", width=4, absent=0.0, seed=0):
     """Views of one width, in no alphabetical order, whose means depend on the class. Every sample keeps a view."""
-    random = np.random.default_rng(seed)
-    y = random.permutation(np.arange(rows) % 3)
-    kept = random.integers(len(names), size=rows)
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.arange(rows) % 3)
+    kept = rng.integers(len(names), size=rows)
     views = {}
     for index, name in enumerate(names):
         centres = 3 * np.random.default_rng(index).normal(size=(3, width))
-        views[name] = ((centres[y] + random.normal(size=(rows, width))) * (index + 1) + 10 * index).astype("float32")
-        views[name][(random.random(rows) < absent) & (kept != index)] = np.nan
+        views[name] = ((centres[y] + rng.normal(size=(rows, width))) * (index + 1) + 10 * index).astype("float32")
+        views[name][(rng.random(rows) < absent) & (kept != index)] = np.nan
     return views, y
 
 
@@ -36,6 +41,39 @@ def make_data(**options):
 
 def tiny_model(data, **options):
     return samv.build_model(data, **{**TINY, **options})
+
+
+def tiny_config(**options):
+    return Config.of(**{**TINY, **options})
+
+
+def estimator_options(options):
+    """The same options as an estimator's keywords."""
+    return {"random_state" if name == "seed" else name: value for name, value in options.items()}
+
+
+def without_report():
+    """A block, or a function, whose runs have no explanation or report. Those take most of a tiny run's time."""
+    return mock.patch("samv_keras.runs.writing._write_explanation_and_report", new=lambda *_: None)
+
+
+def warnings_of(function, *arguments):
+    """All that it warns of, as one text."""
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        function(*arguments)
+    return " ".join(str(warning.message) for warning in caught if issubclass(warning.category, UserWarning))
+
+
+def record_calls(monkeypatch, module, name):
+    """Returns a list that gets the positional arguments of each call of this function, which still runs."""
+    calls, function = [], getattr(module, name)
+
+    def recording(*arguments, **keywords):
+        calls.append(arguments)
+        return function(*arguments, **keywords)
+
+    monkeypatch.setattr(module, name, recording)
+    return calls
 
 
 def call_eagerly(model, x):

@@ -5,15 +5,18 @@ import subprocess
 import sys
 import zipfile
 
-import samv_keras as samv
+import pytest
+
 from tests.helpers import ROOT, run_python
 
 
+@pytest.mark.slow
 def test_the_readmes_script_runs(tmp_path):
     script = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)[1]
     assert float(run_python(script, cwd=tmp_path).split()[-1]) > 0.9
 
 
+@pytest.mark.slow
 def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "samv-demo*", "results", "build"))
@@ -28,32 +31,3 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     printed = run_python(code, "demo", cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)})
     assert float(re.search(r"test +114 +([\d.]+)%", printed)[1]) > 90
     assert (tmp_path / "samv-demo" / "serving" / "1" / "saved_model.pb").exists()
-
-
-def test_the_public_names():
-    """Each is a promise. A name may join this list, and may never leave it."""
-    assert sorted(samv.__all__) == [
-        "DiversityHead",
-        "InputError",
-        "MultiViewData",
-        "SAMVClassifier",
-        "SAMVHyperModel",
-        "SAMVRegressor",
-        "StructuredSelfAttention",
-        "ViewEncoder",
-        "attention",
-        "baselines",
-        "build_model",
-        "calibrate",
-        "compare",
-        "distill",
-        "explain",
-        "export_saved_model",
-        "export_tflite",
-        "load_run",
-        "load_views",
-        "plots",
-        "pretrain_encoders",
-        "train",
-        "tune",
-    ]

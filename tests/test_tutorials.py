@@ -17,6 +17,7 @@ def without_figures(text):
     return [sorted(re.sub(r"\S*\d\S*", "#", line).split()) for line in text.splitlines()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["serving", "study"])
 def test_a_tutorial_prints_what_its_page_holds(name, tmp_path, monkeypatch, request):
     def run(words):

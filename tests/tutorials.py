@@ -15,15 +15,15 @@ COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 def rerun(page, folder, run):
     """The page with each command's real output. `run(words)` gives that, in the folder."""
 
-    def command(found):
-        printed = "".join(line.rstrip() + "\n" for line in run(shlex.split(found[1])).splitlines())
-        return f"$ {found[1]}\n{printed}"
+    def command(match):
+        printed = "".join(line.rstrip() + "\n" for line in run(shlex.split(match[1])).splitlines())
+        return f"$ {match[1]}\n{printed}"
 
-    def block(found):
-        if found[1] == "console":
-            return f"```console\n{COMMAND.sub(command, found[2])}```"
-        subprocess.run([sys.executable, "-c", found[2]], cwd=folder, check=True)
-        return found[0]
+    def block(match):
+        if match[1] == "console":
+            return f"```console\n{COMMAND.sub(command, match[2])}```"
+        subprocess.run([sys.executable, "-c", match[2]], cwd=folder, check=True)
+        return match[0]
 
     return BLOCK.sub(block, page)
 

@@ -60,6 +60,10 @@ def load_views(path: Any, **options: Any) -> MultiViewData:
     stored = {name: value for name, value in options.items() if name != "schema"}
     settled = reading.settled | ({"encoding": reading.encoding} if reading.encoding else {})
     data.source = Source(
-        [str(item) for item in paths], json.loads(json.dumps(stored, default=list)), settled, reading.notes, reading.files
+        [str(item) for item in paths],
+        json.loads(json.dumps(stored, default=list)),
+        settled,
+        reading.notes,
+        reading.files,
     )
     return data

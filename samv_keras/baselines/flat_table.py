@@ -1,6 +1,7 @@
 """Views as the one table of numbers that a scikit-learn estimator takes, with the network's own scaling."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse
@@ -15,7 +16,7 @@ from samv_keras.model.fitting.batches import inference_batch_size
 from samv_keras.model.plan import ModelPlan
 from samv_keras.model.rows import input_rows
 
-Matrix = np.ndarray | scipy.sparse.csr_array
+Matrix: TypeAlias = np.ndarray | scipy.sparse.csr_array
 
 MAX_DENSE_CELLS = 2**26
 

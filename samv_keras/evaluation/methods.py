@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 from sklearn.base import BaseEstimator
@@ -24,8 +24,8 @@ from samv_keras.model.config import Config
 from samv_keras.model.json_values import to_json
 
 # A name, a fusion layer or its class, a dict of options, an estimator or its class, or a list of estimators.
-MethodSpec = str | keras.layers.Layer | type | Mapping[str, object] | BaseEstimator | Sequence[BaseEstimator]
-MethodsArgument = MethodSpec | Sequence[MethodSpec] | Mapping[str, MethodSpec]
+MethodSpec: TypeAlias = str | keras.layers.Layer | type | Mapping[str, object] | BaseEstimator | Sequence[BaseEstimator]
+MethodsArgument: TypeAlias = MethodSpec | Sequence[MethodSpec] | Mapping[str, MethodSpec]
 RunFold = Callable[[MultiViewData, Fold, SharedOptions], LabelledPredictions]
 
 VIEW_PREFIX = "view:"

@@ -94,7 +94,7 @@ def _requests(signatures: Signatures, rows: Rows) -> Iterator[tuple[Arrays, str,
         for start in range(0, len(rows), batch_size):
             views = list(rows.inputs(slice(start, start + batch_size)).values())
             present = rng.random((len(views[0]), len(views))) >= hidden_share
-            masked_views = [where_present(present[:, index], view).numpy() for index, view in enumerate(views)]
+            masked_views = [np.asarray(where_present(present[:, index], view)) for index, view in enumerate(views)]
             outputs = signatures.network(dict(zip(signatures.schema.names, masked_views, strict=True)), training=False)
             expected = {name: value.numpy() for name, value in outputs.items()}
             yield expected, "serving_default", dict(zip(input_names, masked_views, strict=True))

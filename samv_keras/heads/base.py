@@ -8,7 +8,7 @@ the labels that the predictions come to, encoded as `y` is.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import keras
 import numpy as np
@@ -22,7 +22,7 @@ from samv_keras.masking import Tensor
 
 ClassWeight = str | Mapping[Any, float]  # "balanced", or a weight by class name or code.
 Threshold = str | float  # "auto", or a probability.
-Loss = str | keras.losses.Loss
+Loss: TypeAlias = str | keras.losses.Loss
 
 
 @dataclass(frozen=True, eq=False)

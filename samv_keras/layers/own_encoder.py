@@ -45,7 +45,7 @@ class OwnEncoder(keras.layers.Layer):
             return self.model(inputs, training=training, mask=filled)
         return self.model(inputs, training=training)
 
-    def build_after(self, features_shape: Shape) -> None:
+    def build_projection(self, features_shape: Shape) -> None:
         """Build the layers that follow the user's model, whose output has this shape."""
         self.dense.build(features_shape)
         self.built = True

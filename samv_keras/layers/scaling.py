@@ -21,7 +21,7 @@ MIN_DEVIATION = 1e-37  # The inverse of a smaller one would overflow float32.
 MAX_WEIGHT = 3e38  # About the largest float32.
 
 # The typical norm of a row in each of two forms. With longer rows, the network is confident before it has learned much.
-FORM_LENGTH = 3.0
+TYPICAL_NORM = 3.0
 LENGTH_WEIGHT = 4.0
 
 
@@ -32,9 +32,9 @@ def scaling_for(statistics: ColumnStatistics, has_categories: bool) -> str:
     return "counts" if is_wide and is_sparse and not has_categories else "standard"
 
 
-def length_column(length: Tensor) -> Tensor:
+def norm_feature(length: Tensor) -> Tensor:
     """The rows' Euclidean norms (batch, 1) as a feature, which is zero for a row of the typical norm."""
-    return LENGTH_WEIGHT * (length / FORM_LENGTH - 1)
+    return LENGTH_WEIGHT * (length / TYPICAL_NORM - 1)
 
 
 @saveable
@@ -146,7 +146,7 @@ class ViewScaling(keras.layers.Layer):
         with_indicators = first_squared_norm + len(self.categories)
 
         _assign_clipped(self.rooted, takes_roots)
-        _assign_clipped(self.shrink, FORM_LENGTH / np.sqrt(with_indicators or 1))
+        _assign_clipped(self.shrink, TYPICAL_NORM / np.sqrt(with_indicators or 1))
         _assign_clipped(self.origin, centre**2 if takes_roots else centre)
         _assign_clipped(self.reach, bound)
         _assign_clipped(self.size, multiplier)
@@ -160,7 +160,7 @@ class ViewScaling(keras.layers.Layer):
             scaled = ops.concatenate([scaled, self._indicators(inputs)], axis=-1)
         if self.second:
             forms = [scaled * self.shrink, self._second_form(imputed) * self.shrink]
-            norms = [length_column(ops.sqrt(_squared_norm(form))) for form in forms]
+            norms = [norm_feature(ops.sqrt(_squared_norm(form))) for form in forms]
             scaled = ops.concatenate([*forms, *norms], axis=-1)
         return zero_masked(scaled, present), present
 

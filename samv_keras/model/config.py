@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self, TypedDict, TypeVar
+from typing import Any, Self, TypeAlias, TypedDict, TypeVar
 
 import keras
 
@@ -19,8 +19,8 @@ from samv_keras.model.presets import PRESETS
 from samv_keras.model.schedules import SCHEDULES
 
 Value = TypeVar("Value")
-PerView = Value | Mapping[str, Value]  # One value for all views, or a dict by view.
-LayerChoice = str | keras.layers.Layer | type[keras.layers.Layer]
+PerView: TypeAlias = Value | Mapping[str, Value]  # One value for all views, or a dict by view.
+LayerChoice: TypeAlias = str | keras.layers.Layer | type[keras.layers.Layer]
 
 PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
 

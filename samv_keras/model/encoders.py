@@ -37,7 +37,7 @@ def apply_encoder(
         model = copy_model(choice)
         stop_mask_propagation(model)
         encoder = OwnEncoder(model, units[-1], config.dropout, view.vocabulary, name=name)
-        encoder.build_after(_checked_output_shape(encoder, view, scaled, is_present))
+        encoder.build_projection(_checked_output_shape(encoder, view, scaled, is_present))
         return encoder(scaled, is_present)
     if view.kind == "table":
         return ViewEncoder(units, config.dropout, config.linear_path, name=name)(scaled)

@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import numpy as np
@@ -35,7 +35,7 @@ from samv_keras.saving import saveable
 FORMAT_VERSION = 4
 KERAS_BATCH_SIZE = 32
 
-Callbacks = Sequence[Callback] | CallbackList
+Callbacks: TypeAlias = Sequence[Callback] | CallbackList
 Verbosity = int | str
 Scores = float | list[float] | dict[str, float]
 Predictions = np.ndarray | dict[str, np.ndarray]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -66,7 +66,7 @@ class Rows:
 
 
 # One array or DataFrame is the only view of a model that has one.
-InMemory = MultiViewData | Rows | Views | np.ndarray | pd.DataFrame
+InMemory: TypeAlias = MultiViewData | Rows | Views | np.ndarray | pd.DataFrame
 Stream = Iterable[object]  # A tf.data.Dataset, a PyDataset or a generator.
 LabelledData = MultiViewData | Rows | Sequence[Any]  # The last is (views, y) or (views, y, weights).
 

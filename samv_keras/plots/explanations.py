@@ -129,7 +129,7 @@ def representation(model: SAMVModel | HasModel, data: MultiViewData, ax: "Axes |
     points = _first_two_components(fused.reshape(len(data), -1))
     is_labelled = has_label(data)
     ax = prepare_axes(ax)
-    ax.scatter(*points[~is_labelled].T, color="lightgrey", s=POINT_SIZE, linewidths=0)
+    ax.scatter(points[~is_labelled, 0], points[~is_labelled, 1], color="lightgrey", s=POINT_SIZE, linewidths=0)
     if is_labelled.any():
         labels = data.task.decode(labels_of(data)[is_labelled]).iloc[:, 0]
         _scatter_by_label(ax, points[is_labelled], labels)

@@ -1,7 +1,7 @@
 """Plots of how training went, and of how good the predictions are."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,9 @@ from samv_keras.plots.drawing import HasModel, add_legend, display_name, heat_ma
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Predictor = SAMVModel | HasModel | LabelledPredictions  # The last is for the report, which has its predictions already.
+Predictor: TypeAlias = (
+    SAMVModel | HasModel | LabelledPredictions
+)  # The last is for the report, which has its predictions already.
 
 MAX_TARGETS = 10
 MAX_MARKED_EPOCHS = 30

@@ -2,7 +2,7 @@
 
 import fnmatch
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -15,7 +15,7 @@ from samv_data.dataset import MultiViewData, Views
 from samv_data.errors import InputError, quoted, unknown_name
 from samv_data.ragged import NESTED
 
-EstimatorInput = MultiViewData | Views | pd.DataFrame | scipy.sparse.sparray | npt.ArrayLike
+EstimatorInput: TypeAlias = MultiViewData | Views | pd.DataFrame | scipy.sparse.sparray | npt.ArrayLike
 ColumnChoice = slice | str | int | Iterable[str | int]  # A name may be a pattern, such as "rna_*".
 
 

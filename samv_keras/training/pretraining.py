@@ -40,7 +40,7 @@ class Autoencoders(keras.Model):
 
     def call(self, inputs: dict[str, Tensor], training: bool | None = None) -> Tensor:
         """Each sample's squared error, summed over the columns of the views that it has."""
-        errors = 0.0
+        errors: Tensor = ops.zeros(())
         for index, name in enumerate(self.view_names):
             scaled, is_present = self.scalings[index](inputs[name])
             x = self.encoders[index](scaled, training=training)

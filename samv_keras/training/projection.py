@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from samv_data.view import View
-from samv_keras.layers.scaling import FORM_LENGTH, ViewScaling, length_column
+from samv_keras.layers.scaling import TYPICAL_NORM, ViewScaling, norm_feature
 from samv_keras.model.fitting.batches import round_up_rows
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import Rows
@@ -55,10 +55,10 @@ class ViewProjection:
 
     def student_input(self, rows: ProjectedRows, view: int) -> View:
         """What the scaling layer would give, with coordinates in place of columns."""
-        parts = [FORM_LENGTH * rows.coordinates[form][view] for form in range(len(self.axes))]
+        parts = [TYPICAL_NORM * rows.coordinates[form][view] for form in range(len(self.axes))]
         if self.scaling.second:
             for form, rms_norm in enumerate(self.rms_norms):
-                parts.append(length_column(rms_norm * np.sqrt(rows.squared_norms(form, view))[:, None]))
+                parts.append(norm_feature(rms_norm * np.sqrt(rows.squared_norms(form, view))[:, None]))
         values = self._padded(parts)
         values[~rows.present[:, view]] = np.nan
         return View(values, rows.present[:, view])
@@ -66,13 +66,13 @@ class ViewProjection:
     def kernel_to_student(self, kernel: np.ndarray) -> np.ndarray:
         """An encoder's first kernel (units, scaled columns), as one that does the same to the student's input."""
         *forms, norm_columns = np.split(kernel, np.cumsum([axes.shape[0] for axes in self.axes]), axis=1)
-        parts = [x @ self.axes[form] * (self.rms_norms[form] / FORM_LENGTH) for form, x in enumerate(forms)]
+        parts = [x @ self.axes[form] * (self.rms_norms[form] / TYPICAL_NORM) for form, x in enumerate(forms)]
         return self._padded([*parts, norm_columns])
 
     def kernel_from_student(self, kernel: np.ndarray) -> np.ndarray:
         ends = np.cumsum([axes.shape[1] for axes in self.axes])
         *forms, norm_columns = np.split(kernel[:, : self._used_width], ends, axis=1)
-        parts = [x @ self.axes[form].T * (FORM_LENGTH / self.rms_norms[form]) for form, x in enumerate(forms)]
+        parts = [x @ self.axes[form].T * (TYPICAL_NORM / self.rms_norms[form]) for form, x in enumerate(forms)]
         return np.hstack([*parts, norm_columns])
 
     def _padded(self, parts: list[np.ndarray]) -> np.ndarray:

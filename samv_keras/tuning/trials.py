@@ -9,7 +9,7 @@ from samv_data.dataset import MultiViewData
 from samv_data.errors import InputError
 from samv_data.folds import Fold
 from samv_keras.evaluation.cross_validation import fit_fold
-from samv_keras.layers.fusions.attention import narrow
+from samv_keras.layers.fusions.attention import initialize_narrower
 from samv_keras.model.model import SAMVModel
 from samv_keras.training.callbacks import Logs
 from samv_keras.training.pretraining import PretrainingCache
@@ -48,7 +48,7 @@ class TrialScorer:
         attention_units = config.attention_units
 
         def zero_spare_units(model: SAMVModel) -> None:
-            narrow(model.get_layer("fusion"), attention_units)
+            initialize_narrower(model.get_layer("fusion"), attention_units)
 
         # Every d_s is the widest layer with its spare units at zero, so that all of them share a compiled step.
         is_widened = config.fusion == "attention"

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import scipy.io
 import scipy.stats
+from samv_keras.evaluation.folds import draw_folds
 
 import samv_keras as samv
 from benchmarks.reproduction import claims, fits, sets
@@ -16,7 +17,6 @@ from benchmarks.reproduction.plan import QUICK, Fit, Plan
 from benchmarks.reproduction.report import TITLES, write_report
 from benchmarks.reproduction.results import Results
 from samv_data import catalogue
-from samv_keras.evaluation.folds import draw_folds
 from samv_keras.model.config import Config
 from tests.baselines.planted import planted
 

@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 
 import samv_keras as samv
+from samv_data.folds import draw_split
 from samv_keras.baselines import MVCC, MVNMF, AfterDICS, MultiNMF
 from samv_keras.baselines.grids import GRIDS, candidates
-from samv_keras.evaluation.methods import read_methods
+from samv_keras.evaluation.fold_methods import SharedOptions
+from samv_keras.evaluation.methods import parse_methods
+from samv_keras.model.config import Config
 from tests.baselines.planted import planted
 
 VIEWS, Y, *_ = planted(noise=0.05)
@@ -24,7 +27,7 @@ def test_they_are_methods_of_compare_but_not_by_default(brief, tmp_path):
     accuracy = samv.compare(samv.MultiViewData(VIEWS, Y), tmp_path, "factorisations", cv=2).summary["accuracy"]
     assert accuracy.index.tolist() == ["mvnmf", "multinmf", "mvcc", "after_dics"]
     assert accuracy.min() > 0.9
-    assert not read_methods(None, list(VIEWS)).keys() & set(accuracy.index)
+    assert not parse_methods(None, samv.MultiViewData(VIEWS, Y)).keys() & set(accuracy.index)
 
 
 def test_the_grids_are_as_large_as_the_papers():
@@ -36,12 +39,13 @@ def test_the_grids_are_as_large_as_the_papers():
     }
 
 
-def test_test_labels_change_no_answer(brief):
-    train, validation, test = samv.MultiViewData(planted(noise=4)[0], Y).split()
-    relabelled = samv.MultiViewData(test.views, (test.y + 1) % 3)
-    for method in read_methods("factorisations", list(VIEWS)).values():
-        first, second = (method.run([train, validation, part], {"seed": 0}) for part in (test, relabelled))
-        np.testing.assert_array_equal(first.answers, second.answers)
+def test_test_labels_change_no_prediction(brief):
+    data = samv.MultiViewData(planted(noise=4)[0], Y)
+    fold = draw_split(data, seed=0)
+    relabelled = samv.MultiViewData(data.views, np.where(np.isin(np.arange(len(Y)), fold.test), (Y + 1) % 3, Y))
+    for method in parse_methods("factorisations", data).values():
+        first, second = (method.run(rows, fold, SharedOptions(Config(), {})) for rows in (data, relabelled))
+        np.testing.assert_array_equal(first.predictions, second.predictions)
 
 
 def test_compare_says_what_they_cannot_take_before_it_fits_anything(tmp_path):

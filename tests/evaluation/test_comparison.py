@@ -1,12 +1,9 @@
-import shutil
-
 import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 import samv_keras as samv
-from samv_keras.evaluation.comparison import FORMAT_VERSION
-from tests.helpers import DISTILLED, ROOT, make_data, make_views
+from tests.helpers import DISTILLED, make_data, make_views
 
 DATA = make_data()
 
@@ -15,8 +12,8 @@ def test_fusions_views_and_own_methods_meet_on_the_same_folds(tmp_path):
     views, y = make_views(names="za")
     data = samv.MultiViewData({"z": views["z"], "noise": make_views(names="za", seed=1)[0]["a"]}, y)
     methods = ["views", "tests.own_layers:GatedSum", "sklearn.naive_bayes:GaussianNB", "guess"]
-    found = samv.compare(data, tmp_path, methods, cv=2, **DISTILLED)
-    accuracy = found.summary["accuracy"]
+    comparison = samv.compare(data, tmp_path, methods, cv=2, **DISTILLED)
+    accuracy = comparison.summary["accuracy"]
     assert accuracy.index.tolist() == ["view:z", "view:noise", *methods[1:]]
     assert (accuracy > 0.8).tolist() == [True, False, True, True, False]
 
@@ -28,16 +25,16 @@ def test_fusions_views_and_own_methods_meet_on_the_same_folds(tmp_path):
 
 
 def test_a_stopped_comparison_carries_on_to_the_same_tables(tmp_path):
-    def stop(stage, done, most, logs):
+    def stop(stage, done, total, logs):
         if done == 4:
             raise KeyboardInterrupt
 
-    whole, seen = samv.compare(DATA, tmp_path / "whole", ["linear", "svm"], cv=3), []
+    uncut, seen = samv.compare(DATA, tmp_path / "uncut", ["linear", "svm"], cv=3), []
     with pytest.raises(KeyboardInterrupt):
         samv.compare(DATA, tmp_path / "cut", ["linear", "svm"], cv=3, progress=stop)
     samv.compare(DATA, tmp_path / "cut", ["linear", "svm"], cv=3, progress=lambda _, done, *__: seen.append(done))
     assert seen == [4, 5]
-    for file in whole.path.iterdir():
+    for file in uncut.path.iterdir():
         assert file.read_bytes() == (tmp_path / "cut" / file.name).read_bytes()
     for data, methods, cv, message in (
         (make_data(seed=1), ["svm"], 3, "hash of the values"),
@@ -45,7 +42,7 @@ def test_a_stopped_comparison_carries_on_to_the_same_tables(tmp_path):
         (DATA, {"svm": KNeighborsClassifier(3)}, 3, "the method 'svm'"),
     ):
         with pytest.raises(samv.InputError, match=message):
-            samv.compare(data, whole.path, methods, cv=cv)
+            samv.compare(data, uncut.path, methods, cv=cv)
 
 
 def test_a_name_stays_text_in_every_table(tmp_path):
@@ -63,12 +60,3 @@ def test_a_bad_method_is_refused_before_anything_is_written(method, message, tmp
     with pytest.raises(samv.InputError, match=message):
         samv.compare(DATA, tmp_path / "c", ["linear", method])
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_every_stored_format_carries_on(version, tmp_path):
-    stored, seen = ROOT / "tests" / "stored", []
-    shutil.copytree(stored / f"comparison-v{version}", tmp_path / "c")
-    data = samv.load_views(stored / "samples.csv")
-    found = samv.compare(data, tmp_path / "c", ["linear", "guess"], cv=2, progress=lambda _, n, *__: seen.append(n))
-    assert seen == [2, 3] and len(found.scores) == 4

@@ -4,9 +4,9 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 import samv_keras as samv
-from samv_keras.evaluation.folds import draw_folds, read_cv
-from samv_keras.evaluation.intervals import interval, p_value
-from tests.helpers import DISTILLED, make_views
+from samv_data.folds import draw_folds
+from samv_keras.evaluation.intervals import Resampling
+from tests.helpers import DISTILLED, without_report
 
 PATIENTS = np.arange(120) // 3
 
@@ -18,6 +18,7 @@ def only_the_patient(**given):
     return samv.MultiViewData(views, random.permutation(np.arange(40) % 2)[PATIENTS], **given)
 
 
+@without_report()
 def test_with_groups_the_patient_cannot_be_learned(tmp_path):
     leaky = samv.train(only_the_patient(), tmp_path / "leaky", **DISTILLED)
     run = samv.train(only_the_patient(groups=PATIENTS), tmp_path / "run", cv="3x2", **DISTILLED)
@@ -34,6 +35,7 @@ def test_with_groups_the_patient_cannot_be_learned(tmp_path):
     assert compared.summary["accuracy"].max() < 0.68
 
 
+@without_report()
 def test_shuffled_labels_are_at_chance_even_with_selection(tmp_path):
     """Ten of these columns, chosen on all rows, would give about 80%."""
     random = np.random.default_rng(0)
@@ -42,33 +44,25 @@ def test_shuffled_labels_are_at_chance_even_with_selection(tmp_path):
     assert scores["accuracy"] < 0.62 and scores["auroc"] < 0.65
 
 
-@pytest.mark.parametrize("folds", [1, 4])
-@pytest.mark.parametrize("given", [(), ("test",), ("validation", "test")])
-def test_folds_keep_groups_and_a_given_split(given, folds):
-    parts = np.array([*given, *["train"] * (5 - len(given))])[PATIENTS % 5]
-    data = only_the_patient(groups=PATIENTS, parts=parts)
-    for fold in draw_folds(data, folds, 2, seed=0):
-        sides = [set(PATIENTS[rows]) for rows in (fold.train, fold.validation, fold.test)]
-        assert sum(map(len, sides)) == len(set.union(*sides))
-        assert set(parts[fold.train]) == {"train"}
-        assert set(parts[fold.validation]) == {"validation" if "validation" in given else "train"}
-        assert set(parts[fold.test]) == {"test" if given and folds == 1 else "train"}
-
-
-def test_repeats_differ_and_each_is_stratified():
-    data = samv.MultiViewData(*make_views())
-    folds = draw_folds(data, 5, 2, seed=0)
-    assert {tuple(np.bincount(data.y[fold.test])) for fold in folds} == {(4, 4, 4)}
-    assert len({tuple(fold.test) for fold in folds}) == 10
-
-
 def test_the_interval_is_nadeau_and_bengios():
     scores, error = [0.1, 0.2, 0.3, 0.4, 0.5], (0.025 * (1 / 5 + 1 / 4)) ** 0.5
-    assert interval(0.3, scores, 1 / 4) == pytest.approx([0.3 - 2.7764 * error, 0.3 + 2.7764 * error], abs=1e-4)
-    assert p_value(2.7764 * error, scores, 1 / 4) == pytest.approx(0.05, abs=1e-4)
+    resampling = Resampling(test_ratio=1 / 4, test_sets=np.arange(5))
+    assert resampling.interval(0.3, scores) == pytest.approx([0.3 - 2.7764 * error, 0.3 + 2.7764 * error], abs=1e-4)
+    assert resampling.p_value(2.7764 * error, scores) == pytest.approx(0.05, abs=1e-4)
 
 
-@pytest.mark.parametrize("cv", ["1x5", "5x0", "five", "5x", 2.5, "1000x1000", True])
-def test_what_is_no_cross_validation_is_refused(cv):
-    with pytest.raises(samv.InputError, match="FOLDSxREPEATS"):
-        read_cv(cv)
+def test_a_test_set_that_is_drawn_again_counts_once():
+    """Five groups of a class can be put in five folds in only one way, so repeats bring nothing new."""
+    data = samv.MultiViewData([np.ones(30)], np.arange(30) / 7, groups=np.arange(30) % 5)
+    score_of_group = np.array([0.1, 0.2, 0.3, 0.4, 0.5])
+    results = []
+    for repeats in (1, 10):
+        folds = draw_folds(data, 5, repeats, seed=0)
+        scores, resampling = [score_of_group[fold.test[0] % 5] for fold in folds], Resampling.of(folds)
+        results.append([*resampling.interval(0.3, scores), resampling.p_value(0.3, scores)])
+    assert results[1] == pytest.approx(results[0])
+
+
+def test_fits_that_share_a_given_test_part_each_count():
+    data = only_the_patient(parts=np.where(PATIENTS < 30, "train", "test"))
+    assert Resampling.of(draw_folds(data, 1, 4, seed=0)).test_sets.tolist() == [0, 1, 2, 3]

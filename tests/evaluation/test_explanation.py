@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import samv_keras as samv
-from samv_keras.evaluation.importance import attributions
-from samv_keras.model.inference import predict_rows
+from samv_keras.evaluation.attribution import integrated_gradients
+from samv_keras.model.inference import compute_tensor
 from samv_keras.model.rows import input_rows
 from tests.helpers import DISTILLED, make_data, tiny_model
 
@@ -27,19 +27,19 @@ def run(tmp_path_factory):
 
 
 def test_it_finds_the_planted_views_and_features(run):
-    found = samv.explain(run, DATA)
-    views, features = found.views, found.features.set_index("feature")
+    explanation = samv.explain(run, DATA)
+    views, features = explanation.views, explanation.features.set_index("feature")
     assert views["worth"].idxmax() == "rna" and abs(views.loc["noise", "worth"]) < 0.04
     assert views["alone"].sort_values().index.tolist() == ["noise", "mi", "rna"]
     best = features.nlargest(3, "importance")
     assert set(best.index) == {"rna3", "rna7", "mi5"} and best["stability"].min() == 1
-    assert (found.folds, found.samples) == (3, 240)
-    np.testing.assert_allclose(found.attention.sum(axis=1), 1, atol=1e-5)
+    assert (explanation.folds, explanation.samples) == (3, 240)
+    np.testing.assert_allclose(explanation.attention.sum(axis=1), 1, atol=1e-5)
 
 
 def test_a_sample_and_a_class_have_their_own_attention(run):
     model = run.model
-    weights = predict_rows(model.network.until(model.network.attention), input_rows(model.schema, DATA))
+    weights = compute_tensor(model.network, model.network.backbone.attention, input_rows(model.schema, DATA))
     one, ill = samv.explain(model, DATA, sample="s7"), samv.explain(model, DATA, label="ill")
     np.testing.assert_allclose(one.attention, weights[7], atol=1e-5)
     np.testing.assert_allclose(ill.attention, weights[DATA.y == 0].mean(axis=0), atol=1e-5)
@@ -54,17 +54,21 @@ def test_a_rows_effects_add_up_to_its_distance_from_the_mean_row():
     data = samv.MultiViewData(make_data().views, np.arange(60) / 7)
     model = tiny_model(data, second_scaling=False, fusion="mean")
     row, mean = data[:1], {name: view.mean(axis=0, keepdims=True) for name, view in data.views.items()}
-    scores = model.network.until(model.network.scores)
-    gap = predict_rows(scores, input_rows(model.schema, row)) - predict_rows(scores, input_rows(model.schema, mean))
-    effects = sum(effect.sum() for _, effect in attributions(model, input_rows(model.schema, row)))
+    rows = [input_rows(model.schema, views) for views in (row, mean)]
+    gap = np.subtract(*(compute_tensor(model.network, model.network.outputs[0].scores, each) for each in rows))
+    effects = sum(attribution.signed.sum() for attribution in integrated_gradients(model, rows[0]))
     assert effects == pytest.approx(gap.item(), rel=0.1)
 
 
 def test_with_no_labels_and_no_weights_the_rest_is_still_there():
-    found = samv.explain(tiny_model(DATA, fusion="concat"), DATA.views)
-    assert found.attention is None and found.views["worth"].isna().all() and (found.views["shift"] > 0).all()
+    explanation = samv.explain(tiny_model(DATA, fusion="concat"), DATA.views)
+    assert (
+        explanation.attention is None
+        and explanation.views["worth"].isna().all()
+        and (explanation.views["shift"] > 0).all()
+    )
 
 
 def test_selection_keeps_the_planted_columns_and_reads_no_other():
-    found = samv.explain(tiny_model(DATA, select_features={"rna": 2, "mi": 1, "noise": 1}), DATA).top()
-    assert set(found["feature"][found["view"] != "noise"]) == {"rna3", "rna7", "mi5"}
+    explanation = samv.explain(tiny_model(DATA, select_features={"rna": 2, "mi": 1, "noise": 1}), DATA).top()
+    assert set(explanation["feature"][explanation["view"] != "noise"]) == {"rna3", "rna7", "mi5"}

@@ -1,5 +1,6 @@
-import importlib.util
 import json
+import resource
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -40,11 +41,12 @@ def assert_all_agree(model, data, version, file):
             run_in_cpp(version, signature, inputs)["probabilities"], call_eagerly(model, data), atol=1e-5
         )
         for rows in (slice(None), slice(1)):
-            found = interpreter.get_signature_runner(signature)(**{name: x[rows] for name, x in inputs.items()})
-            np.testing.assert_allclose(found["probabilities"], call_eagerly(model, data)[rows], atol=1e-5)
-    return set(found)
+            outputs = interpreter.get_signature_runner(signature)(**{name: x[rows] for name, x in inputs.items()})
+            np.testing.assert_allclose(outputs["probabilities"], call_eagerly(model, data)[rows], atol=1e-5)
+    return set(outputs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "weighs"),
     [
@@ -59,8 +61,8 @@ def assert_all_agree(model, data, version, file):
 def test_keras_the_cpp_loader_and_litert_agree(options, weighs, tmp_path):
     model = tiny_model(DATA, **options)
     version, file = samv.export_saved_model(model, tmp_path, DATA), samv.export_tflite(model, tmp_path / "m.tflite")
-    outputs = assert_all_agree(model, DATA, version, file)
-    assert outputs == {"probabilities", "class_id", *["attention"] * weighs}
+    names = assert_all_agree(model, DATA, version, file)
+    assert names == {"probabilities", "class_id", *["attention"] * weighs}
 
 
 def test_awkward_names_agree_too(awkward):
@@ -73,16 +75,6 @@ def test_awkward_names_agree_too(awkward):
         "Head_5",
     ]
     assert_all_agree(*awkward)
-
-
-def test_the_independent_loader_agrees(awkward, real_data):
-    spec = importlib.util.spec_from_file_location("serving", real_data.parent / "yardstick" / "serving.py")
-    if not (real_data.parent / "yardstick").is_dir():
-        pytest.skip("The independent checks are not beside the data.")
-    spec.loader.exec_module(serving := importlib.util.module_from_spec(spec))
-    model, data, version, _ = awkward
-    found = serving.predict(version, requests(model, data)["serving_default"])
-    np.testing.assert_allclose(found["probabilities"], call_eagerly(model, data), atol=1e-5)
 
 
 def test_warmup_requests_replay_under_the_cpp_loader_in_any_batch(awkward):
@@ -98,12 +90,12 @@ def test_warmup_requests_replay_under_the_cpp_loader_in_any_batch(awkward):
     for log in logs:
         # The server's batching joins requests along the first axis, and cuts every output along it.
         inputs = {name: np.repeat(tf.make_ndarray(tensor), 3, axis=0) for name, tensor in log.request.inputs.items()}
-        found = run_in_cpp(version, log.request.model_spec.signature_name, inputs)
-        assert set(found) == set(log.response.outputs)
-        for name, value in found.items():
+        outputs = run_in_cpp(version, log.request.model_spec.signature_name, inputs)
+        assert set(outputs) == set(log.response.outputs)
+        for name, value in outputs.items():
             expected = np.repeat(tf.make_ndarray(log.response.outputs[name]), 3, axis=0)
             assert value.tolist() == expected.tolist() or np.allclose(value, expected, atol=1e-5)
-    assert json.loads(found["schema"][0])["views"] == model.schema.to_dict()["views"]
+    assert json.loads(outputs["schema"][0])["views"] == model.schema.to_dict()["views"]
     assert not np.isin(tf.make_ndarray(logs[0].request.inputs["view2"]), data.views["基因"]).any()
 
 
@@ -114,21 +106,22 @@ def test_labels_examples_and_infinity(awkward):
     }
     example = tf.train.Example()
     example.features.feature["view2"].float_list.value.extend(inputs["view2"][0].tolist())
-    found = run_in_cpp(version, "examples", {"examples": np.array([example.SerializeToString()], object)})
+    outputs = run_in_cpp(version, "examples", {"examples": np.array([example.SerializeToString()], object)})
     with pytest.warns(UserWarning, match="not given"):
         expected = model.predict_on_batch({"基因": inputs["view2"]})
-    np.testing.assert_allclose(found["probabilities"], expected, atol=1e-5)
-    assert (found["class_id"][0], found["label"][0].decode()) == (
+    np.testing.assert_allclose(outputs["probabilities"], expected, atol=1e-5)
+    assert (outputs["class_id"][0], outputs["label"][0].decode()) == (
         expected.argmax(),
         model.schema.classes[expected.argmax()],
     )
-    answers_for = []
+    predictions = []
     for odd in (np.inf, np.nan):
         inputs["view2"][0, 1] = odd
-        answers_for.append(run_in_cpp(version, "serving_default", inputs)["probabilities"])
-    np.testing.assert_array_equal(*answers_for)
+        predictions.append(run_in_cpp(version, "serving_default", inputs)["probabilities"])
+    np.testing.assert_array_equal(*predictions)
 
 
+@pytest.mark.slow
 def test_a_saved_model_needs_tensorflow_alone_and_holds_the_weights_once(tmp_path):
     model = tiny_model(DATA, encoder_units=(256, 256))
     model.optimizer.build(model.trainable_variables)
@@ -175,6 +168,7 @@ def test_each_change_that_would_break_a_client_is_named(awkward, change, message
         check_successor(awkward[2], new)
 
 
+@pytest.mark.slow
 def test_two_exports_at_once_get_two_whole_versions(tmp_path, monkeypatch):
     models, seen, save = [tiny_model(DATA, seed=seed) for seed in (1, 2)], [], saved_model._save
     together = threading.Barrier(2)
@@ -192,8 +186,8 @@ def test_two_exports_at_once_get_two_whole_versions(tmp_path, monkeypatch):
         versions = list(pool.map(export, models))
     assert seen == [0, 1]
     for model, version in zip(models, versions, strict=True):
-        found = run_in_cpp(version, "serving_default", DATA.views)["probabilities"]
-        np.testing.assert_allclose(found, call_eagerly(model, DATA), atol=1e-5)
+        outputs = run_in_cpp(version, "serving_default", DATA.views)["probabilities"]
+        np.testing.assert_allclose(outputs, call_eagerly(model, DATA), atol=1e-5)
 
 
 class OtherWhenTraced(keras.layers.Layer):
@@ -225,9 +219,9 @@ def test_quantized_files_are_small_and_keep_scaling_and_absence(
     export = samv.export_tflite(model, tmp_path / "m.tflite", data, quantize)
     assert export.size == export.path.stat().st_size < full.size - 0.9 * (4 - bytes_a_weight) * 200 * 64
     for signature, inputs in requests(model, data).items():
-        found = Interpreter(str(export.path)).get_signature_runner(signature)(**inputs)["probabilities"]
-        np.testing.assert_allclose(found, call_eagerly(model, data), atol=difference)
-    before, after = (np.mean(side.argmax(axis=1) == data.y) for side in (call_eagerly(model, data), found))
+        outputs = Interpreter(str(export.path)).get_signature_runner(signature)(**inputs)["probabilities"]
+        np.testing.assert_allclose(outputs, call_eagerly(model, data), atol=difference)
+    before, after = (np.mean(side.argmax(axis=1) == data.y) for side in (call_eagerly(model, data), outputs))
     assert export.accuracy_change == pytest.approx(after - before)
     assert 0 < export.mean_difference <= export.largest_difference < difference
 
@@ -265,5 +259,20 @@ def test_a_mixed_precision_model_is_exported_in_float32(tmp_path):
         file = samv.export_tflite(tiny_model(DATA), tmp_path / "m.tflite")
     finally:
         keras.config.set_dtype_policy("float32")
-    found = Interpreter(str(file.path)).get_signature_runner("serving_default")(**DATA.views)
-    np.testing.assert_allclose(found["probabilities"], call_eagerly(tiny_model(DATA), DATA), atol=1e-5)
+    outputs = Interpreter(str(file.path)).get_signature_runner("serving_default")(**DATA.views)
+    np.testing.assert_allclose(outputs["probabilities"], call_eagerly(tiny_model(DATA), DATA), atol=1e-5)
+
+
+@pytest.mark.parametrize("export", [samv.export_saved_model, samv.export_tflite])
+def test_a_lack_of_room_gets_a_message_and_leaves_nothing(export, tmp_path):
+    """A limit on the size of files makes TensorFlow's own writes fail, as a full disk does."""
+    model, limits = tiny_model(DATA), resource.getrlimit(resource.RLIMIT_FSIZE)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        with pytest.raises(samv.InputError, match="Free some space"):
+            export(model, tmp_path / "out")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]

@@ -32,7 +32,7 @@ def model():
         samv.MultiViewData(FRAMES, ["unheard of"] * 60),
     ],
 )
-def test_every_form_of_the_same_rows_gets_the_same_answer(model, given):
+def test_every_form_of_the_same_rows_gets_the_same_prediction(model, given):
     for predict in (lambda x: model.predict(x, verbose=0), model.predict_on_batch):
         np.testing.assert_allclose(predict(given), call_eagerly(model, ARRAYS), atol=1e-6)
 
@@ -56,8 +56,8 @@ def test_a_test_set_that_lacks_a_class_is_scored_rightly(model):
 
 def test_a_view_that_is_not_given_is_absent(model):
     with pytest.warns(UserWarning, match="no view at all"), pytest.warns(UserWarning, match="'a' was not given"):
-        found = model.predict({"z": ARRAYS["z"], "m": ARRAYS["m"]}, verbose=0)
-    np.testing.assert_allclose(found, call_eagerly(model, {**ARRAYS, "a": np.full((60, 4), np.nan)}), atol=1e-6)
+        predictions = model.predict({"z": ARRAYS["z"], "m": ARRAYS["m"]}, verbose=0)
+    np.testing.assert_allclose(predictions, call_eagerly(model, {**ARRAYS, "a": np.full((60, 4), np.nan)}), atol=1e-6)
 
 
 def test_categories_are_matched_by_name_and_only_training_ones_are_known():

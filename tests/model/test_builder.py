@@ -35,7 +35,7 @@ def test_presets_are_table_2(preset, row):
     assert (config.attention_units, config.head_units, config.dropout, config.penalty) == (300, 512, 0.5, 1e-4)
 
 
-@pytest.mark.parametrize("fusion", FUSIONS)
+@pytest.mark.parametrize("fusion", ["attention", *(pytest.param(name, marks=pytest.mark.slow) for name in FUSIONS[1:])])
 def test_every_fusion_learns_with_absent_views(fusion):
     train, test = make_data(rows=96, absent=0.4), make_data(absent=0.4, seed=1)
     model = tiny_model(train, fusion=fusion, learning_rate=0.02, dropout=0)
@@ -55,8 +55,8 @@ def test_per_view_options_go_by_name():
 
 
 def test_a_seed_gives_the_weights_and_so_does_keras():
-    own = {"fusion": GatedSum, "head": LinearHead}
-    assert_same_weights(tiny_model(DATA, seed=4, **own), tiny_model(DATA, seed=4, **own))
+    layers = {"fusion": GatedSum, "head": LinearHead}
+    assert_same_weights(tiny_model(DATA, seed=4, **layers), tiny_model(DATA, seed=4, **layers))
     unseeded = []
     for seed in (1, 1, 2):
         keras.utils.set_random_seed(seed)

@@ -22,15 +22,16 @@ try:
 except Exception as error:
     assert "'GatedSum', which is not defined" in str(error), error
 else:
-    sys.exit("A class was found that nobody imported.")
+    sys.exit("A class was predictions that nobody imported.")
 import tests.own_layers
 model, own = (keras.models.load_model(path) for path in sys.argv[1:])
-found = [model.predict(data, verbose=0).tolist(), own.predict(data, verbose=0).tolist()]
+predictions = [model.predict(data, verbose=0).tolist(), own.predict(data, verbose=0).tolist()]
 model.fit(data, epochs=2, verbose=0)
-print(json.dumps([*found, model.predict(data, verbose=0).tolist()]))
+print(json.dumps([*predictions, model.predict(data, verbose=0).tolist()]))
 """
 
 
+@pytest.mark.slow
 def test_a_saved_model_predicts_the_same_and_trains_on_in_a_new_process(tmp_path):
     model, own = tiny_model(DATA, dropout=0), tiny_model(DATA, fusion=GatedSum(scale=3.0), head=LinearHead)
     model.fit(DATA, epochs=2, verbose=0)
@@ -38,8 +39,8 @@ def test_a_saved_model_predicts_the_same_and_trains_on_in_a_new_process(tmp_path
     own.save(tmp_path / "own.keras")
     expected = [call_eagerly(model, DATA), call_eagerly(own, DATA)]
     model.fit(DATA, epochs=2, verbose=0)
-    found = json.loads(run_python(RELOAD, tmp_path / "model.keras", tmp_path / "own.keras"))
-    np.testing.assert_allclose(found, [*expected, call_eagerly(model, DATA)], atol=1e-6)
+    predictions = json.loads(run_python(RELOAD, tmp_path / "model.keras", tmp_path / "own.keras"))
+    np.testing.assert_allclose(predictions, [*expected, call_eagerly(model, DATA)], atol=1e-6)
 
 
 def test_a_file_holds_every_option_and_no_id_and_a_newer_one_is_refused(tmp_path):
@@ -72,6 +73,7 @@ assert samv.pretrain_encoders(model, data, epochs=1).history["loss"][0] > 0
 """
 
 
+@pytest.mark.slow
 def test_jax_without_tensorflow_trains_to_the_same_weights(tmp_path):
     model = tiny_model(DATA, schedule="cosine")
     model.save(tmp_path / "start.keras")

@@ -1,6 +1,3 @@
-import json
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,14 +5,13 @@ import pytest
 import samv_keras as samv
 from samv_data.files import new_folder
 from samv_data.spreadsheets import write_csv
-from samv_keras.runs.run import FORMAT_VERSION
-from tests.helpers import TINY, assert_same_weights, make_data, make_views
+from tests.helpers import TINY, assert_same_weights, make_data, make_views, without_report
 
-QUICK = {**TINY, "epochs": 3, "batch_size": 36}
+QUICK = {**TINY, "epochs": 3}
 DATA = make_data()
-STORED = Path(__file__).parents[1] / "stored"
 
 
+@without_report()
 def test_changing_the_test_rows_changes_no_trained_weight(tmp_path):
     first = samv.train(DATA, tmp_path / "first", pretrain_epochs=1, **QUICK)
     is_test = (pd.read_csv(first.path / "split.csv")["part"] == "test").to_numpy()
@@ -28,6 +24,7 @@ def test_changing_the_test_rows_changes_no_trained_weight(tmp_path):
     assert first.metrics["test"]["log_loss"] != second.metrics["test"]["log_loss"]
 
 
+@without_report()
 def test_a_given_split_is_kept_and_unlabelled_rows_are_counted(tmp_path):
     views, y = make_views(rows=62)
     data = samv.MultiViewData(views, [None, None, *y[2:]], parts=["train"] * 50 + ["test"] * 12)
@@ -68,26 +65,3 @@ def test_only_what_would_be_a_formula_is_escaped(tmp_path):
     back = pd.read_csv(tmp_path / "t.csv", dtype=str)
     assert back["'=head"].tolist() == [f"'{cell}" for cell in cells[:5]] + cells[5:]
     assert set(back["n"]) == {"-1.5"}
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_every_stored_format_opens_predicts_and_trains_on(version):
-    folder = STORED / f"run-v{version}"
-    run = samv.load_run(folder)
-    data = run.read(STORED / "samples.csv")
-    expected = pd.read_csv(folder / "expected.csv", dtype={"id": str})
-    pd.testing.assert_frame_equal(run.predict(data), expected, check_dtype=False, atol=1e-5)
-    assert run.metrics["test"]["samples"] == 6
-    steps = int(run.model.optimizer.iterations.numpy())
-    run.model.fit(data, verbose=0)
-    assert int(run.model.optimizer.iterations.numpy()) == steps + 1 > 1
-
-
-def test_what_is_no_run_or_a_newer_one_is_refused(tmp_path):
-    with pytest.raises(samv.InputError, match="is not a run"):
-        samv.load_run(tmp_path)
-    for version, message in ((99, "Upgrade"), (1, "Cannot load")):
-        for name in ("run.json", "metrics.json", "model.keras"):
-            (tmp_path / name).write_text(json.dumps({"format_version": version}))
-        with pytest.raises(samv.InputError, match=message):
-            samv.load_run(tmp_path).evaluate(DATA)

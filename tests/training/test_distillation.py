@@ -6,9 +6,18 @@ import scipy.sparse
 import scipy.special
 
 import samv_keras as samv
-from samv_keras.training import distillation
-from samv_keras.training.recipe import run_recipe
-from tests.helpers import DISTILLED, assert_same_weights, call_eagerly, make_data, make_views, tiny_model
+from samv_keras.training import teaching
+from samv_keras.training.recipe import fit_recipe
+from tests.helpers import (
+    DISTILLED,
+    assert_same_weights,
+    call_eagerly,
+    make_data,
+    make_views,
+    tiny_config,
+    tiny_model,
+    without_report,
+)
 
 TRAIN, VALIDATION, TEST = make_data(absent=0.2), make_data(rows=21, seed=1), make_data(rows=90, absent=0.3, seed=2)
 
@@ -17,6 +26,7 @@ def accuracy(model, data):
     return np.mean(call_eagerly(model, data).argmax(axis=1) == data.y)
 
 
+@without_report()
 def test_the_default_run_is_distilled_and_calibrated_and_exports(tmp_path):
     run = samv.train(TRAIN, tmp_path / "run", **DISTILLED)
     model = samv.load_run(run.path).model
@@ -45,13 +55,13 @@ def test_sparse_views_and_a_seed_give_the_same_weights_and_zero_weights_drop_row
 
 
 def test_past_the_teachers_capacity_the_labels_train_on(monkeypatch):
-    monkeypatch.setattr(distillation, "MOST_TEACHER_ROWS", 30)
-    monkeypatch.setattr(distillation, "FEWEST_TEACHER_ROWS", 1)
-    model = tiny_model(TRAIN, **DISTILLED, epochs=5)
-    history, ending = run_recipe(model, TRAIN, VALIDATION)
+    monkeypatch.setattr(teaching, "MAX_TEACHER_ROWS", 30)
+    monkeypatch.setattr(teaching, "MIN_TEACHER_ROWS", 1)
+    result = fit_recipe(TRAIN, VALIDATION, tiny_config(**DISTILLED, epochs=5))
+    model, history = result.model, result.history
     assert ["accuracy" in logs for logs in history] == [False] * 4 + [True] * 5
     assert [logs["epoch"] for logs in history] == list(range(1, 10))
-    assert ending["best_epoch"] >= 4
+    assert result.selection.best_epoch >= 4
     assert accuracy(model, TEST) > 0.9
 
 
@@ -60,14 +70,14 @@ def test_ctrl_c_keeps_what_has_been_distilled():
         if done == 3:
             raise KeyboardInterrupt
 
-    model = tiny_model(TRAIN, **DISTILLED)
-    assert run_recipe(model, TRAIN, VALIDATION, interrupt)[1] == {"epochs": 3, "best_epoch": 3, "interrupted": True}
-    assert accuracy(model, TEST) > 0.8
+    result = fit_recipe(TRAIN, VALIDATION, tiny_config(**DISTILLED), progress=interrupt)
+    assert (len(result.history), result.selection.best_epoch, result.interrupted) == (3, 3, True)
+    assert accuracy(result.model, TEST) > 0.8
 
 
 def test_what_cannot_be_distilled_is_named():
     with pytest.raises(samv.InputError, match=r"diverged.*learning_rate"):
-        run_recipe(tiny_model(TRAIN, **DISTILLED | {"learning_rate": 1e30}), TRAIN, VALIDATION)
+        fit_recipe(TRAIN, VALIDATION, tiny_config(**DISTILLED | {"learning_rate": 1e30}))
     model = tiny_model(TRAIN)
     with pytest.raises(samv.InputError, match="at least zero"):
         samv.distill(model, TRAIN, sample_weight=-np.ones(60))

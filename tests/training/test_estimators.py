@@ -10,10 +10,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import samv_keras as samv
-from samv_keras.training import estimators
-from tests.helpers import DISTILLED, assert_same_weights, make_views
+from samv_keras.training import estimators, refit
+from tests.helpers import DISTILLED, assert_same_weights, estimator_options, make_views, record_calls
 
-QUICK = {name: value for name, value in DISTILLED.items() if name != "seed"} | {"random_state": 0}
+QUICK = estimator_options(DISTILLED)
 (VIEWS, Y), (NEW, NEW_Y) = make_views(), make_views(rows=30, seed=1)
 LABELS = np.array(["cat", "dog", "eel"])
 
@@ -27,7 +27,7 @@ def fitted():
     return samv.SAMVClassifier(**QUICK).fit(VIEWS, LABELS[Y])
 
 
-def test_it_answers_in_the_users_labels_and_pickles(fitted):
+def test_it_predicts_in_the_users_labels_and_pickles(fitted):
     assert fitted.score(NEW, LABELS[NEW_Y]) > 0.9
     np.testing.assert_allclose(fitted.predict_proba(NEW), fitted.model_.predict_on_batch(NEW), atol=1e-6)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict_proba(NEW), fitted.predict_proba(NEW))
@@ -56,12 +56,12 @@ def test_a_grid_search_over_a_pipeline_sets_any_option():
 
 
 def test_rows_are_held_out_by_group_only_where_needed_and_a_refit_takes_all(monkeypatch):
-    calls, real = [], estimators.run_recipe
-    monkeypatch.setattr(estimators, "run_recipe", lambda *given, **more: calls.append(given) or real(*given, **more))
+    fits, refits = (record_calls(monkeypatch, module, "fit_recipe") for module in (estimators, refit))
     samv.SAMVClassifier(**QUICK, refit=True).fit(list(VIEWS.values()), Y, validation_data=(list(NEW.values()), NEW_Y))
     samv.SAMVClassifier(**QUICK | {"distill_epochs": 0}, epochs=2).fit(VIEWS, Y, groups=np.arange(60) // 3)
-    assert [(len(train), held and len(held)) for _, train, held in calls] == [(60, 30), (90, None), (48, 12)]
-    assert not set(calls[2][1].groups) & set(calls[2][2].groups)
+    assert [(len(train), len(validation)) for train, validation, _ in fits] == [(60, 30), (48, 12)]
+    assert [(len(train), validation) for train, validation, _ in refits] == [(90, None)]
+    assert not set(fits[1][0].groups) & set(fits[1][1].groups)
 
 
 def test_sample_weights_move_the_boundary():
@@ -74,6 +74,7 @@ def test_sample_weights_move_the_boundary():
 RANDOM = "Repeating a row changes the random draws, so the two fits agree only roughly."
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [
         kind(**QUICK | {"distill_epochs": 2, "learning_rate": 0.03})

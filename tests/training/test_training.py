@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import samv_keras as samv
-from samv_keras.training.recipe import run_recipe
-from tests.helpers import call_eagerly, make_data, tiny_model
+from samv_keras.training.recipe import fit_recipe
+from tests.helpers import call_eagerly, make_data, tiny_config, tiny_model
 
 TRAIN, VALIDATION = make_data(rows=32, absent=0.2), make_data(rows=15, seed=1)
 
@@ -30,13 +30,13 @@ def test_pretraining_moves_the_encoders_alone_and_reads_no_label():
 
 def test_early_stopping_restores_the_best_epoch():
     noise = samv.MultiViewData(VALIDATION.views, np.roll(VALIDATION.classes[VALIDATION.y], 1))
-    model = tiny_model(TRAIN, learning_rate=0.05, patience=4, calibration=False)
-    history, ending = run_recipe(model, TRAIN, noise)
+    result = fit_recipe(TRAIN, noise, tiny_config(learning_rate=0.05, patience=4, calibration=False))
+    model, history = result.model, result.history
     best = max(history, key=lambda logs: (logs["val_accuracy"], -logs["val_loss"]))
-    assert best["epoch"] == ending["best_epoch"] < ending["epochs"] == len(history) < model.config.epochs
+    assert best["epoch"] == result.selection.best_epoch < len(history) < model.config.epochs
     assert model.evaluate(noise, verbose=0) == pytest.approx([best["val_loss"], best["val_accuracy"]], abs=1e-5)
 
 
 def test_divergence_is_an_error_that_names_the_rate():
     with pytest.raises(samv.InputError, match=r"diverged.*learning_rate"):
-        run_recipe(tiny_model(TRAIN, learning_rate=1e30), TRAIN, VALIDATION)
+        fit_recipe(TRAIN, VALIDATION, tiny_config(learning_rate=1e30))

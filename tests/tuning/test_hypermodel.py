@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import samv_keras as samv
+from samv_keras.model.rows import unpack_labelled
 from samv_keras.training import pretraining
-from tests.helpers import TINY, make_data
+from samv_keras.training.calibration import fit_calibration
+from tests.helpers import TINY, assert_same_weights, make_data, record_calls
 
 TRAIN, VALIDATION = make_data(), make_data(rows=30, seed=1)
 SMALL = TINY | {"batch_size": 32}
@@ -36,8 +38,7 @@ def test_a_stock_tuner_scores_on_the_rows_that_it_is_given(kind, tmp_path):
 
 
 def test_a_promoted_model_goes_on_from_its_weights_and_its_place_in_the_schedule(tmp_path, monkeypatch):
-    calls, real = [], pretraining.pretrain_encoders
-    monkeypatch.setattr(pretraining, "pretrain_encoders", lambda *a, **k: calls.append(real(*a, **k)))
+    calls = record_calls(monkeypatch, pretraining, "pretrain_encoders")
     options = SMALL | {"schedule": "exponential", "decay_epochs": 1, "decay_rate": 0.5, "pretrain_epochs": 1}
     worst_first = keras_tuner.Objective("val_loss", "max")  # So that the checkpoint is not of the last epoch.
     tuner = keras_tuner.Hyperband(samv.SAMVHyperModel(TRAIN, **options), worst_first, 4, 2, seed=1, directory=tmp_path)
@@ -46,13 +47,13 @@ def test_a_promoted_model_goes_on_from_its_weights_and_its_place_in_the_schedule
     assert len(calls) == 1
     behind = 0
     for trial in tuner.oracle.trials.values():
-        values, own = trial.hyperparameters.values, seen[trial.trial_id]
-        for epoch, rate in own["rates"].items():
+        values, watched = trial.hyperparameters.values, seen[trial.trial_id]
+        for epoch, rate in watched["rates"].items():
             assert rate == pytest.approx(values["learning_rate"] * 0.5**epoch, rel=1e-5)
         if parent := values.get("tuner/trial_id"):
             ends, step = seen[parent]["ends"], tuner.oracle.trials[parent].best_step
             behind += step < len(ends) - 1
-            assert all(map(np.array_equal, own["start"], ends[step]))
+            assert all(map(np.array_equal, watched["start"], ends[step]))
     assert behind
 
 
@@ -91,3 +92,27 @@ def test_divergence_fails_a_trial_and_bad_data_stops_the_search(tmp_path):
     assert "diverged" in failed.message
     with pytest.raises(ValueError, match="Unknown view 'q'"):
         keras_tuner.GridSearch(hypermodel, "val_accuracy", directory=tmp_path / "b").search(make_data(names="q"))
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {"cat": 9}])
+def test_the_option_class_weight_trains_as_that_argument_of_fit_does(class_weight):
+    train, hp = TRAIN[(TRAIN.y > 0) | (np.arange(60) < 20)], keras_tuner.HyperParameters()
+    hypermodel = samv.SAMVHyperModel(train, class_weight=class_weight, **SMALL)
+    searched, weighted, unweighted = (hypermodel.build(hp) for _ in range(3))
+    hypermodel.fit(hp, searched, train, epochs=2, verbose=0)
+    weighted.fit(train, epochs=2, verbose=0, class_weight=class_weight)
+    unweighted.fit(train, epochs=2, verbose=0)
+    assert_same_weights(searched, weighted)
+    assert not np.allclose(searched.get_layer("head").get_weights()[0], unweighted.get_layer("head").get_weights()[0])
+
+
+@pytest.mark.parametrize("options", [{"threshold": 0.2}, {"metric": "balanced_accuracy"}])
+def test_the_best_model_of_a_stock_tuner_has_its_threshold(options, tmp_path):
+    train, validation = (samv.MultiViewData(data.views, data.y == 0) for data in (TRAIN, VALIDATION))
+    hypermodel = samv.SAMVHyperModel(train, **SMALL, **options)
+    tuner = keras_tuner.RandomSearch(hypermodel, "val_loss", max_trials=1, directory=tmp_path, seed=1)
+    tuner.search(train, validation_data=validation, epochs=2, verbose=0)
+    (model,) = tuner.get_best_models()
+    searched = model.calibration["threshold"]
+    fit_calibration(model, unpack_labelled(model.schema, validation), temperature=False)
+    assert searched == pytest.approx(model.calibration["threshold"]) and searched != 0.5

@@ -16,16 +16,17 @@ import samv_keras as samv
 from samv_keras.tuning import isolation
 from tests.helpers import ROOT, TINY, free_port, make_data, make_views, run_python
 
+pytestmark = pytest.mark.slow
+
 SMALL = [f"--set={setting}" for setting in ("encoder_units=8", "head_units=8", "batch_size=32", "attention_units=4")]
 QUICK = [*SMALL, "--set=distill_epochs=0", "--epochs", "3", "--folds", "1"]
 SAMV = "from samv_cli.app import main; main()"
-IMPATIENT = "import samv_keras.tuning.oracle as oracle; oracle.SILENCE = 6;"
+IMPATIENT = "import samv_keras.tuning.oracle as oracle; oracle.HEARTBEAT_TIMEOUT = 6;"
 DIES_IN_ITS_SECOND_TRIAL = """
-import multiprocessing
 import os, signal
-from samv_keras.tuning.trials import Scorer
-scores = iter([Scorer.score, lambda *_: os.kill(os.getpid(), signal.SIGKILL)])
-Scorer.score = lambda *given: next(scores)(*given)
+from samv_keras.tuning.trials import TrialScorer
+scores = iter([TrialScorer.score, lambda *_: os.kill(os.getpid(), signal.SIGKILL)])
+TrialScorer.score = lambda *given: next(scores)(*given)
 """
 WAITS_FOR_THAT_TRIAL = """
 import pathlib, sys, time
@@ -122,7 +123,9 @@ def test_the_example_script_runs(search, tmp_path):
 def test_trials_that_vary_the_network_run_in_a_child_whose_death_fails_only_one(tmp_path, monkeypatch):
 
     monkeypatch.setattr(
-        isolation, "_score", lambda *given: os._exit(9) if given[1]["hops"] == 3 else isolation._score(*given)
+        isolation,
+        "_score_in_child",
+        lambda values: os._exit(9) if values["hops"] == 3 else isolation._score_in_child(values),
     )
     options = TINY | {"batch_size": 32, "schedule": "constant", "learning_rate": 0.01, "epochs": 3}
     run = samv.tune(make_data(), tmp_path, space={"hops": [2, 3]}, folds=1, **options)

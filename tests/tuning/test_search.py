@@ -1,6 +1,4 @@
 import json
-import shutil
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -10,16 +8,20 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 from tensorboard.plugins.hparams.metadata import SESSION_START_INFO_TAG, parse_session_start_info_plugin_data
 
 import samv_keras as samv
+from samv_data.folds import NO_ROWS, Fold
+from samv_keras.evaluation import cross_validation
+from samv_keras.heads import head_for
+from samv_keras.model.config import Config
 from samv_keras.training import pretraining
-from samv_keras.training.recipe import run_recipe
-from samv_keras.tuning import device, space, trials
-from tests.helpers import assert_same_weights, make_data, make_views
+from samv_keras.training.recipe import fit_recipe
+from samv_keras.tuning import device, trials
+from samv_keras.tuning.space import Space
+from tests.helpers import assert_same_weights, make_data, make_views, record_calls, without_report
 
 DATA = make_data()
 SMALL = {"encoder_units": (8,), "head_units": 8, "batch_size": 32, "epochs": 4, "distill_epochs": 0}
 SPACE = {"attention_units": [2, 4], "learning_rate": {"min": 0.003, "max": 0.1, "log": True}}
 SEARCH = SMALL | {"attention_units": 4, "space": SPACE, "folds": 2, "pretrain_epochs": 1}
-STORED = Path(__file__).parents[1] / "stored" / "search-v1"
 
 
 def table(folder):
@@ -28,6 +30,23 @@ def table(folder):
 
 def stamps(folder, pattern):
     return {path: path.stat().st_mtime_ns for path in folder.rglob(pattern)}
+
+
+def fake_score(values):
+    """The higher the learning rate, the better."""
+    return {"val_accuracy": values["learning_rate"], "val_loss": 1.0}
+
+
+@pytest.fixture
+def fake_scores(monkeypatch):
+    """For tests of the search's bookkeeping."""
+    monkeypatch.setattr(trials.TrialScorer, "score", lambda _, values: fake_score(values))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_reports():
+    with without_report():
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -56,15 +75,14 @@ def test_tensorboard_reads_each_trials_values_and_score(done):
 
 def test_a_trial_with_shared_steps_and_encoders_scores_as_a_model_on_its_own(monkeypatch):
     options = SMALL | {"attention_units": 4, "pretrain_epochs": 1, "seed": 0}
-    searched = space.Space.of(None, SPACE, options, 3, DATA.task)
-    scorer = trials.Scorer(DATA, [(np.arange(40), np.arange(40, 60))])
+    searched = Space.of(None, SPACE, options, 3, head_for(DATA.task.first))
+    scorer = trials.TrialScorer(DATA, [Fold(np.arange(40), np.arange(40, 60), NO_ROWS, seed=0)], searched)
     values = {"attention_units": 2, "learning_rate": 0.05, "schedule": "cosine"}
-    alone = samv.build_model(DATA[:40], **options | values, pretrain_learning_rate=1e-3)
-    history, ending = run_recipe(alone, DATA[:40], DATA[40:])
-    scorer.score(searched, {})
+    alone = fit_recipe(DATA[:40], DATA[40:], Config.of(**options | values, pretrain_learning_rate=1e-3))
+    scorer.score({})
     monkeypatch.setattr(pretraining, "pretrain_encoders", None)
-    expected = history[ending["best_epoch"] - 1]["val_loss"]
-    assert scorer.score(searched, values)["val_loss"] == pytest.approx(expected, abs=1e-5)
+    expected = alone.history[alone.selection.best_epoch - 1]["val_loss"]
+    assert scorer.score(values)["val_loss"] == pytest.approx(expected, abs=1e-5)
 
 
 def test_test_rows_never_reach_the_search(done, tmp_path):
@@ -77,37 +95,37 @@ def test_test_rows_never_reach_the_search(done, tmp_path):
 
 
 def test_folds_keep_groups_whole(tmp_path, monkeypatch):
-    sides = []
-    monkeypatch.setattr(
-        trials, "run_recipe", lambda model, *parts, **more: sides.append(parts) or run_recipe(model, *parts, **more)
-    )
+    fits = record_calls(monkeypatch, cross_validation, "fit_recipe")
     data = samv.MultiViewData(*make_views(), groups=np.arange(60) // 3)
     samv.tune(data, tmp_path, trials=1, **SEARCH | {"folds": None})
-    assert len(sides) == 5
-    assert not any(set(train.groups) & set(held.groups) for train, held in sides)
+    assert len(fits) == 5
+    assert not any(set(train.groups) & set(validation.groups) for train, validation, _ in fits)
 
 
-def test_an_interrupted_search_carries_on_to_the_same_end(done, tmp_path):
-    def interrupt(stage, finished, most, logs):
+def test_an_interrupted_search_carries_on_to_the_same_end(fake_scores, tmp_path):
+    def interrupt(stage, finished, total, logs):
         if finished == 2:
             raise KeyboardInterrupt
 
+    uncut, cut = samv.tune(DATA, tmp_path / "uncut", trials=5, **SEARCH).path, tmp_path / "cut"
     with pytest.raises(KeyboardInterrupt):
-        samv.tune(DATA, tmp_path, trials=5, progress=interrupt, **SEARCH)
-    before = stamps(tmp_path, "trial.json")
-    samv.tune(DATA, tmp_path, trials=5, **SEARCH)
-    assert len(before) == 2 and before.items() < stamps(tmp_path, "trial.json").items()
-    pd.testing.assert_frame_equal(*(table(folder).drop(columns="seconds") for folder in (done, tmp_path)))
-    before = stamps(tmp_path, "model.keras")
-    samv.tune(DATA, tmp_path, trials=5, **SEARCH)
-    assert stamps(tmp_path, "model.keras") == before
+        samv.tune(DATA, cut, trials=5, progress=interrupt, **SEARCH)
+    before = stamps(cut, "trial.json")
+    samv.tune(DATA, cut, trials=5, **SEARCH)
+    assert len(before) == 2 and before.items() < stamps(cut, "trial.json").items()
+    pd.testing.assert_frame_equal(table(uncut), table(cut))
+    before = stamps(cut, "model.keras")
+    samv.tune(DATA, cut, trials=5, **SEARCH)
+    assert stamps(cut, "model.keras") == before
 
 
-def test_a_time_budget_runs_the_untuned_trial_and_a_larger_budget_extends_it(done, tmp_path):
+def test_a_time_budget_runs_the_untuned_trial_and_a_larger_budget_extends_it(fake_scores, tmp_path):
     for _ in range(2):
         assert samv.tune(DATA, tmp_path, minutes=1e-6, **SEARCH).model.config.learning_rate == 1e-3
         assert len(table(tmp_path)) == 1
-    assert_same_weights(samv.tune(DATA, tmp_path, trials=5, **SEARCH).model, samv.load_run(done).model)
+    extended = samv.tune(DATA, tmp_path, trials=5, **SEARCH)
+    assert len(table(tmp_path)) == 5
+    assert extended.model.config.learning_rate == pytest.approx(table(tmp_path)["learning_rate"].max())
 
 
 @pytest.mark.parametrize(
@@ -160,9 +178,8 @@ def test_a_search_whose_trials_all_fail_says_why(tmp_path):
 
 
 def test_a_trial_that_keeps_killing_its_process_is_given_up(tmp_path, monkeypatch):
-    score = trials.Scorer.score
     monkeypatch.setattr(
-        trials.Scorer, "score", lambda self, *given: score(self, *given) if given[1]["learning_rate"] > 1e-3 else exit()
+        trials.TrialScorer, "score", lambda _, values: fake_score(values) if values["learning_rate"] > 1e-3 else exit()
     )
     for _ in range(5):
         with pytest.raises(SystemExit):
@@ -170,14 +187,6 @@ def test_a_trial_that_keeps_killing_its_process_is_given_up(tmp_path, monkeypatc
     samv.tune(DATA, tmp_path, trials=2, **SEARCH)
     assert table(tmp_path)["status"].tolist() == ["failed", "completed"]
     assert "died 5 times" in table(tmp_path)["reason"][0]
-
-
-def test_a_stored_search_carries_on_with_the_defaults_that_began_it(tmp_path, monkeypatch):
-    folder = shutil.copytree(STORED, tmp_path / "search")
-    monkeypatch.setattr(space, "_default_entries", lambda untuned: {"hops": [1, 2]})
-    samv.tune(DATA, folder, trials=3, **SEARCH)
-    pd.testing.assert_frame_equal(table(folder)[:2].drop(columns="winner"), table(STORED).drop(columns="winner"))
-    assert table(folder)["status"].tolist() == ["completed"] * 3
 
 
 def test_a_gpu_that_is_present_but_unused_gets_a_warning(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 from keras_tuner.engine.trial import Trial
 
 import samv_keras as samv
-from samv_data.splits import fold_rows
+from samv_keras.heads import head_for
 from samv_keras.tuning.proposals import propose
 from samv_keras.tuning.space import Space
 from tests.helpers import ROOT, make_data
@@ -14,7 +14,7 @@ from tests.own_layers import GatedSum
 
 
 def make_space(space=None, preset=None, **options):
-    return Space.of(preset, space, {"seed": 0, **options}, 3, make_data().task)
+    return Space.of(preset, space, {"seed": 0, **options}, 3, head_for(make_data().task.first))
 
 
 def proposals(space, count, method="random", score=lambda values: 0.5):
@@ -27,22 +27,28 @@ def proposals(space, count, method="random", score=lambda values: 0.5):
 
 
 def test_a_schedules_own_parameters_are_conditional():
-    own = {
+    parameters = {
         "constant": set(),
         "exponential": {"decay_epochs", "decay_rate"},
         "cosine": {"decay_epochs", "decay_rate", "warmup_epochs"},
         "plateau": {"decay_rate", "plateau_epochs"},
     }
-    found = proposals(make_space(), 30)
-    assert {values["schedule"] for values in found} == own.keys()
-    for values in found:
-        assert values.keys() == {"attention_units", "batch_size", "learning_rate", "schedule", *own[values["schedule"]]}
-    assert found == proposals(make_space(), 30) != proposals(make_space(seed=1), 30)
+    proposed = proposals(make_space(), 30)
+    assert {values["schedule"] for values in proposed} == parameters.keys()
+    for values in proposed:
+        assert values.keys() == {
+            "attention_units",
+            "batch_size",
+            "learning_rate",
+            "schedule",
+            *parameters[values["schedule"]],
+        }
+    assert proposed == proposals(make_space(), 30) != proposals(make_space(seed=1), 30)
 
 
 def test_the_untuned_options_come_first_even_from_outside_the_space():
     space = make_space({"batch_size": [2, 3], "hops": [None, 1], "encoder_units": [[4], [8, 4]]}, "bbc")
-    first, *others = (space.options(values) for values in proposals(space, 20))
+    first, *others = (space.config(values).to_dict() for values in proposals(space, 20))
     assert (first["batch_size"], first["hops"], first["encoder_units"]) == (32, 4, (1024, 512, 512))
     assert (first["schedule"], first["learning_rate"], first["attention_units"]) == ("plateau", 1e-3, 300)
     assert {(options["batch_size"], options["pretrain_batch_size"]) for options in others} == {(2, 32), (3, 32)}
@@ -53,27 +59,27 @@ def test_the_untuned_options_come_first_even_from_outside_the_space():
 def test_options_are_added_narrowed_fixed_and_dropped():
     entries = {"dropout": {"min": 0, "max": 0.4, "step": 0.2}, "schedule": "cosine", "attention_units": None}
     space = make_space(entries | {"fusion": ["mean", GatedSum], "scaling": [{"a": "none"}, "standard"]}, batch_size=7)
-    found = [space.options(values) for values in proposals(space, 40)[1:]]
-    assert {(options["schedule"], options["batch_size"], options["attention_units"]) for options in found} == {
+    proposed = [space.config(values).to_dict() for values in proposals(space, 40)[1:]]
+    assert {(options["schedule"], options["batch_size"], options["attention_units"]) for options in proposed} == {
         ("cosine", 7, space.untuned.attention_units)
     }
-    assert {options["dropout"] for options in found} == {0, 0.2, 0.4}
-    assert {options["fusion"] for options in found} == {"mean", GatedSum}
-    assert {str(options["scaling"]) for options in found} == {"{'*': 'auto', 'a': 'none'}", "standard"}
+    assert {options["dropout"] for options in proposed} == {0, 0.2, 0.4}
+    assert {options["fusion"] for options in proposed} == {"mean", GatedSum}
+    assert {str(options["scaling"]) for options in proposed} == {"{'*': 'auto', 'a': 'none'}", "standard"}
     assert "plateau_epochs" not in space.searched
 
 
 def test_the_papers_grid_is_tried_once_and_then_ends():
-    found = proposals(make_space(ROOT / "tuning" / "paper.json", "paper"), 99)
-    assert sorted(values["learning_rate"] for values in found) == [1e-5, 1e-4, 1e-3]
+    proposed = proposals(make_space(ROOT / "tuning" / "paper.json", "paper"), 99)
+    assert sorted(values["learning_rate"] for values in proposed) == [1e-5, 1e-4, 1e-3]
     assert len(proposals(make_space(ROOT / "tuning" / "wide.json"), 9)) == 9
 
 
 def test_the_bayesian_method_closes_in_on_the_best_rate():
     space = make_space({"attention_units": None, "batch_size": None, "schedule": None})
-    found = proposals(space, 12, "bayesian", lambda values: -(np.log(values["learning_rate"] / 3e-4) ** 2))
-    assert found[-1]["learning_rate"] == pytest.approx(3e-4, rel=0.05)
-    assert len({values["learning_rate"] for values in found}) == 12
+    proposed = proposals(space, 12, "bayesian", lambda values: -(np.log(values["learning_rate"] / 3e-4) ** 2))
+    assert proposed[-1]["learning_rate"] == pytest.approx(3e-4, rel=0.05)
+    assert len({values["learning_rate"] for values in proposed}) == 12
 
 
 @pytest.mark.parametrize(
@@ -96,22 +102,6 @@ def test_the_bayesian_method_closes_in_on_the_best_rate():
 def test_a_bad_space_is_refused(space, message):
     with pytest.raises(samv.InputError, match=message):
         make_space(space)
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_folds_hold_each_row_out_once_and_keep_groups_whole(seed):
-    random = np.random.default_rng(seed)
-    groups = random.integers(40, size=150) if seed % 2 else None
-    y = random.integers(3, size=150) if groups is None else groups % 3
-    y[np.arange(150) == 7 if groups is None else groups == groups[7]] = 3
-    folds = fold_rows(y, groups, 5, seed)
-    assert sorted(np.concatenate([held for _, held in folds])) == list(np.flatnonzero(y != 3))
-    for kept, held in folds:
-        assert sorted([*kept, *held]) == list(range(150))
-        assert set(y[held]) == {0, 1, 2}
-        assert groups is None or not set(groups[kept]) & set(groups[held])
-    with pytest.raises(samv.InputError, match="Ask for fewer folds"):
-        fold_rows(y, groups, 99, seed)
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,10 @@ def make_shaped(rows=36, seed=0, absent=True):
     slopes = np.array([[1, 0], [-1, 0], [0, 1]])
     views = {
         "motion": [
-            50 + 5 * ramp[:, None] * slopes[own] + random.normal(size=(len(ramp), 2))
-            for ramp, own in zip(ramps, y, strict=True)
+            50 + 5 * ramp[:, None] * slopes[code] + random.normal(size=(len(ramp), 2))
+            for ramp, code in zip(ramps, y, strict=True)
         ],
-        "words": [[*random.choice(["a", "the"], random.integers(4)).tolist(), WORDS[own]] for own in y],
+        "words": [[*random.choice(["a", "the"], random.integers(4)).tolist(), WORDS[code]] for code in y],
         "photo": 100 * (np.arange(5)[:, None, None] == 2 * y[:, None, None, None])
         + random.normal(size=(rows, 5, 6, 2)),
         "table": random.normal(size=(rows, 3)) + np.eye(3)[y],

@@ -5,9 +5,9 @@ import pytest
 import samv_keras as samv
 from samv_data.dataset import schema_of, stored_views
 from samv_data.kinds import as_kind
+from samv_data.stacking import stack_rows
 from samv_keras.model.rows import input_rows
 from samv_keras.runs.trained_rows import row_hashes
-from samv_keras.training.estimator_input import stacked
 from tests.helpers import tiny_model
 from tests.views.shaped import make_shaped, shaped_data
 
@@ -119,9 +119,12 @@ def test_channels_are_matched_by_name():
     frames = [pd.DataFrame({"x": [1, 2], "y": [3, 4]}), pd.DataFrame({"x": [5], "y": [6]})]
     rows = input_rows(schema_of(samv.MultiViewData({"v": frames})), {"v": [frames[1][["y", "x"]]]})
     assert rows.views["v"].values.tolist() == [[[5, 6]]]
-    both = stacked(*(samv.MultiViewData({"v": own}) for own in (frames, [frames[1][["y", "x"]]])))
+    first, second = samv.MultiViewData({"v": frames}), samv.MultiViewData({"v": [frames[1][["y", "x"]]]})
+    both = stack_rows({"train": first, "validation": second}, None)
     assert stored_views(both)["v"].columns == ("x", "y") and both.views["v"][2].iloc[0].tolist() == [5, 6]
-    assert stacked(both, samv.MultiViewData({"v": [[]]})).present.ravel().tolist() == [True] * 3 + [False]
+    assert stack_rows(
+        {"train": both, "validation": samv.MultiViewData({"v": [[]]})}, None
+    ).present.ravel().tolist() == [True] * 3 + [False]
 
 
 def test_view_kind_reads_a_table_as_steps_and_three_axes_as_grey_images():
@@ -154,7 +157,7 @@ def test_padding_changes_neither_the_schema_nor_a_row_hash():
     longer = np.pad(data.views["motion"], ((0, 0), (0, 70), (0, 0)), constant_values=NAN)
     other = samv.MultiViewData(data.views | {"motion": longer}, data.y)
     assert schema_of(data) == schema_of(other)
-    hashes = [row_hashes(input_rows(schema_of(data), own)) for own in (data, other)]
+    hashes = [row_hashes(input_rows(schema_of(data), rows)) for rows in (data, other)]
     assert hashes[0] == hashes[1] and len(set(hashes[0])) == len(data)
 
 

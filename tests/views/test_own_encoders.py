@@ -7,8 +7,8 @@ from keras import layers
 from sklearn.base import clone
 
 import samv_keras as samv
-from samv_keras.model.config import plain
-from tests.helpers import TINY, assert_same_weights, call_eagerly, tiny_model
+from samv_keras.model.json_values import to_json
+from tests.helpers import TINY, assert_same_weights, call_eagerly, tiny_model, without_report
 from tests.views.shaped import shaped_data
 
 DATA = shaped_data()
@@ -61,7 +61,7 @@ def test_a_copy_is_trained_from_the_given_weights_and_a_frozen_one_is_not(traine
 def test_the_masks_of_steps_and_tokens_reach_it(trained):
     views = DATA.views
     longer = np.pad(views["motion"], ((0, 0), (0, 9), (0, 0)), constant_values=np.nan)
-    words = [own and [*own, None, None] for own in views["words"]]
+    words = [tokens and [*tokens, None, None] for tokens in views["words"]]
     padded = samv.MultiViewData(views | {"motion": longer, "words": words})
     np.testing.assert_allclose(call_eagerly(trained[0], padded), call_eagerly(trained[0], DATA), atol=1e-6)
 
@@ -86,11 +86,12 @@ def test_an_adapted_normalisation_and_half_precision_survive_the_copy_and_the_ex
     assert samv.export_tflite(model, tmp_path / "model.tflite").agreement == 1
 
 
+@without_report()
 def test_a_search_tells_two_apart_and_scores_each(tmp_path):
     def made(*widths):
         return keras.Sequential([layers.Dense(width) for width in widths] + [Doubled()])
 
-    assert plain(made(2)) == plain(made(2)) != plain(made(3))
+    assert to_json(made(2)) == to_json(made(2)) != to_json(made(3))
     data = samv.MultiViewData({"table": DATA.views["table"]}, DATA.y)
     space = dict.fromkeys(("attention_units", "batch_size", "schedule", "learning_rate"))
     tf.config.run_functions_eagerly(True)

@@ -101,7 +101,7 @@ def hop_scores(codes: Tensor, w_s1: Tensor, w_s2: Tensor) -> Tensor:
     return project(ops.tanh(project(codes, w_s1)), w_s2)
 
 
-def narrow(layer: StructuredSelfAttention, attention_units: int) -> None:
+def initialize_narrower(layer: StructuredSelfAttention, attention_units: int) -> None:
     """Initialise a built layer as one with fewer `attention_units` would be, with zeros for the other units.
 
     It then trains as that one would, since a unit of zeros has no gradient.

@@ -7,12 +7,12 @@ from ai_edge_litert.interpreter import Interpreter
 from sklearn.base import clone
 
 import samv_keras as samv
-from samv_keras.training.predictions import Predictions
+from samv_keras.evaluation.scoring import all_scores
+from samv_keras.heads import head_for
+from samv_keras.heads.base import LabelledPredictions
 from tests.data.files import cell
 from tests.export.cpp_loader import run_in_cpp
-from tests.helpers import DISTILLED, FUSIONS, call_eagerly, tiny_model
-
-QUICK = {name: value for name, value in DISTILLED.items() if name != "seed"} | {"random_state": 0}
+from tests.helpers import DISTILLED, FUSIONS, call_eagerly, estimator_options, tiny_model, without_report
 
 
 def make_quantities(rows=100, seed=0, absent=0.0):
@@ -30,8 +30,11 @@ DATA, NEW = samv.MultiViewData(VIEWS, TARGETS), samv.MultiViewData(*make_quantit
 
 
 def test_scores_equal_those_worked_out_by_hand():
-    data, found = samv.MultiViewData([np.ones((4, 1))], [1.5, 2.5, 3.5, 4.5]), np.array([[1.5], [3.5], [2.5], [6.5]])
-    scores = Predictions(data.task, data.y, found, found[:, 0]).scores()
+    data, predictions = (
+        samv.MultiViewData([np.ones((4, 1))], [1.5, 2.5, 3.5, 4.5]),
+        np.array([[1.5], [3.5], [2.5], [6.5]]),
+    )
+    scores = all_scores(LabelledPredictions.of(head_for(data.task.first), data.y, predictions))
     expected = {"rmse": 1.5**0.5, "mae": 1, "r2": 1 - 6 / 5, "spearman": 0.8}
     assert {name: scores[name] for name in expected} == pytest.approx(expected)
     assert scores["baseline"] == pytest.approx({"rmse": 1.25**0.5, "mae": 1, "r2": 0, "spearman": 0})
@@ -49,18 +52,19 @@ def test_plain_fit_learns_targets_of_any_scale_and_matches_them_by_name(tmp_path
 
 
 @pytest.mark.parametrize("fusion", FUSIONS)
-def test_every_fusion_answers_in_the_targets_units(fusion):
+def test_every_fusion_predicts_in_the_targets_units(fusion):
     plain, larger = (tiny_model(samv.MultiViewData(VIEWS, TARGETS * unit), fusion=fusion) for unit in (1, 64))
     np.testing.assert_allclose(call_eagerly(larger, NEW), 64 * call_eagerly(plain, NEW), rtol=1e-5, equal_nan=False)
 
 
 def test_a_change_of_units_changes_the_predictions_in_just_that_way():
-    estimator, y = samv.SAMVRegressor(**QUICK), (TARGETS["dose"] * 1e3).to_numpy()
+    estimator, y = samv.SAMVRegressor(**estimator_options(DISTILLED)), (TARGETS["dose"] * 1e3).to_numpy()
     plain, moved = (clone(estimator).fit(VIEWS, target).predict(NEW.views) for target in (y, 1000 * y + 1e6))
     assert np.corrcoef(plain, NEW.y[:, 1])[0, 1] > 0.9
     np.testing.assert_allclose(moved, 1000 * plain + 1e6, rtol=3e-7)
 
 
+@pytest.mark.slow
 def test_a_folder_of_tables_trains_reports_and_exports(tmp_path):
     (tmp_path / "data").mkdir()
     labels = TARGETS.mask((TARGETS.index < 3)[:, None] & [True, False])
@@ -73,18 +77,19 @@ def test_a_folder_of_tables_trains_reports_and_exports(tmp_path):
     with pytest.warns(UserWarning, match="3 of 100 samples have no label"):
         run = samv.train(data, tmp_path / "run", cv=2, **DISTILLED)
     assert run.metrics["cv"]["samples"] == 97
-    assert min(own["r2"] for own in run.metrics["cv"]["by_target"].values()) > 0.8
+    assert min(scores["r2"] for scores in run.metrics["cv"]["by_target"].values()) > 0.8
     assert list(run.predict(run.read(tmp_path / "data"))) == ["id", "yield", "dose"]
     assert "Residuals" in (run.path / "report.html").read_text(encoding="utf-8")
 
     inputs = {name: np.asarray(view) for name, view in data.views.items()}
     version, file = samv.export_saved_model(run.model, tmp_path / "s"), samv.export_tflite(run.model, tmp_path / "m")
     served = run_in_cpp(version, "serving_default", inputs)
-    for found in (served, Interpreter(str(file.path)).get_signature_runner("serving_default")(**inputs)):
-        assert set(found) == {"predictions", "attention"}
-        assert (np.abs(found["predictions"] - call_eagerly(run.model, data)) < 1e-4 * DATA.y.std(axis=0)).all()
+    for predictions in (served, Interpreter(str(file.path)).get_signature_runner("serving_default")(**inputs)):
+        assert set(predictions) == {"predictions", "attention"}
+        assert (np.abs(predictions["predictions"] - call_eagerly(run.model, data)) < 1e-4 * DATA.y.std(axis=0)).all()
 
 
+@without_report()
 def test_a_search_and_a_comparison_take_lower_errors_as_better(tmp_path):
     data, options = samv.MultiViewData(VIEWS, TARGETS["yield"]), DISTILLED | {"learning_rate": 1e-9, "metric": "rmse"}
     space = {"learning_rate": [1e-9, 0.01], "attention_units": None, "batch_size": None, "schedule": None}

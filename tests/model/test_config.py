@@ -1,0 +1,35 @@
+import dataclasses
+import inspect
+import re
+import typing
+
+import pytest
+
+import samv_keras as samv
+from samv_keras.model.config import OPTIONS, Config, NetworkConfig, Options, RecipeConfig
+from tests.helpers import ROOT, assert_same_weights, make_data, tiny_model
+
+
+def test_the_typed_keywords_the_estimators_and_the_manual_have_every_option():
+    assert typing.get_type_hints(Options) == typing.get_type_hints(Config)
+    assert OPTIONS.keys() - {"seed"} <= inspect.signature(samv.SAMVClassifier).parameters.keys()
+    first_cells = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs" / "model.md").read_text(encoding="utf-8"), re.MULTILINE)
+    assert OPTIONS.keys() <= set(re.findall(r"\w+", " ".join(first_cells)))
+
+
+def test_fit_ignores_every_option_of_the_recipe():
+    changed = {"pretrain_epochs": 3, "pretrain_learning_rate": 0.5, "pretrain_batch_size": 2, "distill_epochs": 9}
+    changed |= {"epochs": 7, "patience": 1, "calibration": False, "metric": "auroc", "threshold": 0.1}
+    changed |= {"class_weight": {"True": 9}}
+    assert changed.keys() == {field.name for field in dataclasses.fields(RecipeConfig)}
+    data = samv.MultiViewData(make_data().views, make_data().y == 0)
+    models = tiny_model(data), tiny_model(data, **changed)
+    for model in models:
+        model.fit(data, verbose=0)
+    assert_same_weights(*models)
+
+
+@pytest.mark.parametrize(("config", "options"), [(NetworkConfig, {"hops": 0}), (RecipeConfig, {"patience": 0})])
+def test_each_config_checks_its_own_options(config, options):
+    with pytest.raises(samv.InputError, match="at least 1"):
+        config(**options)

@@ -43,7 +43,7 @@ def members(cls):
         for name in vars(base) if base.__module__.startswith("samv_") else ():
             if not name.startswith("_"):
                 member = getattr(cls, name)
-                described[name] = parameters(member) if inspect.isroutine(member) else None
+                described[name] = parameters(member) if inspect.isroutine(member) and callable(member) else None
     if dataclasses.is_dataclass(cls):
         described |= {field.name: None for field in dataclasses.fields(cls)}
     return described

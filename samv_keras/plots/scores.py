@@ -19,9 +19,8 @@ from samv_keras.plots.drawing import HasModel, add_legend, display_name, heat_ma
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Predictor: TypeAlias = (
-    SAMVModel | HasModel | LabelledPredictions
-)  # The last is for the report, which has its predictions already.
+# The last is for the report, which has its predictions already.
+Predictor: TypeAlias = SAMVModel | HasModel | LabelledPredictions
 
 MAX_TARGETS = 10
 MAX_MARKED_EPOCHS = 30

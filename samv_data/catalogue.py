@@ -5,8 +5,6 @@ import os
 from importlib import resources
 from pathlib import Path, PurePosixPath
 
-import pooch
-
 from samv_data.errors import InputError, unknown_name
 
 HOST = "https://raw.githubusercontent.com"
@@ -14,17 +12,22 @@ CATALOGUE = json.loads((resources.files("samv_data") / "catalogue.json").read_te
 
 
 def fetch(name: str) -> tuple[list[Path], str]:
-    """The set's files, downloaded once into the cache, and the credit that it is owed."""
+    """The data set's files, downloaded once into the cache, and a sentence that credits its authors."""
+    import pooch  # Slow to import, and most data is not downloaded.
+
     if name not in CATALOGUE:
         raise unknown_name("data set in the catalogue", name, CATALOGUE)
+    entry = CATALOGUE[name]
     cache = Path(os.environ.get("SAMV_CACHE") or pooch.os_cache("samv-keras"), name)
+    host = os.environ.get("SAMV_MIRROR", HOST).rstrip("/")
     files = []
-    for address, checksum in CATALOGUE[name]["files"].items():
-        url, file = f"{os.environ.get('SAMV_MIRROR', HOST).rstrip('/')}/{address}", PurePosixPath(address).name
+    for address, checksum in entry["files"].items():
+        url = f"{host}/{address}"
         try:
-            files.append(Path(pooch.retrieve(url, f"sha256:{checksum}", file, cache)))
+            file = pooch.retrieve(url, known_hash=f"sha256:{checksum}", fname=PurePosixPath(address).name, path=cache)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"Cannot fetch {url}: {error} Put the file into {cache} yourself, or set SAMV_MIRROR."
             ) from error
-    return files, f"Credit: {CATALOGUE[name]['credit']}."
+        files.append(Path(file))
+    return files, f"Credit: {entry['credit']}."

@@ -1,7 +1,7 @@
-"""Labels of any type as codes into sorted classes."""
+"""Labels of any type, encoded as integer codes into sorted classes."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,54 +11,69 @@ from samv_data.errors import InputError, quoted, warn
 
 UNLABELLED = -1
 
+Label = str | int | float | bool
 
-def as_vector(what: str, values: Any) -> np.ndarray:
-    """One value a sample, from a list, a Series, a row or a column."""
+
+def as_vector(what: str, values: object) -> np.ndarray:
+    """One value a sample, from a list, a Series, a row or a column. `what` names the values in the error."""
     array = _as_array(values)
-    if array.ndim != 1 and not (array.ndim == 2 and 1 in array.shape):
+    is_row_or_column = array.ndim == 2 and 1 in array.shape
+    if array.ndim != 1 and not is_row_or_column:
         raise InputError(f"Expected one value a sample as {what}, but received shape {array.shape}.")
     return array.ravel()
 
 
-def _as_array(values: Any) -> np.ndarray:
+def _as_array(values: object) -> np.ndarray:
     if isinstance(values, list | tuple) and values and not isinstance(values[0], list | np.ndarray):
         values = pd.Series(values)  # NumPy would turn a missing value beside text into the text "nan".
     return np.asarray(values)
 
 
-def label_columns(y: Any) -> dict[Any, Any]:
-    """Each column of `y` under its name, or else under its position."""
+def label_columns(y: object) -> dict[Hashable, Any]:
+    """Each column of `y` under its name, or else under its position. A Series stays one, to keep its index."""
     if isinstance(y, Mapping | pd.DataFrame):
         columns = dict(y.items())
         if not columns or len(columns) < len(y.keys()):
             raise InputError(f"Expected columns with different names as y, but received {list(y.keys())}.")
         return columns
-    if (array := _as_array(y)).ndim == 2 and 1 not in array.shape:
+    array = _as_array(y)
+    if array.ndim == 2 and 1 not in array.shape:
         return dict(enumerate(array.T))
     return {getattr(y, "name", None): y}
 
 
-def encode_labels(labels: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Codes, with UNLABELLED for None or NaN, and the classes that they point into."""
-    codes, found = pd.factorize(as_vector("labels", labels))
-    plain = [plain_label(label) for label in found]
-    if len({type(label) for label in plain}) > 1 and any(isinstance(label, str | bool) for label in plain):
-        plain = [str(label) for label in plain]
-    classes = class_array(sorted(set(plain)))
-    return recode(codes, plain, classes), classes
+def encode_labels(labels: object) -> tuple[np.ndarray, np.ndarray]:
+    """The labels' codes, with UNLABELLED for None or NaN, and the sorted classes that they index."""
+    codes, uniques = pd.factorize(as_vector("labels", labels))
+    unsorted_classes = [plain_label(label) for label in uniques]
+    has_mixed_types = len({type(label) for label in unsorted_classes}) > 1
+    if has_mixed_types and any(isinstance(label, str | bool) for label in unsorted_classes):
+        unsorted_classes = [str(label) for label in unsorted_classes]
+    classes = class_array(sorted(set(unsorted_classes)))
+    return recode(codes, unsorted_classes, classes), classes
+
+
+def encode_categories(cells: object) -> tuple[np.ndarray, tuple[str, ...]]:
+    """A feature column's codes as floats, with NaN for a missing cell, and the categories that they index."""
+    codes, categories = encode_labels(cells)
+    return np.where(codes == UNLABELLED, np.nan, codes), tuple(str(category) for category in categories)
 
 
 def warn_of_lookalikes(classes: np.ndarray) -> None:
+    """Warns of classes that differ only in case or spaces."""
     spellings = pd.Series(classes, dtype=object).astype(str)
-    alike = spellings[spellings.str.casefold().str.replace(r"\s+", "", regex=True).duplicated(keep=False)]
+    normalized = spellings.str.casefold().str.replace(r"\s+", "", regex=True)
+    alike = spellings[normalized.duplicated(keep=False)]
     if len(alike):
         warn(f"The labels {quoted(alike)} differ only in case or spaces, and are different classes. Is that meant?")
 
 
-def plain_label(label: Any) -> str | int | float | bool:
-    """A label as JSON can hold it. MATLAB's 1.0 is the class 1."""
-    if isinstance(label, np.number | np.bool_ | np.str_ | np.bytes_):
-        label = float(str(label)) if isinstance(label, np.floating) else label.item()
+def plain_label(label: object) -> Label:
+    """A label as a Python value that JSON can hold. MATLAB's 1.0 is the class 1."""
+    if isinstance(label, np.floating):
+        label = float(str(label))  # By way of text, float32's 0.1 stays 0.1.
+    elif isinstance(label, np.number | np.bool_ | np.str_ | np.bytes_):
+        label = label.item()
     if isinstance(label, bytes):
         return label.decode(errors="replace")
     if isinstance(label, float) and np.isinf(label):
@@ -68,19 +83,24 @@ def plain_label(label: Any) -> str | int | float | bool:
     return label if isinstance(label, str | int | float) else str(label)
 
 
-def class_array(classes: Iterable[Any]) -> np.ndarray:
-    """An array, so that `classes[codes]` works."""
-    items = list(classes)
-    return np.array(items, dtype=object if items and isinstance(items[0], str) else None)
+def class_array(classes: Iterable[object]) -> np.ndarray:
+    """The classes as an array, so that `classes[codes]` works."""
+    class_list = list(classes)
+    is_text = bool(class_list) and isinstance(class_list[0], str)
+    return np.array(class_list, dtype=object if is_text else None)
 
 
-def recode(codes: np.ndarray, old: Iterable[Any], new: Iterable[Any], unseen: int = UNLABELLED) -> np.ndarray:
-    """Codes into `old` as codes into `new`. Labels match by their text, so a CSV's "1" is a MAT file's 1."""
-    position = {str(plain_label(label)): code for code, label in enumerate(new)}
-    table = [position.get(str(plain_label(label)), unseen) for label in old]
-    return np.array([*table, UNLABELLED], "int32")[codes]
+def recode(codes: np.ndarray, old: Iterable[object], new: Iterable[object], unseen: int = UNLABELLED) -> np.ndarray:
+    """Turns codes into the classes `old` into codes into the classes `new`, or `unseen` where `new` lacks the class.
+
+    Labels match by their text, so a CSV's "1" is a MAT file's 1.
+    """
+    code_of_text = {str(plain_label(label)): code for code, label in enumerate(new)}
+    new_codes = [code_of_text.get(str(plain_label(label)), unseen) for label in old]
+    return np.array([*new_codes, UNLABELLED], "int32")[codes]  # The code -1 picks the last entry.
 
 
-def natural_order(name: str) -> list[Any]:
+def natural_order(name: str) -> list[str | int]:
     """A sort key that puts x2 before x10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name.lower()))]
+    text_and_digits = re.split(r"([0-9]+)", name.lower())
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(text_and_digits)]

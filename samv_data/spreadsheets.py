@@ -2,21 +2,27 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import pandas as pd
 
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]")
 
+Cell = TypeVar("Cell")
 
-def as_text(cell: Any) -> Any:
-    """A leading apostrophe for text that a spreadsheet would run as a formula. "-1" is a number, and stays."""
-    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) and not NUMBER.fullmatch(cell) else cell
+
+def as_text(cell: Cell) -> Cell | str:
+    """Puts an apostrophe before text that a spreadsheet would run as a formula. "-1" is a number, and stays."""
+    if isinstance(cell, str) and FORMULA.match(cell) and not NUMBER.fullmatch(cell):
+        return f"'{cell}"
+    return cell
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    safe = table.copy(deep=False)
-    for at in (at for at, dtype in enumerate(table.dtypes) if dtype.kind not in "biuf"):
-        safe.isetitem(at, table.iloc[:, at].astype(object).map(as_text))
-    safe.rename(columns=as_text).to_csv(path, index=False, lineterminator="\r\n")
+    """Writes the table without its index. No cell or column name can run as a formula."""
+    escaped = table.copy(deep=False)
+    for position, dtype in enumerate(table.dtypes):
+        if dtype.kind not in "biuf":
+            escaped.isetitem(position, table.iloc[:, position].astype(object).map(as_text))
+    escaped.rename(columns=as_text).to_csv(path, index=False, lineterminator="\r\n")

@@ -1,16 +1,37 @@
 """Column statistics of a view, gathered block by block."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+import scipy.sparse
 
 from samv_data.view import BLOCK_CELLS, View
 
 
-class ColumnStatistics:
-    """Counts, means and deviations of each column, over the cells that hold a number.
+@dataclass(frozen=True)
+class Moments:
+    """The statistics of one block of rows, with one entry a column. NaN cells are left out."""
 
-    With `roots`, the attribute of that name holds the same for each cell's signed square root.
+    count: np.ndarray
+    nonzero: np.ndarray
+    mean: np.ndarray
+    squared_deviations: np.ndarray  # Their sum.
+
+
+class ColumnStatistics:
+    """Counts, means and standard deviations of each column, over the cells that hold a number.
+
+    Args:
+        width: The number of columns.
+        roots: Whether to gather the attributes `roots` and `negative` too.
+
+    Attributes:
+        count: How many cells of each column hold a number.
+        nonzero: How many of those are not zero.
+        mean: Each column's mean.
+        roots: The same statistics of each cell's signed square root.
+        negative: Whether any cell is negative.
     """
 
     def __init__(self, width: int, roots: bool = False) -> None:
@@ -19,56 +40,63 @@ class ColumnStatistics:
         self.count = np.zeros(width)
         self.nonzero = np.zeros(width)
         self.mean = np.zeros(width)
-        self._squares = np.zeros(width)
+        self._squared_deviations = np.zeros(width)
 
     @property
     def deviation(self) -> np.ndarray:
-        return np.sqrt(self._squares / np.maximum(self.count, 1))
+        """Each column's standard deviation."""
+        return np.sqrt(self._squared_deviations / np.maximum(self.count, 1))
 
     @property
     def density(self) -> float:
         """The share of cells that are not zero."""
         return float(self.nonzero.sum() / max(self.count.sum(), 1))
 
-    def update(self, view: View) -> "ColumnStatistics":
-        size = view.values.nnz if view.sparse else view.values.size
-        step = max(1, len(view) * BLOCK_CELLS // max(size, 1))
-        for start in range(0, len(view), step):
-            block = view.take(slice(start, start + step))
-            values = block.values[np.flatnonzero(block.present)]
-            moments = _sparse_moments if view.sparse else _dense_moments
-            self._merge(*moments(values))
+    def update(self, view: View) -> Self:
+        """Adds the view's present rows."""
+        stored_cells = view.values.nnz if view.sparse else view.values.size
+        rows_per_block = max(1, len(view) * BLOCK_CELLS // max(stored_cells, 1))
+        moments_of = _sparse_moments if view.sparse else _dense_moments
+        for start in range(0, len(view), rows_per_block):
+            block = view.take(slice(start, start + rows_per_block))
+            values = block.values[np.flatnonzero(block.present)]  # A copy, so the roots can overwrite it.
+            self._merge(moments_of(values))
             if self.roots:
-                cells = values.data if view.sparse else values  # A copy, made by the selection above.
+                cells = values.data if view.sparse else values
                 self.negative |= bool((cells < 0).any())
                 np.copysign(np.sqrt(np.abs(cells)), cells, out=cells)
-                self.roots._merge(*moments(values))
+                self.roots._merge(moments_of(values))
         return self
 
-    def _merge(self, count: np.ndarray, nonzero: np.ndarray, mean: np.ndarray, squares: np.ndarray) -> None:
-        """Chan's update, which stays exact where a column's mean dwarfs its deviation."""
-        share = count / np.maximum(self.count + count, 1)
-        shift = mean - self.mean
-        self._squares += squares + shift**2 * self.count * share
-        self.mean += shift * share
-        self.count += count
-        self.nonzero += nonzero
+    def _merge(self, block: Moments) -> None:
+        """Chan's update, which stays exact where a column's mean is far larger than its deviation."""
+        block_share = block.count / np.maximum(self.count + block.count, 1)
+        mean_shift = block.mean - self.mean
+        self._squared_deviations += block.squared_deviations + mean_shift**2 * self.count * block_share
+        self.mean += mean_shift * block_share
+        self.count += block.count
+        self.nonzero += block.nonzero
 
 
-def _dense_moments(values: np.ndarray) -> tuple[np.ndarray, ...]:
+def _dense_moments(values: np.ndarray) -> Moments:
     values = values.reshape(-1, values.shape[-1]).astype("float64")
-    filled = ~np.isnan(values)
-    count = filled.sum(axis=0)
-    mean = values.sum(axis=0, where=filled) / np.maximum(count, 1)
-    return count, ((values != 0) & filled).sum(axis=0), mean, np.square(values - mean).sum(axis=0, where=filled)
+    is_number = ~np.isnan(values)
+    count = is_number.sum(axis=0)
+    nonzero = ((values != 0) & is_number).sum(axis=0)
+    mean = values.sum(axis=0, where=is_number) / np.maximum(count, 1)
+    squared_deviations = np.square(values - mean).sum(axis=0, where=is_number)
+    return Moments(count, nonzero, mean, squared_deviations)
 
 
-def _sparse_moments(values: Any) -> tuple[np.ndarray, ...]:
-    rows, width = values.shape
-    filled = ~np.isnan(values.data)
-    cells, columns = values.data[filled].astype("float64"), values.indices[filled]
-    count = rows - np.bincount(values.indices[~filled], minlength=width)
-    mean = np.bincount(columns, cells, width) / np.maximum(count, 1)
-    zeros = count - np.bincount(columns, minlength=width)
-    squares = np.bincount(columns, np.square(cells - mean[columns]), width) + zeros * mean**2
-    return count, np.bincount(columns[cells != 0], minlength=width), mean, squares
+def _sparse_moments(values: scipy.sparse.csr_array) -> Moments:
+    row_count, width = values.shape
+    is_number = ~np.isnan(values.data)
+    numbers = values.data[is_number].astype("float64")
+    columns = values.indices[is_number]
+
+    count = row_count - np.bincount(values.indices[~is_number], minlength=width)
+    nonzero = np.bincount(columns[numbers != 0], minlength=width)
+    mean = np.bincount(columns, weights=numbers, minlength=width) / np.maximum(count, 1)
+    stored_deviations = np.bincount(columns, weights=np.square(numbers - mean[columns]), minlength=width)
+    unstored_zeros = count - np.bincount(columns, minlength=width)
+    return Moments(count, nonzero, mean, stored_deviations + unstored_zeros * mean**2)

@@ -1,53 +1,112 @@
-"""load_views: files are read by `formats`, and `assembly` works out what their arrays and tables mean."""
+"""`load_views`. The package `formats` turns files into arrays and tables, and `assembly` works out what they mean."""
 
 import json
 import os
-from dataclasses import fields
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Never
 
 from samv_data.catalogue import fetch
 from samv_data.dataset import MultiViewData
 from samv_data.errors import InputError, unknown_name
-from samv_data.readers.formats import read_files
+from samv_data.files import PathLike
+from samv_data.readers.folders import read_files
 from samv_data.readers.parts import assemble_parts
-from samv_data.readers.reading import Reading
+from samv_data.readers.reading import Hints, Reading, ViewColumns
+from samv_data.schema import Schema
 from samv_data.source import Source
 
-OPTIONS = [field.name for field in fields(Reading) if field.init]
 
-
-def load_views(path: Any, **options: Any) -> MultiViewData:
-    """Reads multi-view data. What it had to guess is in the result's `source.notes`, and an option overrides each.
+def load_views(
+    path: PathLike | Sequence[PathLike],
+    *,
+    label: str | Sequence[str] | None = None,
+    task: str | None = None,
+    id: str | None = None,
+    group: str | None = None,
+    split: str | None = None,
+    mask: str | None = None,
+    views: str | Sequence[str] | ViewColumns | None = None,
+    variables: str | Sequence[str] | None = None,
+    ignore: str | Sequence[str] | None = None,
+    categorical: str | Sequence[str] | None = None,
+    samples: str | Mapping[str, str] | None = None,
+    header: int | Mapping[str, int] | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    impute_missing: bool = False,
+    schema: Schema | None = None,
+    hints: Hints | None = None,
+    **unknown_options: Never,
+) -> MultiViewData:
+    """Reads multi-view data from files. It infers the layout, and each option overrides one of its guesses.
 
     Args:
         path: A file, a folder, a list of files, "catalogue:NAME" or "tfds:NAME". docs/data.md shows the layouts.
-        label, id, group, split: The column, variable or file that has this role, or "none".
-            Several numeric targets are a list of columns as `label`, or the table or matrix that holds them.
+        label: The column, variable or file that holds the labels, or "none". For several numeric targets, a list
+            of columns, or the table or matrix that holds them.
         task: "classification" or "regression". By default, labels with fractions mean regression.
+        id: The column, variable or file that holds the samples' ids, or "none".
+        group: The one that holds the groups, such as patients, that a split keeps together, or "none".
+        split: The one that says "train", "validation" or "test" for each sample, or "none".
+        mask: The array whose ones mark present views, "~NAME" if they mark absent ones, or "none".
         views: The names of the views. For one wide table or TFDS, a map from each view to its columns or features.
         variables: The only variables to read from a MAT, HDF5 or NPZ file.
         ignore: Columns, variables, sheets or files to leave out.
         categorical: Columns to take as categories, whatever they hold.
-        mask: The array whose ones mark present views, "~NAME" if they mark absent ones, or "none".
-        samples: "rows" or "columns", for all views or as a dict by view.
-        header: The header's line, from 1, or 0 for none; for all tables or as a dict by name.
-        decimal: "." or ",".
+        samples: Whether the samples are the "rows" or the "columns", for all views or as a dict by view.
+        header: The header's line, from 1, or 0 for none, for all tables or as a dict by name.
+        decimal: The decimal mark, "." or ",".
         encoding: For text that is not UTF-8, UTF-16 with a byte-order mark, or Windows-1252.
-        schema: A model's schema, which settles the orientation and the columns of new data.
-        impute_missing: With `schema`, fill in columns that the files lack.
+        impute_missing: With `schema`, whether to fill in columns that the files lack.
+        schema: A model's schema, which decides the orientation and the columns of new data.
+        hints: The `source.settled` of the training data: its encoding, and the names that had each role. Unlike
+            an option, a hint is passed over if the files lack that name.
+        **unknown_options: Any other keyword is refused, with the nearest option's name.
+
+    Returns:
+        The views with their labels, ids, groups and given split. `source.notes` has a sentence for each guess.
+
+    Raises:
+        InputError: If a file cannot be read, or can be read in two ways. The message names the option that decides.
+
+    Example:
+        >>> import pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     file = pathlib.Path(folder, "study.csv")
+        ...     _ = file.write_text("id,age,rna1,rna2,dx\\na,31,0.5,1.5,ill\\nb,47,0.1,2.5,well\\nc,52,0.7,0.5,ill\\n")
+        ...     data = load_views(file, label="dx", views={"genes": "rna*", "clinic": "age"})
+        >>> list(data.views), data.ids.tolist(), data.classes.tolist()
+        (['genes', 'clinic'], ['a', 'b', 'c'], ['ill', 'well'])
     """
-    for name in options.keys() - set(OPTIONS):
-        raise unknown_name("option", name, OPTIONS)
-    reading = Reading(**options)
-    paths = list(path) if isinstance(path, list | tuple) else [path]
-    if not paths or not all(isinstance(item, str | os.PathLike) for item in paths):
-        raise InputError(
-            f"Expected a path or a list of paths, not {type(path).__name__}. For arrays, use MultiViewData."
-        )
+    options: dict[str, Any] = {
+        "label": label,
+        "task": task,
+        "id": id,
+        "group": group,
+        "split": split,
+        "mask": mask,
+        "views": views,
+        "variables": variables,
+        "ignore": ignore,
+        "categorical": categorical,
+        "samples": samples,
+        "header": header,
+        "decimal": decimal,
+        "encoding": encoding,
+        "impute_missing": impute_missing or None,
+        "schema": schema,
+        "hints": hints,
+    }
+    if unknown_options:
+        raise unknown_name("option", next(iter(unknown_options)), options)
+    given_options = {name: value for name, value in options.items() if value is not None}
+    reading = Reading(**given_options)
+    paths = _path_list(path)
+
     scheme, _, name = str(paths[0]).partition(":")
     if scheme == "tfds":
-        from samv_data.readers.tfds import read_tfds
+        from samv_data.readers.tfds import read_tfds  # It imports TensorFlow.
 
         data = read_tfds(name, reading)
     elif scheme == "catalogue":
@@ -55,15 +114,31 @@ def load_views(path: Any, **options: Any) -> MultiViewData:
         reading.note(credit)
         data = assemble_parts(read_files(files, reading), reading)
     else:
-        paths = [Path(item).expanduser().absolute() for item in paths]
-        data = assemble_parts(read_files(paths, reading), reading)
-    stored = {name: value for name, value in options.items() if name != "schema"}
-    settled = reading.settled | ({"encoding": reading.encoding} if reading.encoding else {})
-    data.source = Source(
-        [str(item) for item in paths],
-        json.loads(json.dumps(stored, default=list)),
-        settled,
-        reading.notes,
-        reading.files,
-    )
+        files = [Path(file).expanduser().absolute() for file in paths]
+        data = assemble_parts(read_files(files, reading), reading)
+        paths = list(files)
+    data.source = _source(paths, given_options, reading)
     return data
+
+
+def _path_list(path: object) -> list[PathLike]:
+    paths = list(path) if isinstance(path, list | tuple) else [path]
+    if not paths or not all(isinstance(entry, str | os.PathLike) for entry in paths):
+        raise InputError(
+            f"Expected a path or a list of paths, not {type(path).__name__}. For arrays, use MultiViewData."
+        )
+    return paths
+
+
+def _source(paths: Sequence[PathLike], given_options: Mapping[str, object], reading: Reading) -> Source:
+    stored_options = {name: value for name, value in given_options.items() if name != "schema"}
+    hints = dict(reading.resolved_roles)
+    if reading.encoding:
+        hints["encoding"] = reading.encoding
+    return Source(
+        paths=[str(path) for path in paths],
+        options=json.loads(json.dumps(stored_options, default=list)),  # As they will come back from run.json.
+        settled=hints,
+        notes=reading.notes,
+        files=reading.files,
+    )

@@ -1,8 +1,6 @@
-"""From the arrays and tables that were found to one MultiViewData."""
+"""From the arrays and tables in the files to one MultiViewData. `assemble` shows the steps."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -10,160 +8,158 @@ import pandas as pd
 from samv_data.dataset import MultiViewData
 from samv_data.errors import InputError, quoted, unknown_name
 from samv_data.joining import Indexed
-from samv_data.readers import arrays, limits, lists, masks
-from samv_data.readers.candidates import describes_samples, item_vectors, table_vectors
-from samv_data.readers.item import Item
-from samv_data.readers.names import suggests, suggests_role
+from samv_data.readers import limits
+from samv_data.readers.arrays import count_samples, oriented_views, view_names
+from samv_data.readers.candidates import array_candidates, table_candidates
+from samv_data.readers.features import array_views, feature_arrays, feature_tables, split_if_wide, table_views
+from samv_data.readers.formats import Entry
+from samv_data.readers.masks import stack_masks
+from samv_data.readers.name_lists import as_name_list, find_id_list, take_as_ids, take_column_names, take_shared_ids
+from samv_data.readers.named_array import NamedArray
 from samv_data.readers.reading import NONE, Reading
 from samv_data.readers.roles import Roles, assign_roles, role_values
-from samv_data.readers.tables.features import table_view
-from samv_data.readers.tables.ids import with_ids
-from samv_data.readers.tables.orientation import orient
-from samv_data.readers.tables.rows import settle_rows
+from samv_data.readers.tables.blank_rows import drop_gaps
+from samv_data.readers.tables.ids import extract_ids
+from samv_data.readers.tables.orientation import orient_tables
 from samv_data.readers.tables.table import Table
-from samv_data.readers.tables.wide import split_wide
-from samv_data.view import View, as_view
+from samv_data.readers.unpacking import unpack_arrays
+from samv_data.view import View
+
+MAX_SUGGESTED_COLUMNS = 1000
 
 
-def assemble(found: list[Item | Table], reading: Reading) -> MultiViewData:
-    order = [entry.name for entry in found]
-    columns = [name for entry in found if isinstance(entry, Table) for name in entry.names]
-    if reading.id not in (None, NONE, *order, *columns):
-        raise unknown_name("id column or variable", reading.id, dict.fromkeys([*columns[:1000], *order]))
-    as_lists = {entry: lists.as_list(entry, reading) for entry in found}
-    names = [entry for entry in as_lists.values() if entry]
-    items = [entry for entry in found if isinstance(entry, Item) and not as_lists[entry]]
-    items = masks.stack_masks([arrays.as_one_sample(item, reading) for item in arrays.unpack(items, reading)])
-    tables = [entry for entry in found if isinstance(entry, Table) and not as_lists[entry]]
-    tables = orient(tables, [len(item.values) for item in items if item.is_vector], reading)
-    tables = settle_rows(with_ids(tables, reading), items)
-    found_ids = {
-        item: lists.own_ids(item.name, item.values.shape, names, reading) for item in items if not item.is_vector
-    }
-    own_ids = {item: ids for item, ids in found_ids.items() if ids}
+def assemble(entries: list[Entry], reading: Reading) -> MultiViewData:
+    """Works out what each array and table means, and joins them."""
+    _check_id_option(entries, reading)
+    name_lists, arrays, tables = _sort_by_kind(entries, reading)
 
-    company = len(tables) + len(items) > 1
-    vectors = [*item_vectors(items, tables, names, reading), *table_vectors(tables, company, reading)]
-    roles = assign_roles(vectors, tables, reading)
-    tables = list(_feature_tables(tables, roles, company, reading))
-    items = _feature_items(items, roles, reading)
-    if len(tables) == 1 and not items:
-        tables = split_wide(tables[0], reading)
-    elif isinstance(reading.views, Mapping):
-        raise InputError("A map of columns in --views is for one wide table. Here, list the views by name.")
-    views: dict[str, View] = {}
-    for table in tables:
-        if (not reading.views or table.name in reading.views) and (view := table_view(table, reading)):
-            views[table.name] = view
-    indexes = {table.name: table.ids for table in tables if table.ids is not None and table.name in views}
-    counted = [len(held[0].values) for held in roles.values() if held] + [len(view) for view in views.values()]
-    if items and len(own_ids) == len(items):
-        for name, item in zip(arrays.view_names(items), items, strict=True):
-            names.remove(own_ids[item])
-            indexes[name] = lists.as_ids(own_ids[item])
-            views[name] = as_view(name, arrays.orient_views({name: item}, len(indexes[name]), reading)[name])
-    elif items:
-        views |= _array_views(items, counted[0] if counted else arrays.count_samples(items, reading), reading)
-    _check_views(views, order, reading)
+    # Bring each into its standard form.
+    arrays = stack_masks(list(unpack_arrays(arrays, reading)))
+    tables = orient_tables(tables, [array.shape[0] for array in arrays if array.is_vector], reading)
+    tables = drop_gaps(extract_ids(tables, reading), arrays)
+    id_lists = _id_lists_by_matrix(arrays, name_lists, reading)
 
-    samples = counted[0] if counted else len(next(iter(views.values())))
-    views = lists.name_columns(views, names, reading)
-    ids = lists.shared_ids(names, samples, reading)
-    if names:
-        reading.note(f"The list {quoted(entry.name for entry in names)} is not used.")
-    views = dict(sorted(views.items(), key=lambda pair: order.index(pair[0]) if pair[0] in order else len(order)))
-    reading.widths |= {name: view.width for name, view in views.items()}
-    return _joined(views, indexes, roles, ids, reading.task)
+    # Find the labels, the groups and the split. What remains may be features.
+    is_only_entry = len(tables) + len(arrays) <= 1
+    candidates = array_candidates(arrays, tables, name_lists, reading) + table_candidates(
+        tables, is_only_entry, reading
+    )
+    roles = assign_roles(candidates, tables, reading)
+    tables = feature_tables(tables, roles, is_only_entry, reading)
+    arrays = feature_arrays(arrays, roles, reading)
+    tables = split_if_wide(tables, arrays, reading)
+
+    # Make the views.
+    views = table_views(tables, reading)
+    ids_by_view = {table.name: table.ids for table in tables if table.ids is not None and table.name in views}
+    if arrays and len(id_lists) == len(arrays):
+        for name, array in zip(view_names(arrays), arrays, strict=True):
+            ids_by_view[name] = take_as_ids(id_lists[array], name_lists)
+            views |= oriented_views({name: array}, len(ids_by_view[name]), reading)
+    elif arrays:
+        views |= array_views(arrays, _sample_count(roles, views, arrays, reading), reading)
+    entry_names = [entry.name for entry in entries]
+    _check_views(views, entry_names, reading)
+
+    # Name their columns and samples.
+    views = take_column_names(views, name_lists, reading)
+    shared_ids = take_shared_ids(name_lists, _sample_count(roles, views, arrays, reading), reading)
+    if name_lists:
+        reading.note(f"The list {quoted(name_list.name for name_list in name_lists)} is not used.")
+
+    views = _in_file_order(views, entry_names)
+    reading.known_widths |= {name: view.width for name, view in views.items()}
+    return _join(views, ids_by_view, roles, shared_ids, reading.task)
 
 
-def _feature_tables(tables: list[Table], roles: Roles, company: bool, reading: Reading) -> Iterator[Table]:
-    """The tables less their labels, groups and split. One that only describes the samples is no view."""
-    taken = [vector for held in roles.values() for vector in held]
-    plainly_labelled = any(suggests("label", name) for vector in roles["label"] for name in vector.names)
-    for table in tables:
-        own = {vector.position for vector in taken if vector.owner is table}
-        rest = table.without({at for at in own if at is not None})
-        titled = company and describes_samples(table, reading)
-        if len(table.names) == 1:  # A lone column of classes is a view only beside labels that are named as such.
-            describes = titled and (not plainly_labelled or suggests_role(table.name) or suggests_role(table.names[0]))
+def _check_id_option(entries: list[Entry], reading: Reading) -> None:
+    entry_names = [entry.name for entry in entries]
+    column_names = [name for entry in entries if isinstance(entry, Table) for name in entry.column_names]
+    if reading.id not in (None, NONE, *entry_names, *column_names):
+        suggestions = dict.fromkeys(column_names[:MAX_SUGGESTED_COLUMNS] + entry_names)
+        raise unknown_name("id column or variable", reading.id, suggestions)
+
+
+def _sort_by_kind(entries: list[Entry], reading: Reading) -> tuple[list[NamedArray], list[NamedArray], list[Table]]:
+    """The lists of names, the other arrays, and the other tables."""
+    name_lists, arrays, tables = [], [], []
+    for entry in entries:
+        name_list = as_name_list(entry, reading)
+        if name_list:
+            name_lists.append(name_list)
+        elif isinstance(entry, NamedArray):
+            arrays.append(entry)
         else:
-            describes = titled or (bool(own) and len(tables) > 1 and not rest.numeric.any())
-        if not describes or reading.known(table.name) or table.name in (reading.views or ()):
-            if rest.names:
-                yield rest
-        elif rest.names:
-            reading.note(
-                f"{table.origin} describes the samples, and {quoted(rest.names)} is left out. --views names the views."
-            )
+            tables.append(entry)
+    return name_lists, arrays, tables
 
 
-def _feature_items(items: list[Item], roles: Roles, reading: Reading) -> list[Item]:
-    """The arrays that may be views: matrices, and vectors that are plainly one-column views."""
-    taken = [vector.owner for held in roles.values() for vector in held]
-    items = [item for item in items if item not in taken and item.is_numeric]
-    families = Counter(arrays.family(item) for item in items if not item.is_vector)
-    kept = []
-    for item in items:
-        measured = item.is_vector and item.values.dtype.kind == "f" and bool((item.values % 1 > 0).any())
-        wanted = item.name in (reading.views or ()) or item.name in reading.widths or item.name == reading.mask
-        plausible = (not item.is_vector or measured or arrays.family(item) in families) and not suggests(
-            "label", item.cell or item.name
-        )
-        if wanted or plausible:
-            kept.append(item)
-        else:
-            reading.note(f"The array {item.cell or item.name!r} is not used.")
-    return kept
+def _id_lists_by_matrix(
+    arrays: list[NamedArray], name_lists: list[NamedArray], reading: Reading
+) -> dict[NamedArray, NamedArray]:
+    id_lists = {array: find_id_list(array, name_lists, reading) for array in arrays if not array.is_vector}
+    return {array: id_list for array, id_list in id_lists.items() if id_list}
 
 
-def _array_views(items: list[Item], samples: int, reading: Reading) -> dict[str, View]:
-    def views_of(candidates: list[Item], quiet: bool) -> dict[str, View]:
-        own = replace(reading) if quiet else reading  # A trial's notes are thrown away.
-        chosen = arrays.orient_views(arrays.choose_views(candidates, samples, own), samples, own)
-        return {name: as_view(name, values) for name, values in chosen.items()}
-
-    for item in items if reading.mask != NONE else ():
-        if masks.may_be_mask(item, items, samples, reading):
-            others = [other for other in items if other is not item]
-            if masked := masks.apply_mask(item, views_of(others, quiet=True), reading):
-                arrays.orient_views(arrays.choose_views(others, samples, reading), samples, reading)
-                return masked
-    if reading.mask not in (None, NONE):
-        raise unknown_name("mask", reading.mask, [item.name for item in items])
-    return views_of(items, quiet=False)
+def _sample_count(roles: Roles, views: Mapping[str, View], arrays: list[NamedArray], reading: Reading) -> int:
+    """From the labels or another role, else from the first view made so far, else from the arrays' shapes."""
+    lengths = [len(copies[0].values) for copies in roles.values() if copies] + [len(view) for view in views.values()]
+    return lengths[0] if lengths else count_samples(arrays, reading)
 
 
-def _check_views(views: Mapping[str, View], found: list[str], reading: Reading) -> None:
+def _check_views(views: Mapping[str, View], entry_names: list[str], reading: Reading) -> None:
     for name in reading.views or ():
-        if name not in views and not any(
-            other.startswith((f"{name}{{", f"{name}/")) or other == name for other in found
-        ):
-            raise unknown_name("view", name, found)
+        member_prefixes = (f"{name}{{", f"{name}/")  # As in X{1} and views/rna.
+        has_members = any(entry_name.startswith(member_prefixes) for entry_name in entry_names)
+        if name not in views and name not in entry_names and not has_members:
+            raise unknown_name("view", name, entry_names)
     if not views:
-        raise InputError(f"Found no view among {quoted(found, 12)}. Expected tables of numbers, one row a sample.")
-    limits.check("The data", len(views), limits.MOST_VIEWS, "views")
-    for name, view in views.items():
-        limits.check(f"The view {name!r}", view.width, limits.MOST_COLUMNS, "columns")
-
-
-def _joined(
-    views: dict[str, View], indexes: dict[str, pd.Index], roles: Roles, ids: pd.Index | None, task: str | None
-) -> MultiViewData:
-    vectors = {role: role_values(role, held) for role, held in roles.items()}
-    if indexes and ids is not None:  # The list of ids is that of the vectors.
-        vectors = {role: pd.Series(v, ids) if isinstance(v, np.ndarray) else v for role, v in vectors.items()}
-        ids = None
-    all_ids = [*indexes.values(), *(v.index for v in vectors.values() if isinstance(v, pd.Series))]
-    positional = [name for name in views if name not in indexes] + [
-        r for r, v in vectors.items() if isinstance(v, np.ndarray)
-    ]
-    if positional and any(not index.equals(all_ids[0]) for index in all_ids):
         raise InputError(
-            f"Some tables have ids, in different orders, and {quoted(positional)} has none, so its rows cannot be"
+            f"Found no view among {quoted(entry_names, 12)}. Expected tables of numbers, one row a sample."
+        )
+    limits.check("The data", len(views), limits.MAX_VIEWS, "views")
+    for name, view in views.items():
+        limits.check(f"The view {name!r}", view.width, limits.MAX_COLUMNS, "columns")
+
+
+def _in_file_order(views: Mapping[str, View], entry_names: list[str]) -> dict[str, View]:
+    """Views that are not named after an entry, such as those of a wide table, come last and keep their order."""
+    names = [name for name in entry_names if name in views] + [name for name in views if name not in entry_names]
+    return {name: views[name] for name in names}
+
+
+def _join(
+    views: Mapping[str, View],
+    ids_by_view: Mapping[str, pd.Index],
+    roles: Roles,
+    shared_ids: pd.Index | None,
+    task: str | None,
+) -> MultiViewData:
+    values_by_role = {role: role_values(role, copies) for role, copies in roles.items() if copies}
+    if ids_by_view and shared_ids is not None:  # The views have ids of their own, so this list is for the vectors.
+        for role, values in values_by_role.items():
+            if isinstance(values, np.ndarray):
+                values_by_role[role] = pd.Series(values, shared_ids)
+        shared_ids = None
+
+    indexes = list(ids_by_view.values())
+    indexes += [values.index for values in values_by_role.values() if isinstance(values, pd.Series)]
+    without_ids = [name for name in views if name not in ids_by_view]
+    without_ids += [role for role, values in values_by_role.items() if isinstance(values, np.ndarray)]
+    if without_ids and any(not index.equals(indexes[0]) for index in indexes):
+        raise InputError(
+            f"Some tables have ids, in different orders, and {quoted(without_ids)} has none, so its rows cannot be"
             " matched. Add its ids, or name their column with --id."
         )
-    tables = {name: Indexed(view, indexes[name]) if name in indexes else view for name, view in views.items()}
-    if all_ids and not indexes:
-        ids = all_ids[0]
-    y = {held[0].names[0]: vectors[role] for role, held in roles.items() if held and role.startswith("label")}
-    return MultiViewData(tables, y or None, ids=ids, groups=vectors["group"], parts=vectors["split"], task=task)
+    if indexes and not ids_by_view:
+        shared_ids = indexes[0]
+
+    targets = {roles[role][0].name: values for role, values in values_by_role.items() if role.startswith("label")}
+    return MultiViewData(
+        {name: Indexed(view, ids_by_view[name]) if name in ids_by_view else view for name, view in views.items()},
+        targets or None,
+        ids=shared_ids,
+        groups=values_by_role.get("group"),
+        parts=values_by_role.get("split"),
+        task=task,
+    )

@@ -1,8 +1,11 @@
-"""What a name suggests. Structure decides first; a name only chooses among readings that the structure allows."""
+"""What a name suggests. Structure decides first; a name only chooses among the layouts that the structure allows."""
 
 import re
 
-_WORDS = {
+ROLES = ("label", "id", "group", "split")
+
+# For each kind of thing, its usual names: in lower case, with spaces between words, and without numbers.
+USUAL_NAMES = {
     "label": r"(true|class)? ?(y|labels?|class(es)?|targets?|gt|gnd|truth|ground ?truth|outcomes?|response)",
     "id": r"(samples?|examples?|rows?|obs|records?|specimen) ?(ids?|names?)?|(.* )?ids?|index|barcodes?|unnamed",
     "group": r"(groups?|patients?|subjects?|donors?|participants?) ?(ids?)?",
@@ -12,23 +15,26 @@ _WORDS = {
     "annotation": r"(sample )?(meta ?(data)?|annotations?|info|samples|sheet)",
 }
 
-PARTS = {
+# The usual spellings of each part of a split.
+PART_OF_SPELLING = {
     **dict.fromkeys(("train", "training", "tr", "trn"), "train"),
     **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
     **dict.fromkeys(("test", "testing", "te", "tst"), "test"),
 }
 
 
-def words(name: str) -> list[str]:
-    """ "sampleID_2" gives sample, ID and 2."""
+def split_words(name: str) -> list[str]:
+    """The words and numbers in a name: "sampleID_2" gives sample, ID and 2."""
     return re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name)
 
 
 def suggests(kind: str, name: str) -> bool:
-    """Whether the last step of a path such as "meta/sample_ids", less its numbers, is a usual name for that kind."""
-    plain = " ".join(word.lower() for word in words(name.rsplit("/", 1)[-1]) if not word.isdigit())
-    return bool(re.fullmatch(_WORDS[kind], plain))
+    """Whether `name` is one of the `USUAL_NAMES` of `kind`. In a path such as "meta/ids", only the last step counts."""
+    last_step = name.rsplit("/", 1)[-1]
+    normalized = " ".join(word.lower() for word in split_words(last_step) if not word.isdigit())
+    return bool(re.fullmatch(USUAL_NAMES[kind], normalized))
 
 
 def suggests_role(name: str) -> bool:
-    return any(suggests(kind, name) for kind in ("label", "id", "group", "split"))
+    """Whether `name` is usual for the labels, the ids, the groups or the split."""
+    return any(suggests(role, name) for role in ROLES)

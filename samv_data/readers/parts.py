@@ -3,61 +3,76 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any
 
-from samv_data import dataset
 from samv_data.dataset import MultiViewData
 from samv_data.readers.assembly import assemble
-from samv_data.readers.item import Item
-from samv_data.readers.names import PARTS
+from samv_data.readers.formats import Entry
+from samv_data.readers.named_array import NamedArray
+from samv_data.readers.names import PART_OF_SPELLING
 from samv_data.readers.reading import NONE, Reading
-from samv_data.readers.tables.table import Table
+from samv_data.splits import PARTS
 from samv_data.stacking import stack_rows
 
-_WORD = "|".join(sorted(PARTS, key=len, reverse=True))
-MARKS = [
-    re.compile(rf"(?i)(?:^|[_./ -])({_WORD})(?=$|[_./ {{-])"),
-    re.compile(rf"(?i)({_WORD})(?=\d*(?:$|{{))"),  # Xtrain, Xte1
-    re.compile(rf"(?i)^({_WORD})"),  # trainX
-]
+ANY_SPELLING = "|".join(sorted(PART_OF_SPELLING, key=len, reverse=True))
+PART_AS_WORD = re.compile(rf"(?i)(?:^|[_./ -])({ANY_SPELLING})(?=$|[_./ {{-])")  # x_train, train/x
+PART_AS_SUFFIX = re.compile(rf"(?i)({ANY_SPELLING})(?=\d*(?:$|{{))")  # Xtrain, Xte1
+PART_AS_PREFIX = re.compile(rf"(?i)^({ANY_SPELLING})")  # trainX
+DEFAULT_NAME = "data"  # For an entry that is named after its part alone, such as train.csv.
 
 
-def assemble_parts(found: list[Item | Table], reading: Reading) -> MultiViewData:
-    by_part = _by_part(found)
-    if len(by_part) < 2:
-        return assemble(found, reading)
+def assemble_parts(entries: list[Entry], reading: Reading) -> MultiViewData:
+    """Assembles each part that the names show, and stacks their rows. Most data is one part."""
+    entries_by_part = _group_by_part(entries)
+    if len(entries_by_part) < 2:
+        return assemble(entries, reading)
     parts = {}
-    for part in [part for part in dataset.PARTS if part in by_part]:
-        parts[part] = assemble(by_part[part], reading)
-        reading.hints = {**reading.settled, **(reading.hints or {})}
-    if reading.split != NONE:
+    for part in PARTS:
+        if part in entries_by_part:
+            parts[part] = assemble(entries_by_part[part], reading)
+            reading.hints = {**reading.resolved_roles, **reading.hints}  # Later parts get the same roles.
+    keep_split = reading.split != NONE
+    if keep_split:
         reading.note(f"The names give a split into {', '.join(parts)}. --split none draws a new one.")
-    return stack_rows(parts, reading.task, keep_ids=True, keep_split=reading.split != NONE)
+    return stack_rows(parts, reading.task, keep_ids=True, keep_split=keep_split)
 
 
-def _unmarked(name: str) -> tuple[str, str | None]:
-    for mark in MARKS:
-        if (found := mark.search(name)) and (rest := (name[: found.start()] + name[found.end() :]).strip("_./ -")):
-            return rest, PARTS[found[1].lower()]
-    return name, PARTS.get(name.lower())
+def _name_and_part(name: str) -> tuple[str, str | None]:
+    """The name without the part that it spells, and that part: "x1_tr" gives "x1" and "train"."""
+    for pattern in (PART_AS_WORD, PART_AS_SUFFIX, PART_AS_PREFIX):
+        match = pattern.search(name)
+        if match:
+            base_name = (name[: match.start()] + name[match.end() :]).strip("_./ -")
+            if base_name:
+                return base_name, PART_OF_SPELLING[match[1].lower()]
+    return name, PART_OF_SPELLING.get(name.lower())
 
 
-def _by_part(found: list[Item | Table]) -> dict[str, list[Item | Table]]:
-    """Each part's entries under their plain names, with those that belong to no part, such as feature names."""
-    marked = {entry: _unmarked(entry.name) for entry in found}
-    parts_of = defaultdict(set)
-    for plain, part in marked.values():
-        parts_of["data" if plain.lower() in PARTS else plain].add(part)
-    split = {plain for plain, parts in parts_of.items() if len(parts - {None}) > 1}
-    present = {part for plain in split for part in parts_of[plain] if part}
-    by_part: dict[str, list[Item | Table]] = {part: [] for part in present}
-    for entry, (plain, part) in marked.items():
-        plain = "data" if plain.lower() in PARTS else plain
-        # "state" ends in "te". A mark that no other part repeats counts only as a word of its own.
-        if part in present and (plain in split or MARKS[0].search(entry.name)):
-            cell: dict[str, Any] = {"cell": _unmarked(entry.cell)[0]} if isinstance(entry, Item) and entry.cell else {}
-            by_part[part].append(replace(entry, name=plain, **cell))
+def _group_by_part(entries: list[Entry]) -> dict[str, list[Entry]]:
+    """Each part's entries under their base names. One that belongs to no part, such as feature names, is in all."""
+    parsed = []
+    parts_by_name = defaultdict(set)
+    for entry in entries:
+        base_name, part = _name_and_part(entry.name)
+        if base_name.lower() in PART_OF_SPELLING:
+            base_name = DEFAULT_NAME
+        parsed.append((entry, base_name, part))
+        if part:
+            parts_by_name[base_name].add(part)
+    split_names = {name for name, parts in parts_by_name.items() if len(parts) > 1}
+
+    entries_by_part: dict[str, list[Entry]] = {part: [] for name in split_names for part in parts_by_name[name]}
+    for entry, base_name, part in parsed:
+        # "state" ends in "te". So where no other part has the same base name, only a separate word counts.
+        if part in entries_by_part and (base_name in split_names or PART_AS_WORD.search(entry.name)):
+            entries_by_part[part].append(_renamed(entry, base_name))
         else:
-            for entries in by_part.values():
-                entries.append(entry)
-    return by_part
+            for part_entries in entries_by_part.values():
+                part_entries.append(entry)
+    return entries_by_part
+
+
+def _renamed(entry: Entry, base_name: str) -> Entry:
+    if isinstance(entry, NamedArray) and entry.cell_array:
+        cell_array, _ = _name_and_part(entry.cell_array)
+        return replace(entry, name=base_name, cell_array=cell_array)
+    return replace(entry, name=base_name)

@@ -1,21 +1,32 @@
-"""The options of one reading, and the notes on what it guessed."""
+"""One call of `load_views`: its options, and the record of what it read and guessed."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from samv_data import checks
 from samv_data.errors import InputError, unknown_name
+from samv_data.readers.names import ROLES
 from samv_data.schema import Schema, ViewSchema
 
-ROLES = ("label", "id", "group", "split")
 NONE = "none"  # As the value of a role or of `mask`: the data has no such thing.
+
+ViewColumns = Mapping[str, str | Sequence[str]]  # Each view's columns, by name or by a pattern such as "rna_*".
+Hints = Mapping[str, Any]  # JSON: the name that had each role in the training data, and that data's "encoding".
+Value = TypeVar("Value", str, int)
 
 
 @dataclass
 class Reading:
-    """`load_views` describes the options."""
+    """The options that `load_views` describes, and the state that the steps of one call share.
+
+    Attributes:
+        notes: A sentence for each guess.
+        files: The files that were read.
+        resolved_roles: The name of the column or variable that has each role, whether given or guessed.
+        known_widths: The width of each view that the schema, or an earlier part of a split, has shown.
+    """
 
     label: str | Sequence[str] | None = None
     task: str | None = None
@@ -23,7 +34,7 @@ class Reading:
     group: str | None = None
     split: str | None = None
     mask: str | None = None
-    views: Sequence[str] | Mapping[str, Any] | None = None
+    views: Sequence[str] | ViewColumns | None = None
     variables: Sequence[str] | None = None
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
@@ -33,55 +44,86 @@ class Reading:
     encoding: str | None = None
     impute_missing: bool = False
     schema: Schema | None = None
-    hints: Mapping[str, Any] | None = None
+    hints: Hints = field(default_factory=dict)
 
     notes: list[str] = field(default_factory=list, init=False)
     files: list[Path] = field(default_factory=list, init=False)
-    settled: dict[str, Any] = field(default_factory=dict, init=False)
-    widths: dict[str, int] = field(default_factory=dict, init=False)  # Known from the schema, or from an earlier part.
+    resolved_roles: dict[str, str | Sequence[str]] = field(default_factory=dict, init=False)
+    known_widths: dict[str, int] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
-        for name in ("views", "variables", "ignore", "categorical"):
-            if isinstance(getattr(self, name), str):
-                setattr(self, name, [getattr(self, name)])
-        for value in _values(self.samples):
-            if value not in ("rows", "columns"):
-                raise unknown_name("value for samples", value, ("rows", "columns"))
-        for value in _values(self.header):
-            checks.integer("header", value, minimum=0)
+        self._check_options()
+        for option in ("views", "variables", "ignore", "categorical"):
+            if isinstance(getattr(self, option), str):
+                setattr(self, option, [getattr(self, option)])
+        if isinstance(self.label, list | tuple) and len(self.label) == 1:
+            self.label = self.label[0]
+        self.encoding = self.encoding or self.hints.get("encoding")
+        if self.schema:
+            self.task = self.task or self.schema.task.name
+            self.known_widths = {view.name: view.width for view in self.schema.views}
+
+    def _check_options(self) -> None:
+        for axis in _all_values(self.samples):
+            if axis not in ("rows", "columns"):
+                raise unknown_name("value for samples", axis, ("rows", "columns"))
+        for line in _all_values(self.header):
+            checks.integer("header", line, minimum=0)
         if self.decimal not in (None, ".", ","):
             raise InputError(f"Expected '.' or ',' for decimal, but received {self.decimal!r}.")
-        if isinstance(self.label, list | tuple) and len(self.label) == 1:
-            (self.label,) = self.label
-        self.task = self.task or (self.schema.task.name if self.schema else None)
-        self.hints = self.hints or {}
-        self.encoding = self.encoding or self.hints.get("encoding")
-        self.widths = {view.name: view.width for view in self.schema.views} if self.schema else {}
 
     def note(self, text: str) -> None:
+        """Tells the user of a guess, once."""
         if text not in self.notes:
             self.notes.append(text)
 
-    def for_view(self, option: str, name: str) -> Any:
-        """An option that holds one value, or one for each view that it names."""
-        value = getattr(self, option)
-        return value.get(name, value.get("*")) if isinstance(value, Mapping) else value
+    def sample_axis(self, view: str) -> str | None:
+        """Either "rows" or "columns", if the option `samples` says which for this view."""
+        return _value_for(view, self.samples)
 
-    def named(self, role: str) -> Any:
-        """The name given for a role, or else the one that had it in the training data."""
-        return getattr(self, role) or (self.hints or {}).get(role)
+    def header_line(self, table: str) -> int | None:
+        """The header's line, or 0 for none, if the option `header` gives it for this table."""
+        return _value_for(table, self.header)
+
+    def option_for(self, role: str) -> str | Sequence[str] | None:
+        """The option that names the column or variable with one of the `ROLES`."""
+        return getattr(self, role)
+
+    def name_for(self, role: str) -> str | Sequence[str] | None:
+        """The name that an option gives for a role, or else the one that had it in the training data."""
+        return self.option_for(role) or self.hints.get(role)
 
     def label_names(self) -> list[str]:
         """The names that the label may stand for: several if it is a list, or text with commas."""
-        named = self.named("label") or []
-        return [name.strip() for name in named.split(",")] if isinstance(named, str) else list(named)
+        label = self.name_for("label")
+        if not label:
+            return []
+        return [name.strip() for name in label.split(",")] if isinstance(label, str) else list(label)
 
-    def role_names(self) -> set[str]:
-        return {name for role in ROLES if isinstance(name := self.named(role), str)} | set(self.label_names())
+    def names_with_roles(self) -> set[str]:
+        """Every name that an option or a hint gives a role to."""
+        names = [self.name_for(role) for role in ROLES]
+        return {name for name in names if isinstance(name, str)} | set(self.label_names())
 
-    def known(self, name: str) -> ViewSchema | None:
-        return next((view for view in self.schema.views if view.name == name), None) if self.schema else None
+    def lists_view(self, name: str) -> bool:
+        """Whether the option `views` names this view."""
+        return name in (self.views or ())
+
+    @property
+    def model_views(self) -> Sequence[ViewSchema]:
+        """The views of the model that the data is read for, if there is one."""
+        return self.schema.views if self.schema else ()
+
+    def model_view(self, name: str) -> ViewSchema | None:
+        return next((view for view in self.model_views if view.name == name), None)
 
 
-def _values(option: Any) -> list[Any]:
-    return list(option.values()) if isinstance(option, Mapping) else [] if option is None else [option]
+def _value_for(name: str, option: Value | Mapping[str, Value] | None) -> Value | None:
+    """An option holds one value for all, or a value by name, with "*" for the rest."""
+    return option.get(name, option.get("*")) if isinstance(option, Mapping) else option
+
+
+def _all_values(option: object) -> list[object]:
+    if option is None:
+        return []
+    return list(option.values()) if isinstance(option, Mapping) else [option]

@@ -1,69 +1,76 @@
-"""Which vectors are the labels, the groups and the split."""
-
-from collections.abc import Iterator
-from typing import Any
+"""Which of the candidate vectors are the labels, the groups and the split."""
 
 import numpy as np
 import pandas as pd
 
 from samv_data.errors import InputError, quoted, unknown_name
-from samv_data.readers.names import PARTS, suggests
+from samv_data.readers.label_guess import is_grouping, likeliest_labels
+from samv_data.readers.names import PART_OF_SPELLING
 from samv_data.readers.reading import NONE, Reading
 from samv_data.readers.tables.table import Table
-from samv_data.readers.tables.wide import REST, by_prefix
 from samv_data.readers.vectors import Vector
 
-FEWEST_GROUPS = 5
-
-# A role may be held by several copies, such as a label column in every table. Further targets are "label 2", ...
+# The vectors that have each role: "label", "group", "split", and for further targets "label 2", "label 3", ...
+# A role may have no vector, or several copies of one, such as a label column in every table.
 Roles = dict[str, list[Vector]]
 
 
-def assign_roles(vectors: list[Vector], tables: list[Table], reading: Reading) -> Roles:
-    first, *further = _named_labels(vectors, reading)
-    roles = {
-        "label": first,
-        **{role: _named(role, reading.named(role), vectors, reading) for role in ("group", "split")},
-    }
-    roles |= {f"label {number}": held for number, held in enumerate(further, 2)}
+def assign_roles(candidates: list[Vector], tables: list[Table], reading: Reading) -> Roles:
+    """Gives each role to the vector that an option or a hint names, and guesses the other roles."""
+    first_target, *further_targets = _named_targets(candidates, reading)
+    roles = {"label": first_target}
+    for role in ("group", "split"):
+        roles[role] = _named_copies(role, reading.name_for(role), candidates, reading)
+    for number, copies in enumerate(further_targets, 2):
+        roles[f"label {number}"] = copies
 
-    def open_to(role: str) -> list[Vector]:
-        free = [vector for vector in vectors if not any(vector in held for held in roles.values())]
-        return [] if roles[role] or getattr(reading, role) else [v for v in free if not {*v.names} & {*reading.ignore}]
+    for role in ("split", "label", "group"):
+        if not roles[role] and not reading.option_for(role):
+            roles[role] = _guess(role, _unassigned(candidates, roles, reading), tables, reading)
+    for copies in roles.values():
+        copies += _other_copies(copies, candidates)
 
-    for role, guess in (("split", _guess_split), ("label", _guess_label), ("group", _guess_group)):
-        if found := guess(open_to(role), tables, reading):
-            roles[role] = found
-            reading.note(f"{found[0].names[0]!r} is taken as the {role}. --{role} names another, or none.")
-    for role, held in roles.items():
-        if held:
-            reading.settled[role] = held[0].names[0]
-            # A copy under the same name would otherwise be a feature, and give the answer away.
-            held += [v for v in vectors if v not in held and v.names[0] == held[0].names[0] and v.same_as(held[0])]
-    if further:
-        reading.settled = {role: name for role, name in reading.settled.items() if not role.startswith("label ")}
-        reading.settled["label"] = reading.named("label")
+    for role in ("label", "group", "split"):
+        if roles[role]:
+            reading.resolved_roles[role] = roles[role][0].name
+    if further_targets:
+        reading.resolved_roles["label"] = reading.name_for("label") or ()
     return roles
 
 
-def _named_labels(vectors: list[Vector], reading: Reading) -> list[list[Vector]]:
-    """The copies of each target. A name may stand for every column of one table or matrix."""
-    found = [vector for vector in vectors if reading.named("label") in vector.names]
-    if len(found) > 1 and len({vector.owner for vector in found}) == 1:
-        return [[vector] for vector in found]
-    names: list[Any] = [reading.named("label")] if found else reading.label_names() or [None]
-    columns = [_named("label", name, vectors, reading) for name in names]
-    return [held for held in columns if held] or [[]]
+def _named_targets(candidates: list[Vector], reading: Reading) -> list[list[Vector]]:
+    """The copies of each target that is named, or one empty list. A name may stand for a table or matrix of targets."""
+    label = reading.name_for("label")
+    matches = [vector for vector in candidates if label in vector.names]
+    if len(matches) > 1 and len({vector.container for vector in matches}) == 1:
+        return [[vector] for vector in matches]
+    if matches or not reading.label_names():
+        return [_named_copies("label", label or None, candidates, reading)]
+    targets = [_named_copies("label", name, candidates, reading) for name in reading.label_names()]
+    return [copies for copies in targets if copies] or [[]]
 
 
-def _named(role: str, name: str | None, vectors: list[Vector], reading: Reading) -> list[Vector]:
-    found = [vector for vector in vectors if name in vector.names]
-    if getattr(reading, role) not in (None, NONE) and not found:
-        raise unknown_name(f"{role} column or variable", name, dict.fromkeys(vector.names[0] for vector in vectors))
-    if len(_distinct(found)) > 1:
-        places = [getattr(vector.owner, "origin", vector.owner.name) for vector in _distinct(found)]
+def _named_copies(role: str, name: object, candidates: list[Vector], reading: Reading) -> list[Vector]:
+    """The vectors of this name. That there is none is an error for an option, but not for a hint."""
+    copies = [vector for vector in candidates if name in vector.names]
+    if not copies and reading.option_for(role) not in (None, NONE):
+        raise unknown_name(f"{role} column or variable", name, dict.fromkeys(vector.name for vector in candidates))
+    distinct = _distinct(copies)
+    if len(distinct) > 1:
+        containers = [vector.container for vector in distinct]
+        places = [container.origin if isinstance(container, Table) else container.name for container in containers]
         raise InputError(f"The {role} {name!r} differs between {quoted(places)}. Make them agree, or keep one.")
-    return found
+    return copies
+
+
+def _other_copies(copies: list[Vector], candidates: list[Vector]) -> list[Vector]:
+    """Further vectors with the same name and content. As features, they would leak the label."""
+    if not copies:
+        return []
+    first = copies[0]
+    return [
+        vector for vector in candidates if vector not in copies and vector.name == first.name and vector.same_as(first)
+    ]
 
 
 def _distinct(vectors: list[Vector]) -> list[Vector]:
@@ -74,102 +81,62 @@ def _distinct(vectors: list[Vector]) -> list[Vector]:
     return distinct
 
 
-def _suggest(kind: str, vector: Vector) -> bool:
-    return any(suggests(kind, name) for name in vector.names)
+def _unassigned(candidates: list[Vector], roles: Roles, reading: Reading) -> list[Vector]:
+    assigned = {vector for copies in roles.values() for vector in copies}
+    return [vector for vector in candidates if vector not in assigned and set(vector.names).isdisjoint(reading.ignore)]
 
 
-def _guess_split(free: list[Vector], tables: list[Table], reading: Reading) -> list[Vector]:
-    def spells_parts(vector: Vector) -> bool:
-        found = {str(value).lower() for value in pd.unique(vector.values)}
-        return found <= PARTS.keys() and (len(found) > 1 or _suggest("split", vector))
+def _guess(role: str, candidates: list[Vector], tables: list[Table], reading: Reading) -> list[Vector]:
+    """The copies of the one vector that looks like this role, if there is one. Several different ones are an error."""
+    if role == "split":
+        matches = [vector for vector in candidates if _is_split(vector)]
+    elif role == "group":
+        matches = [vector for vector in candidates if is_grouping(vector)]
+    else:
+        matches = likeliest_labels(candidates, tables, reading)
 
-    found = [vector for vector in free if vector.values.dtype == object and spells_parts(vector)]
-    return _only(found, "split", reading)
-
-
-def _guess_group(free: list[Vector], tables: list[Table], reading: Reading) -> list[Vector]:
-    return _only([vector for vector in free if _is_grouping(vector)], "group", reading)
-
-
-def _is_grouping(vector: Vector) -> bool:
-    """By name alone. A "group" of two or three values is an arm of a study, not a patient."""
-    if not _suggest("group", vector) or pd.isna(vector.values).any():
-        return False
-    whole = vector.values.dtype.kind != "f" or not (vector.values % 1).any()
-    return whole and FEWEST_GROUPS <= len(pd.unique(vector.values)) < len(vector.values)
-
-
-def _is_measured(vector: Vector) -> bool:
-    """Numbers that are not classes, such as the y of x, y and z."""
-    numbers = vector.values.dtype != object and len(pd.unique(vector.values)) > 1
-    return numbers and not vector.classlike
-
-
-def _guess_label(free: list[Vector], tables: list[Table], reading: Reading) -> list[Vector]:
-    if reading.schema:  # Labels are optional, so only a plain case is taken.
-        free = [vector for vector in free if _suggest("label", vector) and not _is_feature(vector, reading)]
-    tiers = [*_label_tiers(free, tables), *_quantity_tiers(free, reading)]
-    if reading.task == "regression":
-        numeric = [vector for vector in free if vector.values.dtype != object]
-        tiers = [*_quantity_tiers(numeric, reading), *_label_tiers(numeric, tables)]
-    return _only(next(filter(None, tiers), []), "label", reading)
-
-
-def _is_feature(vector: Vector, reading: Reading) -> bool:
-    return reading.schema is not None and any(vector.names[0] in (view.columns or ()) for view in reading.schema.views)
-
-
-def _label_tiers(free: list[Vector], tables: list[Table]) -> Iterator[list[Vector]]:
-    """The candidates, from the surest kind to the least sure."""
-    named = [vector for vector in free if suggests("label", vector.names[0])]
-    yield [vector for vector in named if vector.alone and (vector.classlike or vector.position is None)]
-    yield [vector for vector in named if vector.alone or not _is_measured(vector)]
-
-    alone = [vector for vector in free if vector.classlike and vector.alone]
-    plausible = [vector for vector in alone if not _suggest("id", vector) and not _is_grouping(vector)]
-    yield [vector for vector in plausible if _suggest("label", vector)]
-    yield plausible or alone
-
-    columns = [v for v in free if v.classlike and v.position is not None and not _suggest("id", v)]
-    text = [vector for vector in columns if vector.values.dtype == object]
-    if len(tables) == 1:  # A wide table's column of text that shares no prefix with the features.
-        grouped = {at for prefix, group in by_prefix(tables[0]).items() if prefix != REST for at in group}
-        yield [vector for vector in text if vector.position not in grouped]
-    else:  # A column that every table repeats, or one in a table with no numbers.
-        yield [v for v in columns if len({other.owner for other in columns if other.same_as(v)}) == len(tables)]
-        yield [vector for vector in text if not vector.owner.numeric.any()]
-
-
-def _quantity_tiers(free: list[Vector], reading: Reading) -> Iterator[list[Vector]]:
-    """Only a name marks a quantity as the label: its column's, or its table's. A "y" may be a coordinate."""
-    measured = [vector for vector in free if _is_measured(vector) and not _suggest("id", vector)]
-    yield [v for v in measured if suggests("label", v.names[0]) and (reading.task or v.names[0].lower() != "y")]
-    yield [vector for vector in measured if vector.alone and suggests("label", vector.owner.name)]
-
-
-def _only(found: list[Vector], role: str, reading: Reading) -> list[Vector]:
-    distinct = _distinct(found)
-    if len(distinct) > 1 and reading.schema:
+    distinct = _distinct(matches)
+    if not matches or (len(distinct) > 1 and reading.schema):  # New data for a model needs no roles.
         return []
     if len(distinct) > 1:
-        names = [vector.names[0] for vector in distinct]
+        names = [vector.name for vector in distinct]
         if len(set(names)) < len(names):
-            names = [vector.names[-1] for vector in distinct]
+            names = [vector.names[-1] for vector in distinct]  # These include the table's name.
         raise InputError(f"Any of {quoted(names, 12)} could be the {role}. Name one, such as --{role} {names[0]}.")
-    return sorted(found, key=lambda vector: vector.values.dtype != object)  # Names say more than their codes.
+    copies = sorted(matches, key=lambda vector: not vector.is_text)  # Class names say more than their codes.
+    reading.note(f"{copies[0].name!r} is taken as the {role}. --{role} names another, or none.")
+    return copies
 
 
-def role_values(role: str, held: list[Vector]) -> Any:
-    """As MultiViewData takes them. Copies with ids fill each other's gaps."""
-    if not held:
-        return None
-    indexed = [pd.Series(v.values, v.ids) for v in held if v.ids is not None and v.values.dtype == held[0].values.dtype]
-    values = pd.concat(indexed).pipe(lambda joined: joined[~joined.index.duplicated()]) if indexed else held[0].values
-    if role != "split":
-        return values
-    spelled = pd.Series(values).map(lambda value: PARTS.get(str(value).lower(), value))
-    if odd := [value for value in spelled.unique() if value not in PARTS]:
+def _is_split(vector: Vector) -> bool:
+    if not vector.is_text:
+        return False
+    spellings = {str(value).lower() for value in pd.unique(vector.values)}
+    return spellings <= PART_OF_SPELLING.keys() and (len(spellings) > 1 or vector.any_name_suggests("split"))
+
+
+def role_values(role: str, copies: list[Vector]) -> np.ndarray | pd.Series:
+    """A role's values as MultiViewData takes them: a Series if they have ids."""
+    values = _merge_copies(copies)
+    return _as_part_names(values, copies[0].name) if role == "split" else values
+
+
+def _merge_copies(copies: list[Vector]) -> np.ndarray | pd.Series:
+    """Copies with ids fill each other's gaps."""
+    first = copies[0]
+    with_ids = [vector for vector in copies if vector.ids is not None and vector.values.dtype == first.values.dtype]
+    if not with_ids:
+        return first.values
+    merged = pd.concat([pd.Series(vector.values, vector.ids) for vector in with_ids])
+    return merged[~merged.index.duplicated()]
+
+
+def _as_part_names(values: np.ndarray | pd.Series, name: str) -> np.ndarray | pd.Series:
+    """Spellings such as "TRAIN" and "val" as "train", "validation" and "test"."""
+    parts = pd.Series(values).map(lambda value: PART_OF_SPELLING.get(str(value).lower(), value))
+    unknown = [part for part in parts.unique() if part not in PART_OF_SPELLING]
+    if unknown:
         raise InputError(
-            f"The split {held[0].names[0]!r} holds {quoted(odd)}. Expected train, validation or test for every sample."
+            f"The split {name!r} holds {quoted(unknown)}. Expected train, validation or test for every sample."
         )
-    return spelled if indexed else np.asarray(spelled, object)
+    return parts if isinstance(values, pd.Series) else np.asarray(parts, object)

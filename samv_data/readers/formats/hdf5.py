@@ -1,61 +1,82 @@
 """HDF5 files."""
 
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
 
 from samv_data.errors import InputError
 from samv_data.readers import limits
-from samv_data.readers.formats.sparse import gather_sparse
-from samv_data.readers.item import Item, flatten
+from samv_data.readers.named_array import NamedArray, arrays_in
 from samv_data.readers.reading import Reading
+from samv_data.readers.sparse import gather_sparse
+
+# The attributes in which SciPy's users, anndata and h5sparse describe the group that holds a sparse matrix.
+SPARSE_ATTRIBUTES = {
+    "shape": "shape",
+    "h5sparse_shape": "shape",
+    "format": "format",
+    "encoding-type": "format",
+    "h5sparse_format": "format",
+}
 
 
-def datasets(file: h5py.File, path: Path) -> dict[str, h5py.Dataset]:
-    """Every dataset, checked against the limits. Links to other files are not followed."""
-    found: dict[str, h5py.Dataset] = {}
+def read(path: Path, name: str, reading: Reading) -> list[NamedArray]:
+    with h5py.File(path) as file:
+        datasets = {key: dataset for key, dataset in checked_datasets(file, path).items() if _is_wanted(key, reading)}
+        variables = {key: _read_dataset(dataset) for key, dataset in datasets.items()}
+        variables |= _sparse_descriptions(datasets)
+        arrays = list(arrays_in("", gather_sparse(variables, name)))
+        for array in arrays:
+            if array.name in datasets:
+                array.title = _title(datasets[array.name])
+    return arrays
 
-    def visit(name: str, node: Any) -> None:
-        what = f"{name!r} in {path.name}"
-        limits.check(what, name.count("/"), limits.MOST_NESTING, "levels of nesting")
-        limits.check(path.name, len(found), limits.MOST_ARRAYS, "arrays")
+
+def checked_datasets(file: h5py.File, path: Path) -> dict[str, h5py.Dataset]:
+    """Every dataset by its path, checked against the limits. Links to other files are not followed."""
+    datasets: dict[str, h5py.Dataset] = {}
+
+    def visit(key: str, node: h5py.HLObject) -> None:
+        what = f"{key!r} in {path.name}"
+        limits.check(what, key.count("/"), limits.MAX_NESTING, "levels of nesting")
+        limits.check(path.name, len(datasets), limits.MAX_ARRAYS, "arrays")
         if isinstance(node, h5py.Dataset) and node.shape is not None:
             if node.external or node.is_virtual:
                 raise InputError(f"{what} keeps its values in another file. Save a copy that holds them itself.")
             limits.check_shape(what, node.shape, item_bytes=node.dtype.itemsize)
-            found[name] = node
+            datasets[key] = node
 
     file.visititems(visit)
-    limits.check(path.name, sum(node.size for node in found.values()), limits.MOST_CELLS, "values")
-    return found
+    limits.check(path.name, sum(dataset.size for dataset in datasets.values()), limits.MAX_CELLS, "values")
+    return datasets
 
 
-def read_hdf5(path: Path, name: str, reading: Reading) -> list[Item]:
-    with h5py.File(path) as file:
-        found = {
-            key: node
-            for key, node in datasets(file, path).items()
-            if not reading.variables or {key, key.split("/")[0]} & set(reading.variables)
-        }
-        arrays = {key: _values(node) for key, node in found.items()}
-        for key, node in found.items():
-            for attribute in ("shape", "h5sparse_shape"):
-                if key.endswith("/indptr") and attribute in node.parent.attrs:
-                    arrays[key.removesuffix("indptr") + "shape"] = np.asarray(node.parent.attrs[attribute])
-            for attribute in ("format", "encoding-type", "h5sparse_format"):
-                if key.endswith("/indptr") and attribute in node.parent.attrs:
-                    arrays[key.removesuffix("indptr") + "format"] = np.asarray(node.parent.attrs[attribute])
-        items = [item for key, values in gather_sparse(arrays, name).items() for item in flatten(key, values)]
-        for item in items:
-            title = found[item.name].attrs.get("name") if item.name in found else None
-            item.title = title.decode(errors="replace") if isinstance(title, bytes) else title
-            item.title = item.title if isinstance(item.title, str) else None
-    return items
+def _is_wanted(key: str, reading: Reading) -> bool:
+    """The option `variables` names datasets, or the groups at the top of the file."""
+    return not reading.variables or key in reading.variables or key.split("/")[0] in reading.variables
 
 
-def _values(node: h5py.Dataset) -> np.ndarray:
-    if h5py.check_string_dtype(node.dtype):
-        return np.asarray(node.asstr("utf-8", "replace")[()], str)
-    return np.asarray(node[()]) if node.dtype.kind in "biufc" else np.zeros(0)
+def _read_dataset(dataset: h5py.Dataset) -> np.ndarray:
+    """Its text or numbers. Anything else, such as references, gives an empty array."""
+    if h5py.check_string_dtype(dataset.dtype):
+        return np.asarray(dataset.asstr("utf-8", "replace")[()], str)
+    return np.asarray(dataset[()]) if dataset.dtype.kind in "biufc" else np.zeros(0)
+
+
+def _sparse_descriptions(datasets: dict[str, h5py.Dataset]) -> dict[str, np.ndarray]:
+    """The shape and format of each sparse matrix, as if they were datasets beside its `indptr`."""
+    descriptions = {}
+    for key, dataset in datasets.items():
+        if key.endswith("/indptr"):
+            for attribute, meaning in SPARSE_ATTRIBUTES.items():
+                if attribute in dataset.parent.attrs:
+                    descriptions[key.removesuffix("indptr") + meaning] = np.asarray(dataset.parent.attrs[attribute])
+    return descriptions
+
+
+def _title(dataset: h5py.Dataset) -> str | None:
+    title = dataset.attrs.get("name")
+    if isinstance(title, bytes):
+        return title.decode(errors="replace")
+    return title if isinstance(title, str) else None

@@ -1,145 +1,121 @@
 """A table from a file, before anything is known of what its columns mean."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-import polars as pl
 
-from samv_data.errors import InputError, quoted
-from samv_data.readers.names import suggests_role
+from samv_data.errors import quoted
 from samv_data.readers.reading import Reading
-from samv_data.readers.tables.cells import MISSING, parse_numbers
 
-NARROW = 12  # In a table of no more columns, any may describe the samples.
+NARROW_WIDTH = 12  # In a table of no more columns, any column may describe the samples.
+MIN_UNIQUE_SHARE = 0.8  # Names with fewer different values than this are categories, not ids with a few repeats.
+# Text that would not survive as a float32: a leading zero, too many digits, or a boolean.
+LOSSY_AS_NUMBER = r"0\d+|\d{8,}|(?i:true|false)"
 
 
 @dataclass(eq=False)
 class Table:
+    """The cells of one table. Columns are addressed by position.
+
+    Attributes:
+        name: The name that it would have as a view.
+        origin: The file or sheet, for messages.
+        column_names: From the header, or else "1", "2", ...
+        has_header: Whether the file names the columns.
+        numbers: (rows, columns), with NaN where a cell holds no number.
+        is_numeric: (columns,), True if every cell of the column holds a number or nothing.
+        text: The cells as written, for each column that is not numeric or that may have a role.
+        is_blank: (rows,), True if the row holds nothing at all.
+        ids: The samples' ids, once they have been taken out of the columns.
+    """
+
     name: str
-    origin: str  # The file or sheet, for messages.
-    names: list[str]  # With no header, "1", "2", ...
+    origin: str
+    column_names: list[str]
     has_header: bool
-    numbers: np.ndarray  # (rows, columns), NaN where a cell holds no number.
-    numeric: np.ndarray  # (columns,), True if every cell holds a number or nothing.
-    text: dict[int, np.ndarray]  # The cells as written, for columns that are not numeric or may have a role.
-    blank: np.ndarray  # (rows,), True if the row holds nothing at all.
+    numbers: np.ndarray
+    is_numeric: np.ndarray
+    text: dict[int, np.ndarray]
+    is_blank: np.ndarray
     ids: pd.Index | None = None
 
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def written(self, at: int) -> np.ndarray:
+    @property
+    def width(self) -> int:
+        return len(self.column_names)
+
+    @property
+    def filled_row_count(self) -> int:
+        return int((~self.is_blank).sum())
+
+    def column_text(self, column: int) -> np.ndarray:
         """A column as text, with None for a missing value. `007` stays `007`."""
-        if at in self.text:
-            return self.text[at]
-        return np.array([None if np.isnan(x) else np.format_float_positional(x, trim="-") for x in self.numbers[:, at]])
+        if column in self.text:
+            return self.text[column]
+        numbers = self.numbers[:, column]
+        return np.array([None if np.isnan(x) else np.format_float_positional(x, trim="-") for x in numbers])
 
-    def values(self, at: int) -> np.ndarray:
-        """A column as labels or groups: numbers, unless that would lose a leading zero or a digit."""
-        numbers = self.numbers[:, at]
-        if at not in self.text:
-            return numbers
-        spellings = pd.Series(pd.unique(self.text[at]), dtype="str").dropna()
-        lossy = spellings.str.fullmatch(r"0\d+|\d{8,}|(?i:true|false)").any()
-        return numbers if self.numeric[at] and not lossy else self.text[at]
+    def column_values(self, column: int) -> np.ndarray:
+        """A column as labels or groups: as numbers if it is numeric and they lose nothing, and else as text."""
+        if column not in self.text:
+            return self.numbers[:, column]
+        spellings = pd.Series(pd.unique(self.text[column]), dtype="str").dropna()
+        if self.is_numeric[column] and not spellings.str.fullmatch(LOSSY_AS_NUMBER).any():
+            return self.numbers[:, column]
+        return self.text[column]
 
-    def rows(self, kept: np.ndarray) -> "Table":
-        if kept.all():
+    def could_name_rows(self, column: int) -> bool:
+        """Whether a column holds integers that are all different, or text that nearly is."""
+        is_numeric = self.is_numeric[column]
+        if is_numeric and (np.nan_to_num(self.numbers[:, column]) % 1).any():
+            return False
+        cells = self.column_text(column)[~self.is_blank]
+        min_unique_share = 1 if is_numeric else MIN_UNIQUE_SHARE
+        return pd.Series(cells).nunique() >= min_unique_share * len(cells)
+
+    def take_rows(self, is_kept: np.ndarray) -> "Table":
+        if is_kept.all():
             return self
-        text = {at: cells[kept] for at, cells in self.text.items()}
-        ids = None if self.ids is None else self.ids[kept]
-        return replace(self, numbers=self.numbers[kept], text=text, blank=self.blank[kept], ids=ids)
-
-    def columns(self, kept: Sequence[int]) -> "Table":
-        kept = list(kept)
-        run = bool(kept) and kept == list(range(kept[0], kept[-1] + 1))  # A slice spares a large table its copy.
-        numbers = self.numbers[:, slice(kept[0], kept[-1] + 1) if run else kept]
-        text = {new: self.text[old] for new, old in enumerate(kept) if old in self.text}
         return replace(
-            self, names=[self.names[at] for at in kept], numbers=numbers, numeric=self.numeric[kept], text=text
+            self,
+            numbers=self.numbers[is_kept],
+            text={column: cells[is_kept] for column, cells in self.text.items()},
+            is_blank=self.is_blank[is_kept],
+            ids=None if self.ids is None else self.ids[is_kept],
         )
 
-    def without(self, dropped: set[int]) -> "Table":
-        return self.columns([at for at in range(len(self.names)) if at not in dropped])
+    def take_columns(self, columns: Sequence[int]) -> "Table":
+        """The table of these columns. Its numbers may share memory with this table's."""
+        columns = list(columns)
+        if columns and columns == list(range(columns[0], columns[-1] + 1)):
+            numbers = self.numbers[:, columns[0] : columns[-1] + 1]  # A slice spares a large table its copy.
+        else:
+            numbers = self.numbers[:, columns]
+        return replace(
+            self,
+            column_names=[self.column_names[column] for column in columns],
+            numbers=numbers,
+            is_numeric=self.is_numeric[columns],
+            text={new: self.text[old] for new, old in enumerate(columns) if old in self.text},
+        )
 
-    def transposed(self, reading: Reading) -> "Table":
-        """Samples as rows. Columns of pure text name or describe the features: the first gives their names."""
-        table = self.rows(~self.blank)
-        described = [at for at in table.text if not table.numeric[at] and np.isnan(table.numbers[:, at]).all()]
-        if not described and table.has_header and (not table.names[0] or has_keys(table, 0)):
-            described = [0]
-        names = [cell or "" for cell in table.written(described[0])] if described else None
-        table = table.without(set(described))
-        if table.numeric.all():
-            cells = pl.from_numpy(table.numbers, orient="col")
-        else:  # A row of text, such as the labels.
-            rows = zip(*(table.written(at) for at in range(len(table.names))), strict=True)
-            cells = pl.DataFrame([pl.Series(str(at), row, pl.String) for at, row in enumerate(rows)])
-        result = make_table(self.name, self.origin, names, cells, np.zeros(len(cells), bool), "", reading)
-        return replace(result, ids=pd.Index(table.names)) if self.has_header else result
-
-
-def has_keys(table: Table, at: int) -> bool:
-    """Whether a column could name the rows: text or whole numbers, nearly all different."""
-    if table.numeric[at] and (np.nan_to_num(table.numbers[:, at]) % 1).any():
-        return False
-    cells = table.written(at)[~table.blank]
-    return pd.Series(cells).nunique() >= (1 if table.numeric[at] else 0.8) * len(cells)
+    def drop_columns(self, columns: Collection[int]) -> "Table":
+        return self.take_columns([column for column in range(self.width) if column not in columns])
 
 
-def text_positions(names: Sequence[str], reading: Reading) -> set[int]:
-    """The columns whose spelling may matter."""
-    wanted = {*reading.role_names(), *reading.categorical}
-    wanted |= {column for view in (reading.schema.views if reading.schema else ()) for column in view.categories}
-    marked = {
-        at for at, name in enumerate(names) if name in wanted or (not name[-1:].isdigit() and suggests_role(name))
-    }
-    return marked | {0}
-
-
-def make_table(
-    name: str,
-    origin: str,
-    names: list[str] | None,
-    cells: pl.DataFrame,
-    blank: np.ndarray,
-    doubtful: str,
-    reading: Reading,
-) -> Table:
-    """`cells` has columns of Float32, which are taken as they are, and columns of text."""
-    if not cells.height or not cells.width:
-        raise InputError(f"{origin} has no rows.")
-    textual = [at for at, dtype in enumerate(cells.dtypes) if dtype == pl.String]
-    numeric, text = np.ones(cells.width, bool), {}
-    numbers = _typed_numbers(cells, set(textual))
-    if textual:
-        numbers[:, textual], odd = parse_numbers(cells[:, textual], reading.decimal, doubtful, origin)
-        numeric[textual] = ~odd.any(axis=0)
-        kept = text_positions(names or [""], reading)
-        for at in textual:
-            if at in kept or not numeric[at] or cells.width <= NARROW:
-                column = cells[:, at].str.strip_chars()
-                text[at] = np.where(column.is_in(MISSING).fill_null(True), np.array(None), column.to_numpy())
-    unique = unique_names(names, origin, reading) if names else [str(at + 1) for at in range(cells.width)]
-    return Table(name, origin, unique, bool(names), numbers, numeric, text, blank)
-
-
-def _typed_numbers(cells: pl.DataFrame, textual: set[int]) -> np.ndarray:
-    """Row-major, so that a batch of rows is gathered quickly."""
-    empty = pl.repeat(None, cells.height, dtype=pl.Float32, eager=True)
-    columns = [empty.alias(column.name) if at in textual else column for at, column in enumerate(cells)]
-    return pl.DataFrame(columns).to_numpy(order="c", writable=True)
-
-
-def unique_names(names: list[str], origin: str, reading: Reading) -> list[str]:
-    seen: Counter[str] = Counter()
-    unique = []
+def unique_column_names(names: list[str], origin: str, reading: Reading) -> list[str]:
+    """The names, with #2, #3, ... after those that repeat an earlier one."""
+    counts: Counter[str] = Counter()
+    unique_names = []
     for name in names:
-        seen[name] += 1
-        unique.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
-    if repeated := [name for name, count in seen.items() if count > 1 and name]:
+        counts[name] += 1
+        unique_names.append(name if counts[name] == 1 else f"{name}#{counts[name]}")
+    repeated = [name for name, count in counts.items() if count > 1 and name]
+    if repeated:
         reading.note(f"In {origin}, several columns are named {quoted(repeated)}. The later ones end in #2, #3, ...")
-    return unique
+    return unique_names

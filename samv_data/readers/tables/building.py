@@ -1,0 +1,114 @@
+"""Makes a `Table` from the columns that a parser gives, or by transposing another."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from samv_data.errors import InputError
+from samv_data.readers.names import suggests_role
+from samv_data.readers.reading import Reading
+from samv_data.readers.tables.cells import MISSING
+from samv_data.readers.tables.numbers import parse_numbers
+from samv_data.readers.tables.table import NARROW_WIDTH, Table, unique_column_names
+
+
+def columns_kept_as_text(column_names: Sequence[str], reading: Reading) -> set[int]:
+    """The columns whose spelling may matter: the first, the categorical ones, and those that may have a role."""
+    named = {*reading.names_with_roles(), *reading.categorical}
+    for view in reading.model_views:
+        named.update(view.categories)
+    columns = {0}
+    for column, name in enumerate(column_names):
+        is_numbered = name[-1:].isdigit()  # Such as the feature y12.
+        if name in named or (not is_numbered and suggests_role(name)):
+            columns.add(column)
+    return columns
+
+
+def make_table(
+    name: str,
+    origin: str,
+    column_names: list[str] | None,
+    cells: pl.DataFrame,
+    reading: Reading,
+    *,
+    is_blank: np.ndarray | None = None,
+    ambiguous_marks: str = "",
+) -> Table:
+    """Makes a table from parsed columns.
+
+    Args:
+        name: The name that the table would have as a view.
+        origin: The file or sheet, for messages.
+        column_names: The header, or None if there is none.
+        cells: Columns of Float32, which are taken as they are, and columns of String, whose numbers are parsed.
+        reading: The options, and the place for notes.
+        is_blank: Which rows hold nothing at all. By default none.
+        ambiguous_marks: As for `parse_numbers`.
+    """
+    if not cells.height or not cells.width:
+        raise InputError(f"{origin} has no rows.")
+    string_columns = [column for column, dtype in enumerate(cells.dtypes) if dtype == pl.String]
+    numbers = _float_columns(cells)
+    is_numeric = np.ones(cells.width, bool)
+    text = {}
+    if string_columns:
+        parsed, is_other_text = parse_numbers(cells[:, string_columns], reading.decimal, ambiguous_marks, origin)
+        numbers[:, string_columns] = parsed
+        is_numeric[string_columns] = ~is_other_text.any(axis=0)
+        kept_as_text = columns_kept_as_text(column_names or [], reading)
+        for column in string_columns:
+            if column in kept_as_text or not is_numeric[column] or cells.width <= NARROW_WIDTH:
+                text[column] = _text_cells(cells[:, column])
+
+    has_header = bool(column_names)
+    if column_names:
+        column_names = unique_column_names(column_names, origin, reading)
+    else:
+        column_names = [str(number) for number in range(1, cells.width + 1)]
+    if is_blank is None:
+        is_blank = np.zeros(cells.height, bool)
+    return Table(name, origin, column_names, has_header, numbers, is_numeric, text, is_blank)
+
+
+def _float_columns(cells: pl.DataFrame) -> np.ndarray:
+    """The cells, with NaN in the columns of text. The array is row-major, so a batch of rows is gathered quickly."""
+    empty = pl.repeat(None, cells.height, dtype=pl.Float32, eager=True)
+    columns = [empty.alias(column.name) if column.dtype == pl.String else column for column in cells]
+    return pl.DataFrame(columns).to_numpy(order="c", writable=True)
+
+
+def _text_cells(column: pl.Series) -> np.ndarray:
+    stripped = column.str.strip_chars()
+    return np.where(stripped.is_in(MISSING).fill_null(True), np.array(None), stripped.to_numpy())
+
+
+def transposed(table: Table, reading: Reading) -> Table:
+    """A table whose samples are columns, with its samples as rows. Its header gives the ids."""
+    table = table.take_rows(~table.is_blank)
+    annotation_columns = _feature_annotations(table)
+    feature_names = None
+    if annotation_columns:
+        feature_names = [cell or "" for cell in table.column_text(annotation_columns[0])]
+    table = table.drop_columns(set(annotation_columns))
+    if table.is_numeric.all():
+        cells = pl.from_numpy(table.numbers, orient="col")
+    else:  # There is a row of text, such as the labels.
+        rows = zip(*(table.column_text(column) for column in range(table.width)), strict=True)
+        cells = pl.DataFrame([pl.Series(str(position), row, pl.String) for position, row in enumerate(rows)])
+    result = make_table(table.name, table.origin, feature_names, cells, reading)
+    return replace(result, ids=pd.Index(table.column_names)) if table.has_header else result
+
+
+def _feature_annotations(table: Table) -> list[int]:
+    """In a table with features as rows, the columns that describe them. The first gives their names."""
+    columns_without_numbers = [
+        column for column in table.text if not table.is_numeric[column] and np.isnan(table.numbers[:, column]).all()
+    ]
+    if columns_without_numbers:
+        return columns_without_numbers
+    features_are_numbered = table.has_header and (not table.column_names[0] or table.could_name_rows(0))
+    return [0] if features_are_numbered else []

@@ -1,0 +1,142 @@
+"""Parses UTF-8 text with a known separator into a `Table`."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from samv_data.errors import InputError
+from samv_data.readers.reading import Reading
+from samv_data.readers.tables.building import columns_kept_as_text, make_table
+from samv_data.readers.tables.cells import MISSING
+from samv_data.readers.tables.layout import Layout, find_layout
+from samv_data.readers.tables.table import Table
+
+HEAD_BYTES = 50_000
+HEAD_LINES = 25
+# For each separator, the marks that may set off either decimals or thousands in a number such as 1,234 or 1.234.
+AMBIGUOUS_MARKS = {",": "", "\t": ",", ";": ".,"}
+QUOTED_CELL = re.compile(rb'"[^"]*"')
+
+
+def head_lines(content: bytes) -> list[str]:
+    """The lines at the top: enough to see past a title, and in a narrow file to see labels repeat."""
+    stream = io.BytesIO(content)
+    lines: list[str] = []
+    while len(lines) < HEAD_LINES or stream.tell() < HEAD_BYTES:
+        line = stream.readline()
+        if not line:
+            break
+        lines.append(line.decode())
+    return lines
+
+
+def parse_delimited(content: bytes, separator: str, name: str, origin: str, reading: Reading) -> Table:
+    """Finds the layout in the first lines, and then parses the rest. Empty columns are left out."""
+    reader = csv.reader(head_lines(content), delimiter=separator, skipinitialspace=True)
+    head = [(reader.line_num, [cell.strip() for cell in record]) for record in reader]
+    layout = find_layout(head, origin, reading.header_line(name), reading)
+
+    content = _strip_spaces_before_quotes(content, separator)
+    cells, is_blank = _parse_body(content, separator, layout, _float_columns(layout, separator, reading), origin)
+    columns = [
+        column
+        for column in range(layout.width)
+        if column in layout.used_columns or cells[:, column].str.contains(r"\S").any()
+    ]
+    column_names = [layout.column_names[column] for column in columns] if layout.column_names else None
+    marks = AMBIGUOUS_MARKS[separator]
+    return make_table(name, origin, column_names, cells[:, columns], reading, is_blank=is_blank, ambiguous_marks=marks)
+
+
+def _float_columns(layout: Layout, separator: str, reading: Reading) -> set[int]:
+    """The columns that Polars may parse as numbers itself, which is far quicker than `parse_numbers`."""
+    may_use_decimal_comma = reading.decimal == "," or (separator == ";" and not layout.has_decimal_points)
+    if may_use_decimal_comma:
+        return set()
+    # Ids and labels tend to stand at either end.
+    outer_columns = {*range(min(layout.used_columns) + 1), layout.last_used_column}
+    return layout.numeric_columns - outer_columns - columns_kept_as_text(layout.column_names or [], reading)
+
+
+def _strip_spaces_before_quotes(content: bytes, separator: str) -> bytes:
+    """Polars takes a quote as one only at the very start of a cell."""
+    if b' "' not in content[:HEAD_BYTES]:
+        return content
+    return re.sub(rb"(?m)(^|%s) +\"" % separator.encode(), rb'\1"', content)
+
+
+def _parse_body(
+    content: bytes, separator: str, layout: Layout, float_columns: set[int], origin: str
+) -> tuple[pl.DataFrame, np.ndarray]:
+    """The cells below the header, and which rows are blank. Rows are checked one by one only if they may be uneven."""
+    try:
+        cells = _read_csv(content, separator, layout.width, layout.skipped_lines, float_columns)
+    except pl.exceptions.PolarsError:  # A number that is not plainly written, or a row that is too long.
+        is_blank = _check_rows(content, separator, layout, origin)
+        cells = _read_uneven_csv(content, separator, layout)
+    else:
+        # Polars fills a short row in silence, which can only leave the last column empty.
+        if cells[:, layout.last_used_column].null_count() == 0:
+            return cells, np.zeros(len(cells), bool)
+        is_blank = _check_rows(content, separator, layout, origin)
+    return cells, np.resize(is_blank, len(cells))
+
+
+def _read_csv(
+    content: bytes, separator: str, width: int, skipped_lines: int, float_columns: set[int], truncate: bool = False
+) -> pl.DataFrame:
+    return pl.read_csv(
+        content,
+        has_header=False,
+        separator=separator,
+        skip_lines=skipped_lines,
+        schema={str(column): pl.Float32 if column in float_columns else pl.String for column in range(width)},
+        null_values=list(MISSING),
+        truncate_ragged_lines=truncate,
+    )
+
+
+def _read_uneven_csv(content: bytes, separator: str, layout: Layout) -> pl.DataFrame:
+    """Every column as text, with long rows cut. Polars takes the width from the first row, so it gets a dummy one."""
+    dummy_row = separator.encode() * (layout.width - 1) + b"x\n"
+    body = content.split(b"\n", layout.skipped_lines)[-1]
+    cells = _read_csv(dummy_row + body, separator, layout.width, skipped_lines=0, float_columns=set(), truncate=True)
+    return cells[1:]
+
+
+def _check_rows(content: bytes, separator: str, layout: Layout, origin: str) -> np.ndarray:
+    """Refuses a row with too few or too many cells, and returns which rows hold nothing at all."""
+    separator_byte = separator.encode()
+    is_blank = []
+    for line_number, record in _records(content, layout.skipped_lines):
+        if b'"' in record:  # A separator within quotes does not count.
+            record = QUOTED_CELL.sub(lambda cell: b"" if cell[0] == b'""' else b"x", record)
+        trimmed = record.rstrip(separator_byte + b" \r\n")
+        is_blank.append(not trimmed)
+        cell_count = record.count(separator_byte) + 1
+        is_short = cell_count <= layout.last_used_column
+        is_long = cell_count > layout.width and trimmed.count(separator_byte) >= layout.width
+        if trimmed and (is_short or is_long):
+            raise InputError(
+                f"Line {line_number} of {origin} has {cell_count} cells, and the table has"
+                f" {layout.last_used_column + 1} columns. Correct the line, or delete it if it is a note."
+            )
+    return np.array(is_blank, bool)
+
+
+def _records(content: bytes, skipped_lines: int) -> Iterator[tuple[int, bytes]]:
+    """Each row with the number of its first line. A line break within quotes does not end a row."""
+    lines = itertools.islice(enumerate(io.BytesIO(content), 1), skipped_lines, None)
+    for line_number, line in lines:
+        record_lines = [line]
+        quote_count = line.count(b'"')
+        while quote_count % 2 and (numbered_line := next(lines, None)):
+            _, next_line = numbered_line
+            record_lines.append(next_line)
+            quote_count += next_line.count(b'"')
+        yield line_number, b"".join(record_lines)

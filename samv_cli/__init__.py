@@ -1,1 +1,1 @@
-"""The `samv` command: parsing and printing. It loads the library, and so TensorFlow, only to do work."""
+"""The `samv` command: parsing and printing. Each command imports the library itself, so `--help` is instant."""

@@ -1,38 +1,44 @@
 """The commands."""
 
 import io
-import itertools
 import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from samv_cli import printing, results
-from samv_cli.demo import breast_cancer
-from samv_cli.options import builds_models, reads_data
-from samv_cli.quiet import load_library
+from samv_cli.demo import breast_cancer, unused_demo_folder
+from samv_cli.options import Options, builds_models, reads_data
+from samv_cli.parsing import parse_names
+from samv_cli.progress import ProgressDisplay
+from samv_cli.quiet import silence_libraries
 
-BAD_INPUT, INTERRUPTED = 2, 130
+if TYPE_CHECKING:
+    from samv_keras import MultiViewData, Run
+
+EXIT_BAD_INPUT = 2
+EXIT_INTERRUPTED = 130
+RUN_FILE_SUFFIXES = (".keras", ".json", ".csv", ".html")  # Not those of exports, which a run's folder may hold too.
 
 app = typer.Typer(
     help="Learn from several feature tables (views) about the same samples.",
+    callback=silence_libraries,  # Before any command.
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 
-Data = Annotated[list[str], typer.Argument(help="A file, a folder, several files, catalogue:NAME or tfds:NAME.")]
-Run = Annotated[Path, typer.Argument(help="A folder that `samv train` or `samv tune` wrote.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")]
-Impute = Annotated[bool, typer.Option("--impute-missing", help="Fill in columns that the data lacks.")]
-Reading = dict[str, Any]
-Options = dict[str, Any]
-CV = Annotated[str | None, typer.Option(metavar="FOLDSxREPEATS", help="Cross-validate, such as 5x10.")]
+DATA_HELP = "A file, a folder, several files, catalogue:NAME or tfds:NAME."
+DataArgument = Annotated[list[str], typer.Argument(help=DATA_HELP)]
+RunArgument = Annotated[Path, typer.Argument(help="A folder that `samv train` or `samv tune` wrote.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")]
+ImputeFlag = Annotated[bool, typer.Option("--impute-missing", help="Fill in columns that the data lacks.")]
+CVFlag = Annotated[str | None, typer.Option(metavar="FOLDSxREPEATS", help="Cross-validate, such as 5x10.")]
 
 
 @app.command()
@@ -40,41 +46,43 @@ def demo(
     out: Annotated[Path | None, typer.Option(help="The run's folder. By default a new samv-demo.")] = None,
 ) -> None:
     """Train, score and export on scikit-learn's breast-cancer table. Needs no download."""
-    samv = load_library()
-    folders = (Path("samv-demo" + (f"-{number}" if number > 1 else "")) for number in itertools.count(1))
-    out = out or next(folder for folder in folders if not folder.exists())
-    data = samv.MultiViewData(*breast_cancer())
+    import samv_keras as samv
+
+    out = out or unused_demo_folder()
+    data = breast_cancer()
     results.print_description(data.describe())
-    run = _train(samv, data, out)
+    with ProgressDisplay() as progress:
+        run = samv.train(data, out, progress=progress)
+    _report_run(run)
     with printing.err.status("Exporting"):
-        version = samv.export_saved_model(run.model, out / "serving", data)
-        export = samv.export_tflite(run.model, out / "model.tflite", data)
-    printing.out.print(f"SavedModel: {version}")
-    results.print_export(export)
+        version_folder = samv.export_saved_model(run.model, out / "serving", data)
+        tflite_export = samv.export_tflite(run.model, out / "model.tflite", data)
+    printing.out.print(f"SavedModel: {version_folder}")
+    results.print_export(tflite_export)
 
 
 @app.command()
 @reads_data
-def inspect(data: Data, reading: Reading, as_json: Json = False) -> None:
+def inspect(data: DataArgument, reading: Options, as_json: JsonFlag = False) -> None:
     """Show what the data holds, and what had to be guessed."""
-    found = load_library().load_views(data, **reading).describe()
+    from samv_data import load_views  # Not from samv_keras, which would load TensorFlow.
+
+    description = load_views(data, **reading).describe()
     if as_json:
-        print(json.dumps(found, indent=2))
+        print(json.dumps(description, indent=2))
     else:
-        results.print_description(found)
+        results.print_description(description)
 
 
 @app.command()
 @reads_data
 @builds_models
 def train(
-    reading: Reading,
+    reading: Options,
     options: Options,
     out: Annotated[Path, typer.Option(help="A new or empty folder for the run.")],
-    data: Annotated[
-        list[str] | None, typer.Argument(help="A file, a folder, several files, catalogue:NAME or tfds:NAME.")
-    ] = None,
-    cv: CV = None,
+    data: Annotated[list[str] | None, typer.Argument(help=DATA_HELP)] = None,
+    cv: CVFlag = None,
     like: Annotated[
         Path | None, typer.Option(help="A run whose options, columns and classes to keep. With no DATA, repeats it.")
     ] = None,
@@ -82,18 +90,21 @@ def train(
     """Split 60/20/20 or cross-validate, train, and write a run with its report. Ctrl-C keeps the best epoch."""
     if not data and not like:
         raise typer.BadParameter("name the data, or a run to repeat with --like", param_hint="DATA")
-    samv = load_library()
-    earlier = like and samv.load_run(like)
-    loaded = _load(earlier.read if earlier else samv.load_views, data, reading) if data else None
-    _train(samv, loaded, out, cv=cv, like=earlier, **options)
+    import samv_keras as samv
+
+    earlier_run = samv.load_run(like) if like else None
+    dataset = _read_training_data(data, reading, earlier_run) if data else None
+    with ProgressDisplay() as progress:
+        run = samv.train(dataset, out, cv=cv, like=earlier_run, progress=progress, **options)
+    _report_run(run)
 
 
 @app.command()
 @reads_data
 @builds_models
 def compare(
-    data: Data,
-    reading: Reading,
+    data: DataArgument,
+    reading: Options,
     options: Options,
     out: Annotated[Path, typer.Option(help="A new or empty folder, or that of a comparison to carry on.")],
     methods: Annotated[
@@ -104,15 +115,16 @@ def compare(
             help="Such as attention,mean,view:rna,svm,module:Class. By default five fusions, views and baselines.",
         ),
     ] = None,
-    cv: CV = None,
+    cv: CVFlag = None,
 ) -> None:
     """Score several methods on the same folds. The same command carries on after a kill."""
-    samv = load_library()
-    loaded = _load(samv.load_views, data, reading)
+    import samv_keras as samv
+
+    dataset = _read_training_data(data, reading)
     sys.path.append(str(Path.cwd()))  # For module:Class.
-    names = methods and [name.strip() for given in methods for name in given.split(",")]
-    with _resumable("fits"), printing.training_progress() as progress:
-        comparison = samv.compare(loaded, out, names or None, cv=cv, progress=progress, **options)
+    method_names = [name for text in methods or [] for name in parse_names(text)]
+    with _resumable("fits"), ProgressDisplay() as progress:
+        comparison = samv.compare(dataset, out, method_names or None, cv=cv, progress=progress, **options)
     results.print_comparison(comparison)
 
 
@@ -120,8 +132,8 @@ def compare(
 @reads_data
 @builds_models
 def tune(
-    data: Data,
-    reading: Reading,
+    data: DataArgument,
+    reading: Options,
     options: Options,
     out: Annotated[Path, typer.Option(help="A new or empty folder, or that of a search to carry on.")],
     trials: Annotated[int | None, typer.Option(help="The most trials in all. By default 20.")] = None,
@@ -131,51 +143,31 @@ def tune(
     method: Annotated[str, typer.Option(help="random or bayesian.")] = "random",
 ) -> None:
     """Search d_s, the batch size and the schedule, then refit the winner. The same command carries on after a kill."""
-    search = {"trials": trials, "minutes": minutes, "space": space, "folds": folds, "method": method}
-    samv = load_library()
-    loaded = _load(samv.load_views, data, reading)
-    with _resumable("trials"), printing.training_progress() as progress:
-        run = samv.tune(loaded, out, progress=progress, **search, **options)
-    if run:
+    import samv_keras as samv
+
+    search: Options = {"trials": trials, "minutes": minutes, "space": space, "folds": folds, "method": method}
+    dataset = _read_training_data(data, reading)
+    with _resumable("trials"), ProgressDisplay() as progress:
+        run = samv.tune(dataset, out, progress=progress, **search, **options)
+    if run:  # In a search across processes, only the chief has one.
         results.print_search(run.path / "trials.csv")
-        _conclude(run)
-
-
-@contextmanager
-def _resumable(work: str) -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        printing.err.print(f"Interrupted. Finished {work} are kept, and the same command carries on.")
-        raise typer.Exit(INTERRUPTED) from None
-
-
-def _load(read: Any, data: list[str], reading: Reading) -> Any:
-    loaded = read(data, **reading)
-    printing.print_notes(loaded.source.notes)
-    printing.err.print(results.size(len(loaded), loaded.present.shape[1], loaded.classes, loaded.targets))
-    return loaded
-
-
-def _train(samv: Any, data: Any, out: Path, **options: Any) -> Any:
-    with printing.training_progress() as progress:
-        run = samv.train(data, out, progress=progress, **options)
-    return _conclude(run)
-
-
-def _conclude(run: Any) -> Any:
-    results.print_run(run)
-    if run.metrics["interrupted"]:
-        raise typer.Exit(INTERRUPTED)
-    return run
+        _report_run(run)
 
 
 @app.command()
 @reads_data
-def evaluate(run: Run, data: Data, reading: Reading, impute_missing: Impute = False, as_json: Json = False) -> None:
+def evaluate(
+    run: RunArgument,
+    data: DataArgument,
+    reading: Options,
+    impute_missing: ImputeFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
     """Score a run on labelled data."""
-    loaded = load_library().load_run(run)
-    scores = loaded.evaluate(_read(loaded, data, reading, impute_missing))
+    import samv_keras as samv
+
+    trained = samv.load_run(run)
+    scores = trained.evaluate(_read_new_data(trained, data, reading, impute_missing))
     if as_json:
         print(json.dumps(scores, indent=2))
     else:
@@ -185,57 +177,55 @@ def evaluate(run: Run, data: Data, reading: Reading, impute_missing: Impute = Fa
 @app.command()
 @reads_data
 def predict(
-    run: Run,
-    data: Data,
-    reading: Reading,
+    run: RunArgument,
+    data: DataArgument,
+    reading: Options,
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
-    impute_missing: Impute = False,
-    overwrite: Overwrite = False,
+    impute_missing: ImputeFlag = False,
+    overwrite: OverwriteFlag = False,
 ) -> None:
     """Write each sample's id, predicted class and probabilities, or predicted numbers. Labels are not needed."""
-    loaded = load_library().load_run(run)
-    table = loaded.predict(_read(loaded, data, reading, impute_missing), out, overwrite)
-    printing.out.print(f"Wrote {len(table)} predictions to {printing.printable(out)}")
+    import samv_keras as samv
+
+    trained = samv.load_run(run)
+    predictions = trained.predict(_read_new_data(trained, data, reading, impute_missing), out, overwrite)
+    printing.out.print(f"Wrote {len(predictions)} predictions to {printing.printable(out)}")
 
 
 @app.command()
 @reads_data
 def explain(
-    run: Run,
-    data: Data,
-    reading: Reading,
+    run: RunArgument,
+    data: DataArgument,
+    reading: Options,
     sample: Annotated[str | None, typer.Option(metavar="ID", help="Explain this sample alone.")] = None,
     of_class: Annotated[str | None, typer.Option("--class", metavar="NAME", help="Explain this class alone.")] = None,
-    cv: CV = None,
+    cv: CVFlag = None,
     top: Annotated[int, typer.Option(min=1, help="The features to print for each view.")] = 5,
     out: Annotated[Path | None, typer.Option(help="A new or empty folder for the whole tables, as CSV.")] = None,
-    impute_missing: Impute = False,
-    as_json: Json = False,
+    impute_missing: ImputeFlag = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Show the attention, what each view is worth, and the features that matter, on rows that were not trained on."""
-    loaded = load_library().load_run(run)
-    rows = _read(loaded, data, reading, impute_missing)
-    with printing.training_progress() as progress:
-        explanation = loaded.explain(rows, sample=sample, label=of_class, cv=cv, progress=progress)
+    import samv_keras as samv
+
+    trained = samv.load_run(run)
+    dataset = _read_new_data(trained, data, reading, impute_missing)
+    with ProgressDisplay() as progress:
+        explanation = trained.explain(dataset, sample=sample, label=of_class, cv=cv, progress=progress)
     if as_json:
         print(json.dumps(explanation.to_dict()))
     else:
-        results.print_explanation(explanation, top, len(rows))
+        results.print_explanation(explanation, top, len(dataset))
     if out:
         explanation.save(out)
-
-
-def _read(run: Any, data: list[str], reading: Reading, impute_missing: bool = False) -> Any:
-    loaded = run.read(data, impute_missing=impute_missing, **reading)
-    printing.print_notes(loaded.source.notes)
-    return loaded
 
 
 @app.command()
 @reads_data
 def export(
-    run: Run,
-    reading: Reading,
+    run: RunArgument,
+    reading: Options,
     saved_model: Annotated[Path | None, typer.Option(help="A base path for TF Serving; gets the next version.")] = None,
     tflite: Annotated[Path | None, typer.Option(help="A TFLite file to write.")] = None,
     quantize: Annotated[str | None, typer.Option(help="For TFLite: float16, or dynamic for 8-bit weights.")] = None,
@@ -248,37 +238,94 @@ def export(
     allow_changes: Annotated[
         bool, typer.Option("--allow-changes", help="Accept inputs or classes unlike the last version's.")
     ] = False,
-    overwrite: Overwrite = False,
+    overwrite: OverwriteFlag = False,
 ) -> None:
     """Write a SavedModel or a TFLite file, checked against the model."""
-    if not tflite and (quantize or not saved_model):
-        raise typer.BadParameter(
-            "--quantize needs --tflite FILE" if quantize else "pass --saved-model DIR or --tflite FILE"
-        )
-    samv = load_library()
-    loaded = samv.load_run(run)
-    rows = _read(loaded, data, reading) if data else loaded.held_out() or loaded.own_data()
-    if rows is None:
+    if quantize and not tflite:
+        raise typer.BadParameter("--quantize needs --tflite FILE")
+    if not saved_model and not tflite:
+        raise typer.BadParameter("pass --saved-model DIR or --tflite FILE")
+    import samv_keras as samv
+
+    trained = samv.load_run(run)
+    check_rows = _read_new_data(trained, data, reading) if data else trained.held_out() or trained.own_data()
+    if check_rows is None:
         printing.print_notes(["The run's data is not at hand, so the check uses made-up rows. --data names real ones."])
     if tflite:  # First, since a server would pick up a new version even if this then failed.
+        if tflite.exists() and any(tflite.samefile(file) for file in _input_files(trained, check_rows)):
+            raise samv.InputError(f"{tflite} is an input of this command, and is never overwritten. Name another file.")
         limit = {} if tolerance is None else {"tolerance": tolerance}
         with printing.err.status("Exporting"):
-            written = samv.export_tflite(loaded.model, tflite, rows, quantize, overwrite=overwrite, **limit)
-        results.print_export(written)
+            exported = samv.export_tflite(trained.model, tflite, check_rows, quantize, overwrite=overwrite, **limit)
+        results.print_export(exported)
     if saved_model:
         with printing.err.status("Exporting"):
-            version = samv.export_saved_model(loaded.model, saved_model, rows, allow_changes=allow_changes)
-        printing.out.print(f"SavedModel: {printing.printable(version)}, checked against the model")
+            folder = samv.export_saved_model(trained.model, saved_model, check_rows, allow_changes=allow_changes)
+        printing.out.print(f"SavedModel: {printing.printable(folder)}, checked against the model")
+
+
+def _input_files(run: "Run", check_rows: "MultiViewData | None") -> list[Path]:
+    """The files of the run, of the data that it was trained on, and of the rows that an export is checked on."""
+    files = [file for file in run.path.glob("*") if file.is_file() and file.suffix in RUN_FILE_SUFFIXES]
+    for dataset in (run.own_data(), check_rows):
+        if dataset is not None and dataset.source:
+            files += dataset.source.files
+    return files
+
+
+def _read_training_data(paths: list[str], reading: Options, earlier_run: "Run | None" = None) -> "MultiViewData":
+    """Reads the data, as `earlier_run` would if there is one, and prints the guesses and the size."""
+    from samv_data import load_views
+
+    dataset = earlier_run.read(paths, **reading) if earlier_run else load_views(paths, **reading)
+    _print_guesses(dataset)
+    view_count = dataset.present.shape[1]
+    printing.err.print(results.format_size(len(dataset), view_count, len(dataset.classes), len(dataset.targets)))
+    return dataset
+
+
+def _read_new_data(run: "Run", paths: list[str], reading: Options, impute_missing: bool = False) -> "MultiViewData":
+    """Reads data for the run's model, and prints the guesses."""
+    dataset = run.read(paths, impute_missing=impute_missing, **reading)
+    _print_guesses(dataset)
+    return dataset
+
+
+def _print_guesses(dataset: "MultiViewData") -> None:
+    if dataset.source:
+        printing.print_notes(dataset.source.notes)
+
+
+def _report_run(run: "Run") -> None:
+    """Prints the run's scores. If Ctrl-C cut its training short, the command then ends as interrupted."""
+    results.print_run(run)
+    if run.metrics["interrupted"]:
+        raise typer.Exit(EXIT_INTERRUPTED)
+
+
+@contextmanager
+def _resumable(units_of_work: str) -> Iterator[None]:
+    """On Ctrl-C, tells the user how to carry on."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        printing.err.print(f"Interrupted. Finished {units_of_work} are kept, and the same command carries on.")
+        raise typer.Exit(EXIT_INTERRUPTED) from None
 
 
 def main() -> None:
+    """Runs the command. A user's mistake gets one line and the status 2, and a fault of ours its traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal cannot show is no reason to fail.
     try:
         app(prog_name="samv")
     except Exception as error:
-        library = sys.modules.get("samv_keras")
-        if not isinstance(error, (OSError, library.InputError) if library else OSError):
+        if not _is_users_mistake(error):
             raise
         printing.err.print(f"Error: {printing.printable(error)}", style="red")
-        sys.exit(BAD_INPUT)
+        sys.exit(EXIT_BAD_INPUT)
+
+
+def _is_users_mistake(error: Exception) -> bool:
+    library = sys.modules.get("samv_data")  # If it has not been imported, it has raised nothing.
+    return isinstance(error, OSError) or (library is not None and isinstance(error, library.InputError))

@@ -1,165 +1,135 @@
-"""Options that several commands share, and their text as Python values."""
+"""The two groups of flags that several commands share: those for reading data, and those for the model.
 
-import contextlib
+Typer takes a command's flags from its signature. So that no command has to list the shared ones, a decorator adds a
+group to the signature, and hands the command their values as one dict.
+"""
+
 import functools
 import inspect
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from samv_cli.parsing import parse_by_name, parse_config, parse_flag, parse_names, parse_settings, parse_views
 
-def _model(kind: Any, help_text: str, *names: str, metavar: str | None = None) -> Any:
-    return Annotated[kind | None, typer.Option(*names, help=help_text, metavar=metavar, rich_help_panel="The model")]
+Command = Callable[..., None]
+Options = dict[str, Any]  # Keyword arguments for the library, which checks them.
 
 
-MODEL = {
-    "preset": _model(str, "'paper', or a row of its Table 2 such as 'bbc'."),
-    "seed": _model(int, "Draws the split, the weights and the batches. By default 0."),
-    "epochs": _model(int, "The most epochs to train for."),
-    "metric": _model(
+@dataclass(frozen=True)
+class ReadingFlag:
+    """A flag whose text, once parsed, is the option of `load_views` with the same name."""
+
+    help: str
+    metavar: str = "NAME"
+    parse: Callable[[str], object] = str
+
+    def annotation(self) -> object:
+        option = typer.Option(help=self.help, metavar=self.metavar, rich_help_panel="Reading the data")
+        return Annotated[str | None, option]
+
+
+READING_FLAGS = {
+    "label": ReadingFlag("The column, variable or file with the labels, or 'none'. Several targets: a,b."),
+    "task": ReadingFlag("classification or regression. By default, fractions mean regression.", "TASK"),
+    "id": ReadingFlag("The one with the samples' ids, or 'none'."),
+    "group": ReadingFlag("The one whose groups, such as patients, are never split, or 'none'."),
+    "split": ReadingFlag("The one that says train, validation or test, or 'none'."),
+    "views": ReadingFlag(
+        "The views, as a,b. For one wide table, a=rna_*,b=age+sex or a JSON file.", "NAMES", parse_views
+    ),
+    "variables": ReadingFlag("The only variables to read from a MAT, HDF5 or NPZ file.", "NAMES", parse_names),
+    "ignore": ReadingFlag("Columns, variables, sheets or files to leave out.", "NAMES", parse_names),
+    "categorical": ReadingFlag("Columns to take as categories.", "NAMES", parse_names),
+    "mask": ReadingFlag("The array whose ones mark present views, ~NAME if absent ones, or 'none'."),
+    "samples": ReadingFlag(
+        "Where the samples are: rows or columns, or by view, a=rows,b=columns.",
+        "WHERE",
+        lambda text: parse_by_name(text, str),
+    ),
+    "header": ReadingFlag(
+        "The header's line, 0 for none, or by table, a=3,b=0.", "LINE", lambda text: parse_by_name(text, int)
+    ),
+    "decimal": ReadingFlag("The decimal mark: . or ,", "MARK"),
+    "encoding": ReadingFlag("For text that is not UTF-8, UTF-16 or Windows-1252."),
+}
+
+
+def _model_flag(value_type: type, help_text: str, *spellings: str, metavar: str | None = None) -> object:
+    option = typer.Option(*spellings, help=help_text, metavar=metavar, rich_help_panel="The model")
+    return Annotated[value_type | None, option]
+
+
+MODEL_FLAGS = {
+    "preset": _model_flag(str, "'paper', or a row of its Table 2 such as 'bbc'."),
+    "seed": _model_flag(int, "Draws the split, the weights and the batches. By default 0."),
+    "epochs": _model_flag(int, "The most epochs to train for."),
+    "metric": _model_flag(
         str,
         "What is selected on: accuracy, balanced_accuracy, macro_f1, auroc, auprc or log_loss."
         " For a number: r2, rmse, mae or spearman.",
     ),
-    "class_weight": _model(str, "'balanced', or weights such as rare=5,other=2."),
-    "select_features": _model(int, "Keep so many columns of each view, chosen on the training rows."),
-    "settings": _model(list[str], "Any option, such as fusion=mean or threshold=0.2.", "--set", metavar="NAME=VALUE"),
-    "config": _model(Path, "Options as JSON, such as a search's best_config.json."),
-}
-NOT_OPTIONS = {
-    "data",
-    "out",
-    "progress",
-    "samv",
-    "train",
-    "trials",
-    "minutes",
-    "space",
-    "folds",
-    "method",
-    "methods",
-    "cv",
-    "like",
-}
-
-
-def _reading(help_text: str, metavar: str = "NAME") -> Any:
-    return Annotated[str | None, typer.Option(help=help_text, metavar=metavar, rich_help_panel="Reading the data")]
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
-
-
-def _by_name(text: str, convert: Callable[[str], Any] = str) -> Any:
-    """One value, or NAME=VALUE pairs."""
-    if "=" not in text:
-        return convert(text)
-    return {name: convert(value) for name, _, value in (pair.partition("=") for pair in _names(text))}
-
-
-def _views(text: str) -> Any:
-    if text.endswith(".json"):
-        with open(text, "rb") as file:
-            return json.load(file)
-    return _by_name(text, lambda columns: columns.split("+")) if "=" in text else _names(text)
-
-
-READING: dict[str, tuple[Any, Callable[[Any], Any]]] = {
-    "label": (_reading("The column, variable or file with the labels, or 'none'. Several targets: a,b."), str),
-    "task": (_reading("classification or regression. By default, fractions mean regression.", "TASK"), str),
-    "id": (_reading("The one with the samples' ids, or 'none'."), str),
-    "group": (_reading("The one whose groups, such as patients, are never split, or 'none'."), str),
-    "split": (_reading("The one that says train, validation or test, or 'none'."), str),
-    "views": (_reading("The views, as a,b. For one wide table, a=rna_*,b=age+sex or a JSON file.", "NAMES"), _views),
-    "variables": (_reading("The only variables to read from a MAT, HDF5 or NPZ file.", "NAMES"), _names),
-    "ignore": (_reading("Columns, variables, sheets or files to leave out.", "NAMES"), _names),
-    "categorical": (_reading("Columns to take as categories.", "NAMES"), _names),
-    "mask": (_reading("The array whose ones mark present views, ~NAME if absent ones, or 'none'."), str),
-    "samples": (_reading("Where the samples are: rows or columns, or by view, a=rows,b=columns.", "WHERE"), _by_name),
-    "header": (
-        _reading("The header's line, 0 for none, or by table, a=3,b=0.", "LINE"),
-        lambda text: _by_name(text, int),
+    "class_weight": _model_flag(str, "'balanced', or weights such as rare=5,other=2."),
+    "select_features": _model_flag(int, "Keep so many columns of each view, chosen on the training rows."),
+    "settings": _model_flag(
+        list[str], "Any option, such as fusion=mean or threshold=0.2.", "--set", metavar="NAME=VALUE"
     ),
-    "decimal": (_reading("The decimal mark: . or ,", "MARK"), str),
-    "encoding": (_reading("For text that is not UTF-8, UTF-16 or Windows-1252."), str),
+    "config": _model_flag(Path, "Options as JSON, such as a search's best_config.json."),
+}
+# The commands pass these to `train`, `compare` and `tune` themselves, so --set and --config must not.
+RESERVED_ARGUMENTS = {
+    *("data", "out", "progress", "cv", "like", "train", "methods"),
+    *("trials", "minutes", "space", "folds", "method"),
 }
 
 
-def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the options in READING. It receives those that were used, as the dict `reading`."""
-
-    def gather(**given: str | None) -> dict[str, Any]:
-        return {name: _converted(name, text, READING[name][1]) for name, text in given.items() if text is not None}
-
-    return _with_flags(command, "reading", {name: annotation for name, (annotation, _) in READING.items()}, gather)
+def reads_data(command: Command) -> Command:
+    """Gives a command the READING_FLAGS. It receives those that were used, as the dict `reading`."""
+    annotations = {name: flag.annotation() for name, flag in READING_FLAGS.items()}
+    return _add_flags(command, annotations, "reading", _reading_options)
 
 
-def builds_models(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the flags in MODEL. It receives what they come to, as the dict `options`."""
-    return _with_flags(command, "options", MODEL, given_options)
+def builds_models(command: Command) -> Command:
+    """Gives a command the MODEL_FLAGS. It receives the options that they come to, as the dict `options`."""
+    return _add_flags(command, MODEL_FLAGS, "options", _model_options)
 
 
-def _with_flags(
-    command: Callable[..., None], into: str, flags: dict[str, Any], gather: Callable[..., Any]
-) -> Callable[..., None]:
+def _add_flags(
+    command: Command, annotations: Mapping[str, object], parameter_name: str, to_options: Callable[..., Options]
+) -> Command:
+    """Replaces one of the command's parameters by these flags. `to_options` makes its value from theirs."""
+
     @functools.wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        gathered = gather(**{name: arguments.pop(name) for name in flags})
-        command(**{into: gathered}, **arguments)
+    def command_with_flags(**arguments: object) -> None:
+        flag_values = {name: arguments.pop(name) for name in annotations}
+        arguments[parameter_name] = to_options(**flag_values)
+        command(**arguments)
 
-    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != into]
-    shared = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in flags.items()
-    ]
-    signature = inspect.Signature([*own, *shared])
-    vars(with_flags)["__signature__"] = signature
-    with_flags.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
-    return with_flags
-
-
-def _converted(name: str, text: str, convert: Callable[[str], Any]) -> Any:
-    try:
-        return convert(text)
-    except (ValueError, OSError) as error:
-        raise typer.BadParameter(str(error), param_hint=f"--{name}") from None
+    parameters = dict(inspect.signature(command).parameters)
+    del parameters[parameter_name]
+    for name, annotation in annotations.items():
+        parameters[name] = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+    vars(command_with_flags)["__signature__"] = inspect.Signature(list(parameters.values()))
+    command_with_flags.__annotations__ = {name: parameter.annotation for name, parameter in parameters.items()}
+    return command_with_flags
 
 
-def given_options(config: Path | None, settings: list[str] | None, **flags: Any) -> dict[str, Any]:
-    """The model's options from a file, then from flags, then from --set."""
-    if "=" in (flags.get("class_weight") or ""):
-        flags["class_weight"] = _converted("class-weight", flags["class_weight"], lambda text: _by_name(text, float))
-    try:
-        options = {} if config is None else json.loads(config.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        raise typer.BadParameter(f"cannot read it as JSON: {error}", param_hint="--config") from None
-    if not isinstance(options, dict):
-        raise typer.BadParameter('expected options by name, such as {"hops": 2}', param_hint="--config")
-    options |= {name: value for name, value in flags.items() if value is not None} | model_options(settings or [])
-    if misplaced := options.keys() & NOT_OPTIONS:
-        raise typer.BadParameter(f"{misplaced.pop()!r} is no option of the model", param_hint="--set or --config")
+def _reading_options(**texts: str | None) -> Options:
+    return {name: parse_flag(name, text, READING_FLAGS[name].parse) for name, text in texts.items() if text is not None}
+
+
+def _model_options(config: Path | None, settings: list[str] | None, **flag_values: object) -> Options:
+    """The options in --config, overridden by the flags, which are overridden by --set."""
+    class_weight = flag_values["class_weight"]
+    if isinstance(class_weight, str) and "=" in class_weight:
+        flag_values["class_weight"] = parse_flag("class-weight", class_weight, lambda text: parse_by_name(text, float))
+    options = {} if config is None else parse_config(config)
+    options |= {name: value for name, value in flag_values.items() if value is not None}
+    options |= parse_settings(settings or [])
+    for name in options:
+        if name in RESERVED_ARGUMENTS:
+            raise typer.BadParameter(f"{name!r} is no option of the model", param_hint="--set or --config")
     return options
-
-
-def model_options(settings: list[str]) -> dict[str, Any]:
-    """NAME=VALUE pairs. A value is JSON if it reads as JSON, numbers if it is like 64,32, and otherwise text."""
-    options = {}
-    for setting in settings:
-        name, equals, value = setting.partition("=")
-        if not equals:
-            raise typer.BadParameter(f"expected NAME=VALUE, not {setting!r}", param_hint="--set")
-        options[name.replace("-", "_")] = _value(value)
-    return options
-
-
-def _value(text: str) -> Any:
-    for form in (text, f"[{text.strip('()').rstrip(',')}]"):
-        with contextlib.suppress(ValueError):
-            return json.loads(form)
-    with contextlib.suppress(ValueError):
-        return float(text)  # JSON has no ".5".
-    return text

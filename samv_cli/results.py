@@ -3,148 +3,231 @@
 import csv
 import math
 import re
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from samv_cli.printing import out, print_notes, print_table, printable
 
-SHARES = {"accuracy": "accuracy", "balanced_accuracy": "balanced", "macro_f1": "macro-F1"}
-TITLES = SHARES | {name: name.upper() for name in ("auroc", "auprc", "r2", "rmse", "mae")}
-TITLES |= {"log_loss": "log loss", "spearman": "Spearman"}
-MOST_ROWS = 20
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from samv_keras import Comparison, Explanation, Run
+
+JsonObject = Mapping[str, Any]
+
+PERCENT_METRICS = ("accuracy", "balanced_accuracy", "macro_f1")
+METRIC_TITLES = {
+    "balanced_accuracy": "balanced",
+    "macro_f1": "macro-F1",
+    "auroc": "AUROC",
+    "auprc": "AUPRC",
+    "log_loss": "log loss",
+    "r2": "R2",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "spearman": "Spearman",
+}
+MAX_ROWS = 20  # Of a table with one row a class or target.
+COMPARISON_COLUMNS = 4  # The method, and the main metric's figures. The files have the rest.
+DEFAULT_THRESHOLD = 0.5
 
 
-def size(samples: int, views: int, classes: Sized, targets: Sized) -> str:
-    outputs = f"{len(targets)} target{'s' * (len(targets) > 1)}" if len(targets) else f"{len(classes)} classes"
-    return f"{samples} samples, {views} views, {outputs}"
+class TFLiteExport(Protocol):
+    """What `export_tflite` returns."""
+
+    @property
+    def path(self) -> Path: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def rows(self) -> int: ...
+    @property
+    def largest_difference(self) -> float: ...
+    @property
+    def agreement(self) -> float | None: ...
+    @property
+    def accuracy_change(self) -> float | None: ...
 
 
-def figure(value: float | None, name: str = "") -> str:
+def format_size(sample_count: int, view_count: int, class_count: int, target_count: int) -> str:
+    if not target_count:
+        return f"{sample_count} samples, {view_count} views, {class_count} classes"
+    return f"{sample_count} samples, {view_count} views, {target_count} {'target' if target_count == 1 else 'targets'}"
+
+
+def format_number(value: float | None, metric: str = "") -> str:
     if value is None or math.isnan(value):
         return "-"
-    return f"{value:.1%}" if name in SHARES else f"{value:.3f}" if 0.01 <= abs(value) < 100 else f"{value:.4g}"
+    if metric in PERCENT_METRICS:
+        return f"{value:.1%}"
+    return f"{value:.3f}" if 0.01 <= abs(value) < 100 else f"{value:.4g}"
 
 
-def print_description(found: Mapping[str, Any]) -> None:
-    targets = found.get("targets", {})
-    out.print(size(found["samples"], len(found["views"]), found["classes"], targets))
-    rows = (
-        (
-            name,
-            f"{view['kind']} of {' x '.join(map(str, view['shape']))}" if "shape" in view else view["width"],
-            len(view["categorical"]),
-            f"{view['sparsity']:.1%}",
-            view["absent"],
-            _counts(view["absent_by_class"]),
-        )
-        for name, view in found["views"].items()
-    )
-    print_table(["view", "columns", "categorical", "zeros", "absent", "absent by class"], rows)
+def _format_by_name(values: Mapping[str, object], limit: int = 6) -> str:
+    """Such as "ill: 20, well: 40"."""
+    shown = ", ".join(f"{printable(name)}: {value}" for name, value in list(values.items())[:limit])
+    return shown if len(values) <= limit else f"{shown}, and {len(values) - limit} more"
+
+
+def print_description(description: JsonObject) -> None:
+    """Prints the result of `MultiViewData.describe`."""
+    views = description["views"]
+    classes = description["classes"]
+    targets = description.get("targets", {})
+    out.print(format_size(description["samples"], len(views), len(classes), len(targets)))
+    view_rows = [_view_row(name, view) for name, view in views.items()]
+    print_table(["view", "columns", "categorical", "zeros", "absent", "absent by class"], view_rows)
     if targets:
-        figures = ((name, *map(figure, own.values())) for name, own in targets.items())
-        print_table(["target", "mean", "deviation", "least", "most"], figures)
+        print_table(["target", "mean", "deviation", "least", "most"], _target_rows(targets))
+    elif classes:
+        out.print(f"Classes: {_format_by_name(classes, MAX_ROWS)}")
     else:
-        out.print(f"Classes: {_counts(found['classes'], 20) or 'none. Name the labels with --label.'}")
-    if (found["classes"] or targets) and found["unlabelled"]:
-        out.print(f"Unlabelled: {found['unlabelled']}")
-    if found["groups"]:
-        out.print(f"Groups: {found['groups']}")
-    if found["split"]:
-        out.print(f"Split: {_counts(found['split'])}")
-    print_notes(found["notes"], out)
+        out.print("Classes: none. Name the labels with --label.")
+    if (classes or targets) and description["unlabelled"]:
+        out.print(f"Unlabelled: {description['unlabelled']}")
+    if description["groups"]:
+        out.print(f"Groups: {description['groups']}")
+    if description["split"]:
+        out.print(f"Split: {_format_by_name(description['split'])}")
+    print_notes(description["notes"], out)
 
 
-def _counts(counts: Mapping[str, Any], most: int = 6) -> str:
-    shown = ", ".join(f"{printable(name)}: {count}" for name, count in list(counts.items())[:most])
-    return shown + (f", and {len(counts) - most} more" if len(counts) > most else "")
+def _view_row(name: str, view: JsonObject) -> list[object]:
+    size = f"{view['kind']} of {' x '.join(map(str, view['shape']))}" if "shape" in view else view["width"]
+    absent_by_class = _format_by_name(view["absent_by_class"])
+    return [name, size, len(view["categorical"]), f"{view['sparsity']:.1%}", view["absent"], absent_by_class]
 
 
-def print_scores(parts: Mapping[str, Mapping[str, Any]]) -> None:
-    """The last part is the held-out one, and gets the details."""
-    last = list(parts.values())[-1]
-    names = list(last["baseline"])
-    rows = [(part, scores["samples"], *(figure(scores[n], n) for n in names)) for part, scores in parts.items()]
-    if "interval" in last:
-        for at, end in enumerate(("  95% from", "  to")):
-            rows.append((end, "", *(figure(last["interval"][name][at], name) for name in names)))
-    rows.append(("guessing", "", *(figure(last["baseline"][name], name) for name in names)))
-    print_table(["", "samples", *(TITLES.get(name, name) for name in names)], rows)
-    if 1 < len(by_target := last.get("by_target", ())) <= MOST_ROWS:
+def _target_rows(numbers_by_target: Mapping[str, Mapping[str, float | None]]) -> list[list[str]]:
+    return [[target, *map(format_number, numbers.values())] for target, numbers in numbers_by_target.items()]
+
+
+def print_scores(scores_by_part: Mapping[str, JsonObject]) -> None:
+    """Prints one row a part. The last part is the held-out one, and gets the details."""
+    held_out = list(scores_by_part.values())[-1]
+    metrics = list(held_out["baseline"])
+    titles = [METRIC_TITLES.get(metric, metric) for metric in metrics]
+
+    def row(name: str, samples: int | str, scores: Mapping[str, float | None]) -> list[object]:
+        return [name, samples, *(format_number(scores[metric], metric) for metric in metrics)]
+
+    rows = [row(part, scores["samples"], scores) for part, scores in scores_by_part.items()]
+    if "interval" in held_out:
+        intervals = held_out["interval"]
+        rows.append(row("  95% from", "", {metric: intervals[metric][0] for metric in metrics}))
+        rows.append(row("  to", "", {metric: intervals[metric][1] for metric in metrics}))
+    rows.append(row("guessing", "", held_out["baseline"]))
+    print_table(["", "samples", *titles], rows)
+    _print_positive_class(held_out.get("positive_class"))
+
+    if 1 < len(held_out.get("by_target", ())) <= MAX_ROWS:
         out.print()
-        figures = ((target, *map(figure, own.values())) for target, own in by_target.items())
-        print_table(["target", *(TITLES.get(name, name) for name in names)], figures)
-    if "by_class" in last:
-        recalls = sorted(last["by_class"].items(), key=lambda pair: pair[1]["recall"])
-        out.print(f"Recall, lowest first: {_counts({name: format(own['recall'], '.1%') for name, own in recalls})}")
+        print_table(["target", *titles], _target_rows(held_out["by_target"]))
+    if "by_class" in held_out:
+        recalls = {name: scores["recall"] for name, scores in held_out["by_class"].items()}
+        lowest_first = {name: f"{recalls[name]:.1%}" for name in sorted(recalls, key=lambda name: recalls[name])}
+        out.print(f"Recall, lowest first: {_format_by_name(lowest_first)}")
 
 
-def print_run(run: Any) -> None:
+def _print_positive_class(positive_class: object) -> None:
+    if positive_class is not None:
+        out.print(f"AUPRC is that of the class '{printable(positive_class)}'.")
+
+
+def print_run(run: "Run") -> None:
     metrics = run.metrics
     print_scores({part: metrics[part] for part in ("train", "validation", "test", "cv") if part in metrics})
-    if (threshold := metrics.get("calibration", {}).get("threshold", 0.5)) != 0.5:
+    threshold = metrics.get("calibration", {}).get("threshold", DEFAULT_THRESHOLD)
+    if threshold != DEFAULT_THRESHOLD:
         out.print(f"It answers {printable(run.model.schema.classes[1])} above a probability of {threshold:.3g}.")
-    ending = "Interrupted. " if metrics["interrupted"] else ""
-    out.print(f"{ending}Kept epoch {metrics['best_epoch']} of {metrics['epochs']}. The run is in {printable(run.path)}")
+    prefix = "Interrupted. " if metrics["interrupted"] else ""
+    out.print(f"{prefix}Kept epoch {metrics['best_epoch']} of {metrics['epochs']}. The run is in {printable(run.path)}")
 
 
-def print_comparison(comparison: Any) -> None:
-    table = comparison.table().iloc[:, :4]
+def print_comparison(comparison: "Comparison") -> None:
+    table = comparison.table().iloc[:, :COMPARISON_COLUMNS]
     print_table(list(table.columns), table.to_numpy())
+    _print_positive_class(getattr(comparison, "positive_class", None))
     out.print(f"The tables, with every metric, are in {printable(comparison.path)}")
 
 
-def print_explanation(explanation: Any, top: int, given: int) -> None:
-    source = f"held-out rows of {explanation.folds} folds" if explanation.folds > 1 else f"of the {given} samples"
-    worth = f" Worth is how much {explanation.metric} worsens without the view."
-    out.print(f"From {explanation.samples} {source}.{worth * bool(explanation.views['worth'].notna().any())}")
+def print_explanation(explanation: "Explanation", features_per_view: int, sample_count: int) -> None:
+    """`sample_count` is the number of samples that were given, of which the explanation may use fewer."""
+    if explanation.folds > 1:
+        introduction = f"From {explanation.samples} held-out rows of {explanation.folds} folds."
+    else:
+        introduction = f"From {explanation.samples} of the {sample_count} samples."
+    if explanation.views["worth"].notna().any():
+        introduction += f" Worth is how much {explanation.metric} worsens without the view."
+    out.print(introduction)
     _print_frame(explanation.views)
-    if explanation.attention is not None:
-        overlap = explanation.hop_overlap
-        out.print("\nAttention." + ("" if overlap is None else f" The hops overlap by {overlap:.2f}, from 0 to 1."))
-        _print_frame(explanation.attention)
-    if explanation.attention_by_class is not None and 1 < len(explanation.attention_by_class) <= MOST_ROWS:
-        _print_frame(explanation.attention_by_class)
+    _print_attention(explanation)
     out.print()
-    _print_frame(explanation.top(top).drop(columns="rank").set_index("view"))
+    _print_frame(explanation.top(features_per_view).drop(columns="rank").set_index("view"))
     if explanation.features["stability"].isna().all():
         out.print("--cv 5 shows how stable the ranking is across folds.")
 
 
-def _print_frame(frame: Any) -> None:
+def _print_attention(explanation: "Explanation") -> None:
+    if explanation.attention is not None:
+        heading = "\nAttention."
+        if explanation.hop_overlap is not None:
+            heading += f" The hops overlap by {explanation.hop_overlap:.2f}, from 0 to 1."
+        out.print(heading)
+        _print_frame(explanation.attention)
+    if explanation.attention_by_class is not None and 1 < len(explanation.attention_by_class) <= MAX_ROWS:
+        _print_frame(explanation.attention_by_class)
+
+
+def _print_frame(frame: "pd.DataFrame") -> None:
     frame = frame.dropna(axis=1, how="all")
-    rows = ([figure(cell) if isinstance(cell, float) else cell for cell in row] for row in frame.itertuples())
+    rows = [[format_number(cell) if isinstance(cell, float) else cell for cell in row] for row in frame.itertuples()]
     print_table([frame.index.name, *frame.columns], rows)
 
 
-def print_search(table: Path) -> None:
-    """The winner of a search beside its first trial, the untuned one."""
-    with table.open(encoding="utf-8", newline="") as file:
+def print_search(trials_file: Path) -> None:
+    """Prints the winner of a search beside its first trial, which is the untuned one."""
+    with trials_file.open(encoding="utf-8", newline="") as file:
         trials = list(csv.DictReader(file))
-    pair = trials[0], next(trial for trial in trials if trial["winner"] == "True")
-    names = list(pair[0])
-    key = names[names.index("winner") + 1]
-    metric = key.removeprefix("val_")
-    scores = [figure(float(trial[key]), metric) if trial[key] else "failed" for trial in pair]
-    rows = [(name, *(_brief(trial[name]) for trial in pair)) for name in names[names.index("seconds") + 1 : -1]]
-    headings = ["", "untuned", f"winner (trial {pair[1]['trial']})"]
-    print_table(headings, [(f"{metric} in the search", *scores), *(row for row in rows if any(row[1:]))])
-    failed = sum(trial["status"] == "failed" for trial in trials)
-    out.print(f"{len(trials)} trials{f', of which {failed} failed,' if failed else ''} are in {printable(table)}\n")
+    untuned = trials[0]
+    winner = next(trial for trial in trials if trial["winner"] == "True")
+    print_table(["", "untuned", f"winner (trial {winner['trial']})"], _trial_rows([untuned, winner]))
+    failed_count = sum(trial["status"] == "failed" for trial in trials)
+    failures = f", of which {failed_count} failed," if failed_count else ""
+    out.print(f"{len(trials)} trials{failures} are in {printable(trials_file)}\n")
 
 
-def _brief(cell: str) -> str:
+def _trial_rows(trials: Sequence[Mapping[str, str]]) -> list[list[str]]:
+    """With one column a trial: a row for the score, and one for each option that any of the trials has."""
+    # In trials.csv the score follows "winner", and the options lie between "seconds" and the last column.
+    columns = list(trials[0])
+    score_column = columns[columns.index("winner") + 1]
+    option_columns = columns[columns.index("seconds") + 1 : -1]
+
+    metric = score_column.removeprefix("val_")
+    scores = [trial[score_column] for trial in trials]
+    rows = [
+        [f"{metric} in the search", *(format_number(float(score), metric) if score else "failed" for score in scores)]
+    ]
+    for option in option_columns:
+        values = [_shorten_decimal(trial[option]) for trial in trials]
+        if any(values):
+            rows.append([option, *values])
+    return rows
+
+
+def _shorten_decimal(cell: str) -> str:
     return f"{float(cell):.3g}" if re.fullmatch(r"\d+\.\d+(e-\d+)?", cell) else cell
 
 
-def print_export(export: Any) -> None:
+def print_export(export: TFLiteExport) -> None:
     out.print(f"TFLite: {printable(export.path)}, {export.size / 1e6:.2f} MB")
-    change = (
-        "" if export.accuracy_change is None else f"; accuracy changes by {100 * export.accuracy_change:+.1f} points"
-    )
-    found = f"answers differ by at most {export.largest_difference:.1e} of the target's deviation"
-    if export.agreement is not None:
-        found = (
-            f"{export.agreement:.1%} of classes agree; probabilities differ by at most {export.largest_difference:.1e}"
-        )
-    out.print(f"  On {export.rows} rows, with and without absent views: {found}{change}.")
+    difference = f"{export.largest_difference:.1e}"
+    if export.agreement is None:
+        check = f"answers differ by at most {difference} of the target's deviation"
+    else:
+        check = f"{export.agreement:.1%} of classes agree; probabilities differ by at most {difference}"
+    if export.accuracy_change is not None:
+        check += f"; accuracy changes by {100 * export.accuracy_change:+.1f} points"
+    out.print(f"  On {export.rows} rows, with and without absent views: {check}.")

@@ -1,5 +1,9 @@
+"""The commands that train a model or use one."""
+
 import json
 import re
+import runpy
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,10 +15,9 @@ import pytest
 import scipy.io
 
 import samv_keras as samv
-from samv_cli.app import main
-from samv_cli.options import model_options
+from tests.cli.running import samv_command
 from tests.data.files import cell
-from tests.helpers import ROOT, make_views, run_python
+from tests.helpers import ROOT, make_views
 
 SAMV = Path(sys.executable).with_name("samv")
 SMALL = ["--set", "encoder_units=8", "--set", "head_units=8", "--set", "batch_size=36", "--set", "learning_rate=.05"]
@@ -22,48 +25,28 @@ VIEWS, Y = make_views()
 IDS = ["=1+1", *(f"{row:03}" for row in range(1, 60))]
 
 
-@pytest.fixture
-def samv_command(monkeypatch, capsys):
-    """Runs the command in this process, and returns what it printed."""
-
-    def run(*arguments, status=0):
-        monkeypatch.setenv("SAMV_DEBUG", "1")
-        monkeypatch.setattr(sys, "argv", ["samv", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
-        return printed.err if status else printed.out
-
-    return run
-
-
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
+    """A folder with the tables in data/, a run on them in run/, and what its training printed in train.txt."""
     folder = tmp_path_factory.mktemp("study")
     (folder / "data").mkdir()
     for name, view in VIEWS.items():
         pd.DataFrame(view, IDS).add_prefix(name).to_csv(folder / "data" / f"{name}.csv", index_label="key")
-    about = pd.DataFrame({"dx": np.array(["[red]ill", "so-so", "well"])[Y], "sex": ["f", "m"] * 30}, IDS)
-    about.to_csv(folder / "data" / "clinic.csv", index_label="key")
-    command = [SAMV, "train", folder / "data", "--out", folder / "run", "--label", "dx", "--epochs", "30", *SMALL]
-    return folder, subprocess.run(command, capture_output=True, text=True, check=True)
+    clinic = pd.DataFrame({"dx": np.array(["[red]ill", "so-so", "well"])[Y], "sex": ["f", "m"] * 30}, IDS)
+    clinic.to_csv(folder / "data" / "clinic.csv", index_label="key")
+    printed = samv_command("train", folder / "data", "--out", folder / "run", "--label", "dx", "--epochs", 30, *SMALL)
+    (folder / "train.txt").write_text(printed)
+    return folder
 
 
-def test_train_prints_a_summary_and_no_noise(study):
-    folder, result = study
-    accuracy = json.loads((folder / "run" / "metrics.json").read_text())["test"]["accuracy"]
+def test_train_prints_the_test_score(study):
+    accuracy = json.loads((study / "run" / "metrics.json").read_text())["test"]["accuracy"]
     assert accuracy > 0.9
-    assert re.search(rf"test +12 +{accuracy:.1%}", result.stdout)
-    assert all(line.startswith(("Note:", "60 samples", "Distilling:")) for line in result.stderr.splitlines())
+    assert re.search(rf"test +12 +{accuracy:.1%}", (study / "train.txt").read_text())
 
 
-def test_inspect_evaluate_predict_and_export(study, samv_command, tmp_path):
-    data, run = study[0] / "data", study[0] / "run"
-    found = json.loads(samv_command("inspect", data, "--label", "dx", "--json"))
-    assert (found["samples"], found["views"]["z"]["width"], found["classes"]["well"]) == (60, 4, 20)
-    assert "[red]ill: 20" in samv_command("inspect", data, "--label", "dx")
-
+def test_predict_writes_the_predictions_that_evaluate_scores(study, tmp_path):
+    data, run = study / "data", study / "run"
     scores = json.loads(samv_command("evaluate", run, data, "--json"))
     samv_command("predict", run, *(data / f"{name}.csv" for name in "maz"), "--out", tmp_path / "p.csv")
     table = pd.read_csv(tmp_path / "p.csv", dtype={"id": str})
@@ -72,28 +55,61 @@ def test_inspect_evaluate_predict_and_export(study, samv_command, tmp_path):
     assert np.mean(table["prediction"] == pd.read_csv(data / "clinic.csv")["dx"]) == scores["accuracy"]
     assert "--overwrite" in samv_command("predict", run, data, "--out", tmp_path / "p.csv", status=2)
 
+
+def assert_refused_and_unchanged(output, *arguments):
+    content = output.read_bytes()
+    assert "is an input" in samv_command(*arguments, output, "--overwrite", status=2)
+    assert output.read_bytes() == content
+
+
+@pytest.mark.parametrize("output", ["data/z.csv", "run/model.keras"])
+def test_predict_never_replaces_its_input(study, output):
+    assert_refused_and_unchanged(study / output, "predict", study / "run", study / "data", "--out")
+
+
+@pytest.mark.parametrize("output", ["data/z.csv", "run/model.keras", "run/../run/run.json"])
+def test_export_never_replaces_the_run_or_its_data(study, output):
+    assert_refused_and_unchanged(study / output, "export", study / "run", "--tflite")
+
+
+def test_export_never_replaces_the_rows_that_it_checks_on(study, tmp_path):
+    new_data = shutil.copytree(study / "data", tmp_path / "new")
+    (tmp_path / "link").symlink_to(new_data / "a.csv")
+    assert_refused_and_unchanged(tmp_path / "link", "export", study / "run", "--data", new_data, "--tflite")
+
+
+@pytest.mark.slow
+def test_export_writes_both_formats_and_may_replace_an_earlier_export(study, tmp_path):
+    run = shutil.copytree(study / "run", tmp_path / "run")
+    tflite = run / "model.tflite"
+    tflite.write_bytes(b"an earlier export")
     printed = samv_command(
-        "export", run, "--saved-model", tmp_path / "s", "--tflite", tmp_path / "m.tflite", "--quantize", "float16"
+        "export", run, "--saved-model", tmp_path / "s", "--tflite", tflite, "--quantize", "float16", "--overwrite"
     )
     assert "On 24 rows" in printed
     assert "accuracy changes by +0.0 points" in printed
+    assert tflite.read_bytes()[4:8] == b"TFL3"
     assert (tmp_path / "s" / "1" / "saved_model.pb").exists()
 
 
-def test_explain_leaves_out_the_training_rows_and_writes_its_tables(study, samv_command, tmp_path):
-    data, run = study[0] / "data", study[0] / "run"
+@pytest.mark.slow
+def test_the_export_script(study, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["export_run.py", str(study / "run"), str(tmp_path)])
+    runpy.run_path(str(ROOT / "export" / "export_run.py"), run_name="__main__")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["1.tflite", "serving"]
+
+
+def test_explain_leaves_out_the_training_rows_and_writes_its_tables(study, tmp_path):
+    data, run = study / "data", study / "run"
     assert "From 24 of the 60 samples" in samv_command("explain", run, data, "--out", tmp_path)
     assert set(pd.read_csv(tmp_path / "features.csv")["feature"]) > {"z0", "a3", "m1"}
     assert json.loads(samv_command("explain", run, data, "--class", "well", "--json"))["samples"] == 8
 
 
-def test_the_export_script(study, tmp_path):
-    subprocess.run([sys.executable, ROOT / "export" / "export_run.py", study[0] / "run", tmp_path], check=True)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["1.tflite", "serving"]
-
-
-def test_bad_input_gets_one_message(study, samv_command, tmp_path):
-    run, out, file = study[0] / "run", tmp_path / "out", tmp_path / "d.mat"
+def test_bad_input_gets_one_message(study, tmp_path):
+    run = study / "run"
+    out = tmp_path / "out"
+    file = tmp_path / "d.mat"
     z, a, m = VIEWS.values()
     cases = [
         (["train", file], {"X": cell([z, a[:50]]), "y": Y}, "one row a sample"),
@@ -112,33 +128,24 @@ def test_bad_input_gets_one_message(study, samv_command, tmp_path):
     assert "--preset" in samv_command("train", file, "--out", out, "--prest", "bbc", status=2)
 
 
-def test_ctrl_c_keeps_the_best_model(study, tmp_path):
-    command = [SAMV, "train", study[0] / "data", "--label", "dx", "--out", tmp_path / "run", *SMALL]
+@pytest.mark.slow
+def test_ctrl_c_keeps_the_best_model_and_nothing_but_progress_reaches_stderr(study, tmp_path):
+    command = [SAMV, "train", study / "data", "--label", "dx", "--out", tmp_path / "run", *SMALL]
     command += ["--epochs", "1000000", "--set", "patience=1000000", "--set", "distill_epochs=0"]
+    lines = []
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=allow_interrupts) as process:
-        next(line for line in process.stderr if "epoch 1 of" in line)
-        process.send_signal(signal.SIGINT)
-        assert "Traceback" not in process.stderr.read()
+        for line in process.stderr:
+            lines.append(line)
+            if "epoch 1 of" in line:
+                process.send_signal(signal.SIGINT)
+    assert [line for line in lines if not line.startswith(("Note:", "60 samples", "Training:"))] == []
+    assert process.returncode == 130
     run = samv.load_run(tmp_path / "run")
-    assert (process.returncode, run.metrics["interrupted"]) == (130, True)
-    assert run.metrics["validation"]["accuracy"] == pytest.approx(
-        pd.read_csv(run.path / "history.csv")["val_accuracy"].max()
-    )
+    assert run.metrics["interrupted"]
+    best_accuracy = pd.read_csv(run.path / "history.csv")["val_accuracy"].max()
+    assert run.metrics["validation"]["accuracy"] == pytest.approx(best_accuracy)
 
 
 def allow_interrupts():
     """A background job would pass on that it ignores them."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
-def test_help_loads_no_tensorflow():
-    code = (
-        "import sys; sys.modules.update(tensorflow=None, keras=None, numpy=None); from samv_cli.app import main; main()"
-    )
-    assert "--preset" in re.sub(r"\x1b\[[\d;]*m", "", run_python(code, "train", "--help"))
-
-
-def test_settings_become_values():
-    settings = ["encoder-units=64,32", "hops=2", "penalty=1e-3", "dropout=.5", "fusion=mean", 'scaling={"a": "none"}']
-    expected = [[64, 32], 2, 1e-3, 0.5, "mean", {"a": "none"}]
-    assert list(model_options(settings).values()) == expected

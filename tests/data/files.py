@@ -19,7 +19,7 @@ class Truth:
     def frames(self):
         """With ids and column names, and no row where a view is absent."""
         return {
-            name: pd.DataFrame(view, self.ids, [f"{name}_{at}" for at in range(view.shape[1])]).dropna(how="all")
+            name: pd.DataFrame(view, self.ids, [f"{name}_{index}" for index in range(view.shape[1])]).dropna(how="all")
             for name, view in self.views.items()
         }
 
@@ -31,8 +31,8 @@ class Truth:
 
     def stored(self, sparse=False):
         """Each view either way round, and some of them sparse."""
-        turned = [view.T if self.random.random() < 0.5 else view for view in self.views.values()]
-        return [scipy.sparse.csc_array(view) if sparse and self.random.random() < 0.5 else view for view in turned]
+        oriented = [view.T if self.random.random() < 0.5 else view for view in self.views.values()]
+        return [scipy.sparse.csc_array(view) if sparse and self.random.random() < 0.5 else view for view in oriented]
 
     @property
     def codes(self):
@@ -45,25 +45,25 @@ class Truth:
 
 def make_truth(seed, absent=True):
     random = np.random.default_rng(seed)
-    rows, views = int(random.integers(41, 60)), {}
-    kept = random.integers(2, size=rows)
+    rows = int(random.integers(41, 60))
+    views = {}
+    surely_present_view = random.integers(2, size=rows)
     for index, name in enumerate(["blood", "gut", "rna", "urine"][: random.integers(2, 5)]):
         shape = (rows, random.choice([2, 3, 7, 20, 70]))
-        values = [random.normal(0, 50, shape).round(2), random.poisson(2, shape), random.random(shape).round(4)][
-            seed % 3
-        ]
-        views[name] = values.astype("float64")
-        views[name][(random.random(rows) < 0.2 * absent) & (kept != index)] = np.nan
+        kinds = [random.normal(0, 50, shape).round(2), random.poisson(2, shape), random.random(shape).round(4)]
+        views[name] = kinds[seed % 3].astype("float64")
+        views[name][(random.random(rows) < 0.2 * absent) & (surely_present_view != index)] = np.nan
     labels = random.permutation(np.array(["ill", "très bien", "well"])[np.arange(rows) % 3])
     ids = [f"{number:03}" if seed % 2 else f"S-{number}" for number in random.permutation(500)[:rows]]
     return Truth(views, labels, ids, random)
 
 
 def cell(members):
+    """A MATLAB cell array, for `scipy.io.savemat`."""
     array = np.empty((1, len(members)), object)
     array[0] = [None] * len(members)
-    for at, member in enumerate(members):
-        array[0, at] = member
+    for index, member in enumerate(members):
+        array[0, index] = member
     return array
 
 
@@ -72,7 +72,9 @@ def save_v73(path, variables):
     with h5py.File(path, "w", userblock_size=512) as file:
         for name, value in variables.items():
             if isinstance(value, list):
-                members = [file.create_dataset(f"#refs#/{name}{at}", data=member.T) for at, member in enumerate(value)]
+                members = [
+                    file.create_dataset(f"#refs#/{name}{index}", data=member.T) for index, member in enumerate(value)
+                ]
                 for member in members:
                     member.attrs["MATLAB_class"] = np.bytes_("double")
                 value = np.array([[member.ref for member in members]], h5py.ref_dtype)
@@ -97,7 +99,7 @@ def mat_struct_with_character_labels(truth, folder):
 
 
 def mat_numbered_one_hot(truth, folder):
-    variables = {f"V{9 + at}": view for at, view in enumerate(truth.stored())}
+    variables = {f"V{9 + index}": view for index, view in enumerate(truth.stored())}
     scipy.io.savemat(folder / "d.mat", {**variables, "T": np.eye(3)[truth.codes].T})
 
 
@@ -179,9 +181,11 @@ def csv_with_ids(truth, folder):
 
 
 def features_as_rows(truth, folder):
-    for at, (name, frame) in enumerate(truth.frames().items()):
+    for index, (name, frame) in enumerate(truth.frames().items()):
         frame = truth.shuffled(frame)
-        (frame if at == 1 else frame.T).to_csv(folder / f"{name}.tsv", sep="\t", index_label="id" if at else "gene")
+        (frame if index == 1 else frame.T).to_csv(
+            folder / f"{name}.tsv", sep="\t", index_label="id" if index else "gene"
+        )
     truth.label_table().to_csv(folder / "clinical.csv")
 
 

@@ -1,4 +1,4 @@
-"""MAT, HDF5 and NumPy files: what is ambiguous, damaged or too large."""
+"""MAT, HDF5 and NumPy files: what is ambiguous, unsafe or too large."""
 
 import gzip
 import io
@@ -12,11 +12,14 @@ import scipy.io
 import scipy.sparse
 import xlsxwriter
 
-import samv_keras as samv
+from samv_data import InputError, load_views
 from tests.data.files import cell
 
 RANDOM = np.random.default_rng(0)
-A, B, SQUARE, Y = RANDOM.random((12, 3)), RANDOM.random((12, 5)), RANDOM.random((12, 12)), np.arange(12) % 3
+A = RANDOM.random((12, 3))
+B = RANDOM.random((12, 5))
+SQUARE = RANDOM.random((12, 12))
+Y = np.arange(12) % 3
 MASK = np.c_[Y > 0, Y < 3] * 1.0
 
 
@@ -24,13 +27,13 @@ MASK = np.c_[Y > 0, Y < 3] * 1.0
 def read(tmp_path):
     def read(variables, **options):
         scipy.io.savemat(tmp_path / "d.mat", variables)
-        return samv.load_views(tmp_path / "d.mat", **options)
+        return load_views(tmp_path / "d.mat", **options)
 
     return read
 
 
 @pytest.mark.parametrize(
-    ("variables", "option", "answer", "first_view"),
+    ("variables", "option", "value", "first_view"),
     [
         ({"X": cell([A, B]), "p": Y, "q": Y // 2}, "label", "p", A),
         ({"X": cell([SQUARE, SQUARE * 2]), "y": Y}, "samples", "columns", SQUARE.T),
@@ -40,13 +43,13 @@ def read(tmp_path):
         ({"X": cell([A, B]), "mask": np.c_[Y > 0, Y == 0], "y": Y}, "mask", "~mask", np.where(Y[:, None], np.nan, A)),
     ],
 )
-def test_two_plausible_readings_name_the_option_that_settles_them(read, variables, option, answer, first_view):
-    with pytest.raises(samv.InputError, match=f"--{option} "):
+def test_two_plausible_readings_name_the_option_that_decides(read, variables, option, value, first_view):
+    with pytest.raises(InputError, match=f"--{option} "):
         read(variables)
-    np.testing.assert_allclose(read(variables, **{option: answer}).views["view1"], first_view, rtol=1e-6)
+    np.testing.assert_allclose(read(variables, **{option: value}).views["view1"], first_view, rtol=1e-6)
 
 
-def test_clues_settle_a_square_view(read):
+def test_the_other_views_orient_a_square_view(read):
     np.testing.assert_allclose(read({"X": cell([SQUARE, A.T]), "y": Y}).views["view1"], SQUARE.T, rtol=1e-6)
     assert len(read({"X": cell([SQUARE + SQUARE.T] * 2), "y": Y}).views) == 2
 
@@ -59,7 +62,7 @@ def test_one_column_views_and_narrow_binary_views_are_views(read):
     assert read({"a": A, "b": B, "flags": MASK, "y": Y}, mask="flags").present.sum() == 20
 
 
-def test_sequences_are_kept_whole(read):
+def test_sequences_keep_their_shape(read):
     steps = RANDOM.random((12, 7, 2))
     data = read({"acc": steps, "gyro": np.moveaxis(steps, 0, -1), "y": Y})
     for view in data.views.values():
@@ -80,30 +83,22 @@ def test_sequences_are_kept_whole(read):
     ],
 )
 def test_a_file_that_makes_no_data_is_named(read, variables, message):
-    with pytest.raises(samv.InputError, match=message):
+    with pytest.raises(InputError, match=message):
         read(variables)
-
-
-@pytest.mark.parametrize("suffix", ["mat", "h5", "npz", "npy", "mtx", "parquet", "xlsx", "csv.gz"])
-@pytest.mark.parametrize("content", [b"", b"PK\3\4 and then anything at all" * 9])
-def test_an_empty_or_damaged_file_is_named(suffix, content, tmp_path):
-    (tmp_path / f"d.{suffix}").write_bytes(content)
-    with pytest.raises(samv.InputError, match=f"d.{suffix}"):
-        samv.load_views(tmp_path / f"d.{suffix}")
 
 
 def test_nothing_is_unpickled(tmp_path, monkeypatch):
     np.savez(tmp_path / "d.npz", a=A, b=B, y=Y, extra=np.array([{}], object))
     monkeypatch.setattr(pickle, "load", pytest.fail)
-    with pytest.raises(samv.InputError, match=r"'extra' in d.npz holds pickled.*--variables"):
-        samv.load_views(tmp_path)
-    assert len(samv.load_views(tmp_path, variables=["a", "b", "y"])) == 12
+    with pytest.raises(InputError, match=r"'extra' in d.npz holds pickled.*--variables"):
+        load_views(tmp_path)
+    assert len(load_views(tmp_path, variables=["a", "b", "y"])) == 12
 
 
 def test_a_sparse_matrix_with_a_wrong_index_is_refused(tmp_path):
     np.savez(tmp_path / "d.npz", data=[1.0], indices=[99], indptr=[0, 1, 1], shape=[2, 3])
-    with pytest.raises(samv.InputError, match="indices must be"):
-        samv.load_views(tmp_path)
+    with pytest.raises(InputError, match="indices must be"):
+        load_views(tmp_path)
 
 
 def huge_hdf5(folder):
@@ -155,5 +150,5 @@ def wide_text(folder):
 )
 def test_a_file_past_a_limit_is_refused(write, tmp_path):
     write(tmp_path)
-    with pytest.raises(samv.InputError, match="past the limit"):
-        samv.load_views(tmp_path)
+    with pytest.raises(InputError, match="past the limit"):
+        load_views(tmp_path)

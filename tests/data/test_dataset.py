@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 
-import samv_keras as samv
+from samv_data import InputError, MultiViewData
 
 X = np.arange(12.0).reshape(6, 2)
 
@@ -23,22 +23,20 @@ X = np.arange(12.0).reshape(6, 2)
     ],
 )
 def test_labels_of_any_type(labels, classes, codes):
-    data = samv.MultiViewData([X], labels, task="classification")
+    data = MultiViewData([X], labels, task="classification")
     assert (data.classes.tolist(), data.y.tolist(), list(data.views)) == (classes, codes, ["view1"])
 
 
 def test_labels_that_differ_in_case_or_spaces_get_a_warning():
     with pytest.warns(UserWarning, match="'Ill', 'ill' differ only"):
-        samv.MultiViewData([X], ["Ill", "ill", "well"] * 2)
+        MultiViewData([X], ["Ill", "ill", "well"] * 2)
 
 
 def test_absence_survives_views_and_subsets_and_a_sparse_view_stays_sparse():
     dense = X.copy()
     dense[1], dense[2, 0] = np.nan, np.nan
-    data = samv.MultiViewData(
-        {"d": dense, "s": scipy.sparse.coo_matrix(dense), "zeros": scipy.sparse.csr_array((6, 9))}
-    )
-    again = samv.MultiViewData(data[[2, 1]].views)
+    data = MultiViewData({"d": dense, "s": scipy.sparse.coo_matrix(dense), "zeros": scipy.sparse.csr_array((6, 9))})
+    again = MultiViewData(data[[2, 1]].views)
     assert again.present.tolist() == [[True, True, True], [False, False, True]]
     assert scipy.sparse.issparse(again.views["s"])
 
@@ -46,7 +44,7 @@ def test_absence_survives_views_and_subsets_and_a_sparse_view_stays_sparse():
 def test_frames_are_joined_by_their_index():
     a = pd.DataFrame({"x": [1.0, 2, 3]}, index=["p", "q", "r"])
     b = pd.DataFrame({"y": [40.0, 30, 10], "kind": ["u", "v", None]}, index=["s", "r", "p"])
-    data = samv.MultiViewData({"a": a, "b": b}, pd.Series({"r": "R", "q": "Q", "p": "P"}))
+    data = MultiViewData({"a": a, "b": b}, pd.Series({"r": "R", "q": "Q", "p": "P"}))
     assert data.ids.tolist() == ["p", "q", "r", "s"]
     assert data.y.tolist() == [0, 1, 2, -1]
     np.testing.assert_array_equal(data.views["b"]["y"], [10, np.nan, 30, 40])
@@ -56,13 +54,13 @@ def test_frames_are_joined_by_their_index():
 
 def test_a_shuffled_frame_is_put_back_in_order():
     frame = pd.DataFrame(X)
-    data = samv.MultiViewData({"a": frame, "b": frame.sample(frac=1, random_state=0)})
+    data = MultiViewData({"a": frame, "b": frame.sample(frac=1, random_state=0)})
     np.testing.assert_array_equal(data.views["b"], X)
 
 
 def test_given_ids_set_the_order_of_frames():
     frame = pd.DataFrame(X, index=list("abcdef"))
-    data = samv.MultiViewData({"frame": frame, "array": X[::-1]}, ids=list("fedcba"))
+    data = MultiViewData({"frame": frame, "array": X[::-1]}, ids=list("fedcba"))
     np.testing.assert_array_equal(data.views["frame"], data.views["array"])
 
 
@@ -90,15 +88,15 @@ def test_given_ids_set_the_order_of_frames():
     ],
 )
 def test_bad_data_is_named(views, options, message):
-    with pytest.raises(samv.InputError, match=message):
-        samv.MultiViewData(views, **options)
+    with pytest.raises(InputError, match=message):
+        MultiViewData(views, **options)
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_a_split_is_whole_stratified_and_repeatable(seed):
+def test_a_split_is_complete_stratified_and_repeatable(seed):
     random = np.random.default_rng(seed)
     sizes = random.integers(3, 60, size=random.integers(2, 12))
-    data = samv.MultiViewData([np.ones(sizes.sum())], random.permutation(np.repeat(np.arange(len(sizes)), sizes)))
+    data = MultiViewData([np.ones(sizes.sum())], random.permutation(np.repeat(np.arange(len(sizes)), sizes)))
     parts = data.split(seed=seed)
     assert sorted(np.concatenate([part.ids for part in parts])) == list(range(len(data)))
     for part, share in zip(parts, (0.6, 0.2, 0.2), strict=True):
@@ -108,11 +106,11 @@ def test_a_split_is_whole_stratified_and_repeatable(seed):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_a_split_keeps_groups_whole(seed):
+def test_a_split_keeps_groups_together(seed):
     random = np.random.default_rng(seed)
     groups = np.repeat(np.arange(90), random.integers(1, 6, size=90))
     y = random.integers(3, size=len(groups)) if seed % 2 else groups % 3
-    parts = samv.MultiViewData([np.ones(len(y))], y, groups=[f"p{group}" for group in groups]).split(seed=seed)
+    parts = MultiViewData([np.ones(len(y))], y, groups=[f"p{group}" for group in groups]).split(seed=seed)
     assert sum(len(set(part.groups)) for part in parts) == 90
     for part, share in zip(parts, (0.6, 0.2, 0.2), strict=True):
         np.testing.assert_allclose(np.bincount(part.y) / np.bincount(y), share, atol=0.06)
@@ -120,7 +118,7 @@ def test_a_split_keeps_groups_whole(seed):
 
 @pytest.mark.parametrize(("rare_rows", "groups"), [(2, None), (6, [*range(30), *[99] * 6])])
 def test_a_rare_class_stays_in_training(rare_rows, groups):
-    data = samv.MultiViewData([np.ones(30 + rare_rows)], ["a", "b"] * 15 + ["rare"] * rare_rows, groups=groups)
+    data = MultiViewData([np.ones(30 + rare_rows)], ["a", "b"] * 15 + ["rare"] * rare_rows, groups=groups)
     with pytest.warns(UserWarning, match="kept in training: class 'rare'"):
         train, _, test = data.split()
     assert (train.y == 2).sum() == rare_rows
@@ -129,11 +127,11 @@ def test_a_rare_class_stays_in_training(rare_rows, groups):
 
 def test_three_groups_a_class_reach_every_part():
     groups = np.repeat(np.arange(6), 4)
-    parts = samv.MultiViewData([np.ones(24)], groups % 2, groups=groups).split()
+    parts = MultiViewData([np.ones(24)], groups % 2, groups=groups).split()
     assert [sorted(set(part.y)) for part in parts] == [[0, 1]] * 3
 
 
 @pytest.mark.parametrize("fractions", [(0.5, 0.2), (60, 20, 20), (1.0, 0.0), (1,)])
 def test_bad_fractions_are_refused(fractions):
-    with pytest.raises(samv.InputError, match="sum to 1"):
-        samv.MultiViewData([X]).split(fractions)
+    with pytest.raises(InputError, match="sum to 1"):
+        MultiViewData([X]).split(fractions)

@@ -1,11 +1,10 @@
-"""Tables: numbers, headers, ids, roles, and new data for a trained model."""
+"""Tables: numbers, headers, ids and roles."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
-import samv_keras as samv
-from tests.helpers import tiny_model
+from samv_data import InputError, load_views
 
 N = 12
 IDS = [f"{row:03}" for row in range(1, N + 1)]
@@ -27,7 +26,7 @@ def read(tmp_path):
         ).items():
             if text is not None:
                 (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return samv.load_views(tmp_path, **options)
+        return load_views(tmp_path, **options)
 
     return read
 
@@ -55,10 +54,10 @@ def test_numbers_as_people_write_them(read, cells, values):
 
 @pytest.mark.parametrize(("cell", "point", "comma"), [("1,234", 1234, 1.234), ("1.234", 1.234, 1234)])
 def test_a_mark_that_could_be_either_is_a_question(read, cell, point, comma):
-    with pytest.raises(samv.InputError, match=f"x.csv.*'{cell}'.*--decimal"):
+    with pytest.raises(InputError, match=f"x.csv.*'{cell}'.*--decimal"):
         read(column([cell]))
-    found = [read({}, decimal=mark).views["x"]["c"][0] for mark in ".,"]
-    assert found == pytest.approx([point, comma])
+    values = [read({}, decimal=mark).views["x"]["c"][0] for mark in ".,"]
+    assert values == pytest.approx([point, comma])
     assert read(column([cell], ",")).views["x"]["c"][0] == pytest.approx(point)
 
 
@@ -72,8 +71,8 @@ def test_ids_join_views_and_stay_text(read):
     data = read({"x.csv": "id,c\n012,5.5\n007,1.5\n999,2.5\n"})
     assert data.ids.tolist() == [*IDS, "999"]
     assert data.views["x"]["c"].dropna().to_dict() == {6: 1.5, 11: 5.5, 12: 2.5}
-    found = data.describe()
-    assert (found["unlabelled"], found["views"]["x"]["absent_by_class"]) == (1, {"a": 5, "b": 5})
+    description = data.describe()
+    assert (description["unlabelled"], description["views"]["x"]["absent_by_class"]) == (1, {"a": 5, "b": 5})
 
 
 def test_named_roles_never_become_features(read):
@@ -86,10 +85,10 @@ def test_named_roles_never_become_features(read):
 
 
 def test_a_table_about_the_samples_is_no_view(read):
-    about = table(
+    annotations = table(
         patient=[f"p{row // 2}" for row in range(N)], label=LABELS, batch=[1, 2, 3] * 4, set=["train"] * 8 + ["val"] * 4
     )
-    data = read({"labels.csv": about})
+    data = read({"labels.csv": annotations})
     assert (list(data.views), data.groups[3], data.parts[-1]) == (["base"], "p1", "validation")
     assert any("'batch' is left out" in note for note in data.source.notes)
     plain = read({}, group="none", split="none")
@@ -122,9 +121,9 @@ def test_a_row_of_totals_is_no_sample(read):
     assert read({"x.csv": table(c=NUMBERS) + "Total,69\n"}).ids.tolist() == IDS
 
 
-def test_a_turned_table_may_hold_a_row_of_labels(read):
-    turned = pd.DataFrame({"label": LABELS, "a_1": NUMBERS, "a_2": NUMBERS, "b_1": NUMBERS, "b_2": NUMBERS}, IDS).T
-    data = read({"base.csv": turned.to_csv(), "labels.csv": None})
+def test_a_transposed_table_may_hold_a_row_of_labels(read):
+    transposed = pd.DataFrame({"label": LABELS, "a_1": NUMBERS, "a_2": NUMBERS, "b_1": NUMBERS, "b_2": NUMBERS}, IDS).T
+    data = read({"base.csv": transposed.to_csv(), "labels.csv": None})
     assert (data.ids.tolist(), data.classes[data.y].tolist(), list(data.views)) == (IDS, LABELS, ["a", "b"])
 
 
@@ -136,7 +135,7 @@ def test_other_encodings_need_the_option(read):
 def test_header_and_samples_override_the_guesses(read):
     text = "\n".join(["7,9", *(f"{row},{row % 3}" for row in range(20, 32))])
     files = {"base.csv": text, "labels.csv": "\n".join(LABELS)}
-    with pytest.raises(samv.InputError, match="lengths differ"):
+    with pytest.raises(InputError, match="lengths differ"):
         read(files, id="none")
     assert list(read(files, id="none", header={"base": 1}).views["base"]) == ["7", "9"]
     assert len(read(files, id="none", label="none", ignore="labels", samples="columns", header=0)) == 2
@@ -165,35 +164,30 @@ def test_header_and_samples_override_the_guesses(read):
         ({}, {"id": "key"}, "Unknown id column"),
         ({}, {"split": "label", "label": "none"}, "Expected train, validation or test"),
         ({}, {"views": ["bse"]}, "Did you mean 'base'"),
-        ({}, {"lable": "x"}, "Unknown option 'lable'"),
+        ({}, {"lable": "x"}, "Unknown option 'lable'. Did you mean 'label'"),
         ({}, {"encoding": "klingon"}, "unknown encoding"),
     ],
 )
 def test_what_cannot_be_read_is_named(read, files, options, message):
-    with pytest.raises(samv.InputError, match=message):
+    with pytest.raises(InputError, match=message):
         read(files, **options)
-
-
-def test_a_schema_settles_new_data(read, tmp_path):
-    train = read({"x.csv": table(stage=["1", "2", "3b"] * 4, c=NUMBERS)}, categorical="stage")
-    model = tiny_model(train)
-    new = tmp_path / "new"
-    new.mkdir()
-    (new / "base.csv").write_text("feature,003\nv,2.25\nu,2.25\n")
-    (new / "x.csv").write_text("c,id,stage,comment\n2.25,003,3b,fine\n")
-    data = samv.load_views(new, schema=model.schema)
-    assert data.ids.tolist() == ["003"]
-    np.testing.assert_allclose(model(data), model(train[2]), atol=1e-6)
-    (new / "x.csv").write_text("id,stage\n003,4\n")
-    with pytest.raises(samv.InputError, match=r"x.csv lacks the column 'c'.*--impute-missing"):
-        samv.load_views(new, schema=model.schema)
-    expected = model({"base": np.full((1, 2), 2.25), "x": np.array([[-1, np.mean(NUMBERS)]])})
-    np.testing.assert_allclose(
-        model(samv.load_views(new, schema=model.schema, impute_missing=True)), expected, atol=1e-6
-    )
 
 
 def test_the_source_lists_the_files_that_were_read_and_does_not_store_them(read, tmp_path):
     source = read({"README.txt": "About the study", "old.csv": table(c=NUMBERS)}, ignore="old").source
     assert source.files == [tmp_path / "base.csv", tmp_path / "labels.csv"]
     assert list(source.to_dict()) == ["paths", "options", "settled"]
+
+
+def test_the_source_stores_the_options_that_were_given_and_the_names_that_had_each_role(read):
+    assert read({}).source.options == {}
+    source = read({}, ignore=("v",), header={"base": 1}, encoding="cp1252").source
+    assert source.options == {"ignore": ["v"], "header": {"base": 1}, "encoding": "cp1252"}
+    assert source.settled == {"id": "id", "label": "label", "encoding": "cp1252"}
+
+
+def test_a_hint_names_a_role_but_need_not_be_met(read):
+    files = {"labels.csv": table(dx=LABELS, sex=["f"] * 6 + ["m"] * 6)}
+    data = read(files, hints={"label": "sex", "group": "ward"})
+    assert data.classes.tolist() == ["f", "m"]
+    assert data.groups is None

@@ -1,10 +1,4 @@
-"""The catalogue and TensorFlow Datasets."""
-
-import functools
-import hashlib
-import re
-import threading
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+"""TensorFlow Datasets, in both directions."""
 
 import numpy as np
 import pandas as pd
@@ -12,55 +6,9 @@ import pytest
 import tensorflow_datasets as tfds
 
 import samv_keras as samv
-from samv_data.catalogue import CATALOGUE
 from tests.helpers import make_views
 
 VIEWS, Y = make_views(rows=12, absent=0.2)
-
-
-@pytest.fixture
-def mirror(tmp_path, monkeypatch):
-    """A local server that holds the one file of the set "tiny"."""
-    file = tmp_path / "site" / "tiny.npz"
-    file.parent.mkdir()
-    np.savez(file, y=Y, **VIEWS)
-    entry = {"credit": "Made up", "files": {"tiny.npz": hashlib.sha256(file.read_bytes()).hexdigest()}}
-    monkeypatch.setitem(CATALOGUE, "tiny", entry)
-    with HTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=file.parent)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("SAMV_MIRROR", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("SAMV_CACHE", str(tmp_path / "cache"))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield file
-        server.shutdown()
-
-
-def test_a_set_is_downloaded_once_and_credited(mirror):
-    data = samv.load_views("catalogue:tiny")
-    np.testing.assert_array_equal(data.views["z"], VIEWS["z"])
-    assert "Credit: Made up." in data.source.notes
-    mirror.unlink()
-    assert len(samv.load_views("catalogue:tiny")) == 12
-
-
-def test_a_changed_or_missing_download_is_refused_and_not_kept(mirror, tmp_path):
-    mirror.write_bytes(b"something else")
-    with pytest.raises(samv.InputError, match="SHA256 hash"):
-        samv.load_views("catalogue:tiny")
-    mirror.unlink()
-    with pytest.raises(samv.InputError, match="404"):
-        samv.load_views("catalogue:tiny")
-    with pytest.raises(samv.InputError, match="Did you mean 'cornell'"):
-        samv.load_views("catalogue:cornel")
-    assert not list((tmp_path / "cache" / "tiny").iterdir())
-
-
-def test_the_checksums_are_those_of_the_published_files(real_data):
-    known = {(path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in real_data.glob("[bl]*/*/*")}
-    for entry in CATALOGUE.values():
-        for address, checksum in entry["files"].items():
-            assert re.match(r"[\w-]+/[\w-]+/[0-9a-f]{40}/", address)
-            assert (address.rsplit("/", 1)[1], checksum) in known
 
 
 @pytest.fixture
@@ -77,18 +25,18 @@ def test_data_goes_through_its_tfds_builder_unchanged(tmp_path, offline):
     )
     builder = data.tfds_builder("study", tmp_path)
     builder.download_and_prepare()
-    back = samv.load_views(f"tfds:{builder.data_dir}")
-    assert (back.ids.tolist(), back.parts.tolist(), back.classes[back.y].tolist()) == (
+    read_back = samv.load_views(f"tfds:{builder.data_dir}")
+    assert (read_back.ids.tolist(), read_back.parts.tolist(), read_back.classes[read_back.y].tolist()) == (
         ids,
         parts,
         data.classes[Y].tolist(),
     )
-    assert (list(back.views), back.groups[2], back.views["基因"]["site"].tolist()) == (
+    assert (list(read_back.views), read_back.groups[2], read_back.views["基因"]["site"].tolist()) == (
         list(data.views),
         "1",
         ["x", "y"] * 6,
     )
-    np.testing.assert_array_equal(back.views["a"], VIEWS["a"])
+    np.testing.assert_array_equal(read_back.views["a"], VIEWS["a"])
     stream = builder.as_dataset(split="train", as_supervised=True, batch_size=4)
     assert sorted(view.width for view in samv.build_model(stream).schema.views) == [2, 4, 4, 4]
 

@@ -241,7 +241,7 @@ def _dense_values(name: str, table: npt.ArrayLike) -> np.ndarray:
         ) from None
     _refuse_unless_real(f"View {name!r}", array.dtype)
     if np.ma.is_masked(table):
-        values = np.where(np.ma.getmaskarray(table), np.float32("nan"), values)
+        values = np.where(np.ma.getmaskarray(np.asanyarray(table)), np.float32("nan"), values)
     if not 1 <= values.ndim <= 4:
         raise InputError(
             f"View {name!r} has shape {values.shape}. Expected (samples, columns), (samples, steps, channels) or"

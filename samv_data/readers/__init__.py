@@ -122,7 +122,7 @@ def load_views(
 
 
 def _path_list(path: object) -> list[PathLike]:
-    paths = list(path) if isinstance(path, list | tuple) else [path]
+    paths: list[Any] = list(path) if isinstance(path, list | tuple) else [path]
     if not paths or not all(isinstance(entry, str | os.PathLike) for entry in paths):
         raise InputError(
             f"Expected a path or a list of paths, not {type(path).__name__}. For arrays, use MultiViewData."

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse
 
 from samv_data.readers import limits
 
-Matrix = np.ndarray | scipy.sparse.sparray
+Matrix: TypeAlias = np.ndarray | scipy.sparse.sparray
 
 
 @dataclass(eq=False)

@@ -49,7 +49,7 @@ def _is_triplets(values: np.ndarray) -> bool:
 
 def _from_triplets(name: str, values: np.ndarray) -> scipy.sparse.csr_array:
     shape = values[0, :2]
-    limits.check_shape(f"The matrix {name!r}", shape, len(values))
+    limits.check_shape(f"The matrix {name!r}", shape.tolist(), len(values))
     rows, columns = values[1:, :2].astype(int).T - 1
     return scipy.sparse.csr_array((values[1:, 2], (rows, columns)), shape=shape.astype(int))
 

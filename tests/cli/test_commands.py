@@ -137,7 +137,9 @@ def test_ctrl_c_keeps_the_best_model_and_nothing_but_progress_reaches_stderr(stu
         for line in process.stderr:
             lines.append(line)
             if "epoch 1 of" in line:
-                process.send_signal(signal.SIGINT)
+                break
+        process.send_signal(signal.SIGINT)
+        lines += process.stderr
     assert [line for line in lines if not line.startswith(("Note:", "60 samples", "Training:"))] == []
     assert process.returncode == 130
     run = samv.load_run(tmp_path / "run")

@@ -146,7 +146,17 @@ def wide_text(folder):
 
 
 @pytest.mark.parametrize(
-    "write", [huge_hdf5, deep_hdf5, huge_npz, huge_mtx, huge_mat, far_cell, gzip_bomb, many_views, wide_text]
+    "write",
+    [
+        huge_hdf5,
+        deep_hdf5,
+        huge_npz,
+        huge_mtx,
+        huge_mat,
+        many_views,
+        wide_text,
+        *(pytest.param(write, marks=pytest.mark.slow) for write in (far_cell, gzip_bomb)),
+    ],
 )
 def test_a_file_past_a_limit_is_refused(write, tmp_path):
     write(tmp_path)

@@ -9,7 +9,9 @@ from samv_data import load_views
 from samv_data.dataset import stored_views
 from tests.data import files
 
-SEEDS = range(int(os.environ.get("SAMV_SEEDS", 6)))
+SEED_COUNT = int(os.environ.get("SAMV_SEEDS", 6))
+# The first three seeds draw each kind of value once.
+SEEDS = [seed if seed < 3 else pytest.param(seed, marks=pytest.mark.slow) for seed in range(SEED_COUNT)]
 
 
 def assert_reads_as(data, truth, by_id):

@@ -4,6 +4,8 @@ import pytest
 
 from samv_data import InputError, load_views
 
+pytestmark = pytest.mark.slow
+
 BBC = [4659, 4633, 4665, 4684]
 THREE_SOURCES = [3560, 3631, 3068]
 HANDWRITTEN = [216, 76, 64, 6, 240, 47]

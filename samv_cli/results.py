@@ -148,7 +148,7 @@ def print_run(run: "Run") -> None:
 def print_comparison(comparison: "Comparison") -> None:
     table = comparison.table().iloc[:, :COMPARISON_COLUMNS]
     print_table(list(table.columns), table.to_numpy())
-    _print_positive_class(getattr(comparison, "positive_class", None))
+    _print_positive_class(comparison.positive_class)
     out.print(f"The tables, with every metric, are in {printable(comparison.path)}")
 
 

@@ -1,16 +1,19 @@
-"""python -m benchmarks [NAME ...]: runs each measurement in a process of its own, and skips finished ones."""
+"""python -m benchmarks [NAME ...]: runs each measurement in a process of its own, and skips finished ones.
+
+A NAME is a script, such as `exports`, or one of its measurements, such as `exports-bbc`.
+"""
 
 import json
 import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.accuracy.cases import NAMES
+from benchmarks.accuracy import SET_NAMES
 
 RESULTS = Path(__file__).with_name("results")
-SETS = ("leaves", "handwritten", "cornell", "bbc")
-JOBS = [
-    *(("speed", name) for name in SETS),
+# Each job is a script and its arguments.
+JOBS: list[tuple[str, ...]] = [
+    *(("speed", name) for name in ("leaves", "handwritten", "cornell", "bbc")),
     ("limits",),
     *(("scale", str(rows)) for rows in (10_000, 100_000, 1_000_000)),
     *(("sparse", preset) for preset in ("default", "paper")),
@@ -23,21 +26,32 @@ JOBS = [
     *(("search_memory", space) for space in ("default", "wide")),
     *(("marginals", kind) for kind in ("chain", "tree")),
     *(("restricted", kind) for kind in ("restricted", "full")),
-    *(("fusions", name) for name in NAMES),
+    *(("fusions", name) for name in SET_NAMES),
     *(("views", "hapt", str(seed)) for seed in range(3)),
     ("views", "digits", "0"),
 ]
 
-if __name__ == "__main__":
+
+def run_script(script: str, arguments: list[str]) -> dict[str, float]:
+    """The figures that the script prints as its last line."""
+    command = [sys.executable, "-m", f"benchmarks.{script}", *arguments]
+    process = subprocess.run(command, capture_output=True, text=True)
+    if process.returncode:
+        sys.exit(f"{' '.join([script, *arguments])} failed:\n{process.stderr[-2000:]}")
+    return json.loads(process.stdout.splitlines()[-1])
+
+
+def main(selected: list[str]) -> None:
     RESULTS.mkdir(exist_ok=True)
-    for module, *arguments in JOBS:
-        result = RESULTS / f"{'-'.join([module, *arguments])}.json"
-        if sys.argv[1:] and not {module, result.stem} & {*sys.argv[1:]}:
+    for script, *arguments in JOBS:
+        name = "-".join([script, *arguments])
+        if selected and script not in selected and name not in selected:
             continue
-        if not result.exists():
-            command = [sys.executable, "-m", f"benchmarks.{module}", *arguments]
-            done = subprocess.run(command, capture_output=True, text=True)
-            if done.returncode:
-                sys.exit(f"{result.stem} failed:\n{done.stderr[-2000:]}")
-            result.write_text(json.dumps(json.loads(done.stdout.splitlines()[-1])))
-        print(result.stem, result.read_text(), flush=True)
+        path = RESULTS / f"{name}.json"
+        if not path.exists():
+            path.write_text(json.dumps(run_script(script, arguments)))
+        print(name, path.read_text(), flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -6,22 +6,25 @@ import time
 import numpy as np
 
 import samv_keras as samv
-from benchmarks.accuracy.cases import read, split, with_absent
+from benchmarks.accuracy.cases import read, split, with_absent_views
 from benchmarks.common import report
 
 FUSIONS = ("attention", "sigmoid", "hard", "transformer", "tree", "chain")
 
 
-def measure(name: str, fusion: str) -> dict[str, float]:
-    train, validation, test = split(*read(name), seed=0)
-    start = time.process_time()
-    fitted = samv.SAMVClassifier(random_state=0, fusion=fusion).fit(*train, validation_data=validation)
-    return {
-        f"{fusion}_cpu_s": time.process_time() - start,
-        f"{fusion}_accuracy": 100 * fitted.score(*test),
-        f"{fusion}_absent_at_test": 100 * fitted.score(*with_absent(test, np.random.default_rng(0))),
-    }
+def main(name: str) -> None:
+    train, validation, test = split(read(name), seed=0)
+    incomplete_test = with_absent_views(test, np.random.default_rng(0))
+    figures = {}
+    for fusion in FUSIONS:
+        start = time.process_time()
+        classifier = samv.SAMVClassifier(random_state=0, fusion=fusion)
+        classifier.fit(train.views, train.y, validation_data=validation)
+        figures[f"{fusion}_cpu_s"] = time.process_time() - start
+        figures[f"{fusion}_accuracy"] = 100 * classifier.score(test.views, test.y)
+        figures[f"{fusion}_absent_at_test"] = 100 * classifier.score(incomplete_test.views, test.y)
+    report(**figures)
 
 
 if __name__ == "__main__":
-    report(**{key: value for fusion in FUSIONS for key, value in measure(sys.argv[1], fusion).items()})
+    main(sys.argv[1])

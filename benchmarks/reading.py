@@ -1,4 +1,4 @@
-"""`load_views` on a CSV of tall-MEGABYTES or wide-COLUMNS beside pandas with pyarrow, or on mat-ROWS."""
+"""reading.py tall-MEGABYTES|wide-COLUMNS|mat-ROWS: the time and memory of `load_views`, for a CSV beside pandas."""
 
 import contextlib
 import sys
@@ -7,46 +7,57 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import scipy.io
 
 import samv_keras as samv
-from benchmarks.common import median_seconds, memory, report
+from benchmarks.common import median_seconds, peak_memory_mib, report
+
+USUAL_COLUMNS = 500  # Of a tall CSV file, and of each view in a MAT file.
+ROWS_PER_MEGABYTE = 210  # At that many columns.
+WIDE_ROWS = 200
+DISTINCT_ROWS = 50  # The others repeat them, since formatting numbers is slow.
 
 
 def write_csv(path: Path, rows: int, columns: int) -> None:
-    """Ids, labels and measurements, of which one in a thousand is NA."""
+    """Ids, labels and two views of measurements, of which one in a thousand is NA."""
     random = np.random.default_rng(0)
-    cells = np.where(random.random((50, columns)) < 0.001, "NA", np.char.mod("%.6f", random.normal(size=(50, columns))))
-    lines = [",".join(row) for row in cells]
+    is_missing = random.random((DISTINCT_ROWS, columns)) < 0.001
+    numbers = np.char.mod("%.6f", random.normal(size=(DISTINCT_ROWS, columns)))
+    lines = [",".join(cells) for cells in np.where(is_missing, "NA", numbers)]
+    names = [f"a_{column}" if column < columns / 2 else f"b_{column}" for column in range(columns)]
     with path.open("w") as file:
-        print("id,label", *(f"{'ab'[2 * at // columns]}_{at}" for at in range(columns)), sep=",", file=file)
+        print("id", "label", *names, sep=",", file=file)
         for row in range(rows):
-            print(f"s{row},class{row % 3},{lines[row % 50]}", file=file)
+            print(f"s{row},class{row % 3},{lines[row % DISTINCT_ROWS]}", file=file)
+
+
+def write_mat(path: Path, rows: int) -> None:
+    view = np.random.default_rng(0).random((USUAL_COLUMNS, rows), "float32")  # One column a sample, as is usual there.
+    scipy.io.savemat(path, {"x1": view, "x2": view, "y": np.arange(rows) % 3})
 
 
 def main(kind: str, size: int, folder: Path) -> None:
     path = folder / ("data.mat" if kind == "mat" else "data.csv")
     if kind == "mat":
-        view = np.random.default_rng(0).random((500, size), "float32")
-        scipy.io.savemat(path, {"x1": view, "x2": view, "y": np.arange(size) % 3})
-        del view
+        write_mat(path, rows=size)
+    elif kind == "tall":
+        write_csv(path, rows=size * ROWS_PER_MEGABYTE, columns=USUAL_COLUMNS)
     else:
-        write_csv(path, *((size * 210, 500) if kind == "tall" else (200, size)))
-    before = memory("VmRSS")
-    figures = {
-        "file_mb": path.stat().st_size / 1e6,
-        "ours_s": median_seconds(lambda: samv.load_views(path), 1 if size > 10**5 else 3),
-    }
-    figures["extra_peak_mib"] = memory() - before
-    with contextlib.suppress(
-        pd.errors.ParserError, pd.errors.EmptyDataError
-    ):  # pyarrow refuses lines longer than its block.
-        if kind != "mat":
-            figures["pandas_s"] = median_seconds(lambda: pd.read_csv(path, engine="pyarrow"), 3)
+        write_csv(path, rows=WIDE_ROWS, columns=size)
+
+    mib_before = psutil.Process().memory_info().rss / 2**20
+    figures = {"file_mb": path.stat().st_size / 1e6}
+    figures["ours_s"] = median_seconds(lambda: samv.load_views(path), repeats=1 if size > 10**5 else 3)
+    figures["extra_peak_mib"] = peak_memory_mib() - mib_before
+    if kind != "mat":
+        # pyarrow refuses a line that is longer than its block.
+        with contextlib.suppress(pd.errors.ParserError, pd.errors.EmptyDataError):
+            figures["pandas_s"] = median_seconds(lambda: pd.read_csv(path, engine="pyarrow"), repeats=3)
     report(**figures)
 
 
 if __name__ == "__main__":
     kind, size = sys.argv[1].split("-")
-    with tempfile.TemporaryDirectory() as folder:
-        main(kind, int(size), Path(folder))
+    with tempfile.TemporaryDirectory() as scratch:
+        main(kind, int(size), Path(scratch))

@@ -1,10 +1,10 @@
-"""Trials a minute of `samv.tune`, beside stock KerasTuner over the same network in plain Keras."""
+"""search_rate.py SET: trials a minute of `samv.tune`, beside stock KerasTuner over the same network in plain Keras."""
 
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import keras
 import keras_tuner
@@ -15,62 +15,122 @@ from sklearn.model_selection import StratifiedKFold
 import samv_keras as samv
 from benchmarks.common import SETS, dense, load, report
 from benchmarks.speed import plain_keras
-from samv_keras.model.schedules import make_optimizer
 
-TRIALS, FOLDS, EPOCHS = 12, 3, 10
-SHAPE = {"decay_epochs": 100, "decay_rate": 0.5, "warmup_epochs": 5, "plateau_epochs": 10}
+TRIALS = 12
+FOLDS = 3
+EPOCHS = 10
+# The preset's values, for a trial that does not set them.
+SCHEDULE_DEFAULTS = {"decay_epochs": 100, "decay_rate": 0.5, "warmup_epochs": 5, "plateau_epochs": 10}
 
 
-class Plain(keras_tuner.HyperModel):
-    """Runs the values that our search drew, so that neither side is luckier with its batch sizes."""
+def schedule_callbacks(trial: pd.Series) -> list[keras.callbacks.Callback]:
+    """The trial's learning-rate schedule, from Keras's own parts. Its steps are epochs."""
+    options = SCHEDULE_DEFAULTS | trial.dropna().to_dict()
+    rate = trial["learning_rate"]
+    if trial["schedule"] == "constant":
+        return []
+    if trial["schedule"] == "plateau":
+        return [keras.callbacks.ReduceLROnPlateau(factor=options["decay_rate"], patience=options["plateau_epochs"])]
+    if trial["schedule"] == "exponential":
+        schedule = keras.optimizers.schedules.ExponentialDecay(rate, options["decay_epochs"], options["decay_rate"])
+    else:
+        schedule = keras.optimizers.schedules.CosineDecay(
+            initial_learning_rate=rate / (options["warmup_epochs"] + 1),
+            decay_steps=options["decay_epochs"],
+            alpha=options["decay_rate"],
+            warmup_target=rate,
+            warmup_steps=options["warmup_epochs"],
+        )
+    return [keras.callbacks.LearningRateScheduler(lambda epoch: float(schedule(epoch)))]
 
-    def __init__(self, data: samv.MultiViewData, units: tuple[int, ...], trials: pd.DataFrame) -> None:
+
+class PlainHyperModel(keras_tuner.HyperModel):
+    """Runs the trials that our search drew, so that neither side is luckier with its batch sizes."""
+
+    def __init__(self, data: samv.MultiViewData, encoder_units: tuple[int, ...], trials: pd.DataFrame) -> None:
         super().__init__()
-        self.x, self.y, self.units, self.trials = dense(data), np.asarray(data.y), units, trials
+        self.views = dense(data)
+        self.y = np.asarray(data.y)
+        self.encoder_units = encoder_units
+        self.trials = trials
 
     def build(self, hp: keras_tuner.HyperParameters) -> keras.Model:
-        values = self.trials.loc[hp.Choice("trial", list(range(len(self.trials))))]
-        return plain_keras(self.x, self.units, int(self.y.max()) + 1, int(values["attention_units"]))
+        trial = self.trials.loc[hp.Choice("trial", list(range(len(self.trials))))]
+        n_classes = int(self.y.max()) + 1
+        return plain_keras(self.views, self.encoder_units, n_classes, int(trial["attention_units"]))
 
-    def fit(self, hp: keras_tuner.HyperParameters, model: keras.Model, **_: Any) -> float:
-        values, scores = self.trials.loc[hp["trial"]].dropna(), []
-        shape = {name: values.get(name, default) for name, default in SHAPE.items()}
-        share = make_optimizer(values["schedule"], 1.0, **shape).share
-        for fold, rows in enumerate(StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(self.y, self.y)):
-            model = self.build(hp) if fold else model
-            model.optimizer.learning_rate = values["learning_rate"]
-            schedule = (
-                keras.callbacks.ReduceLROnPlateau(factor=shape["decay_rate"], patience=shape["plateau_epochs"])
-                if values["schedule"] == "plateau"
-                else keras.callbacks.LearningRateScheduler(lambda epoch: float(values["learning_rate"] * share(epoch)))
+    def fit(self, hp: keras_tuner.HyperParameters, model: keras.Model, **unused: object) -> float:
+        """The mean over the folds of the best validation accuracy."""
+        trial = self.trials.loc[hp["trial"]]
+        folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(self.y, self.y)
+        scores = []
+        for fold, (train_rows, validation_rows) in enumerate(folds):
+            if fold > 0:
+                model = self.build(hp)
+            model.optimizer.learning_rate = trial["learning_rate"]
+            history = model.fit(
+                *self._take(train_rows),
+                validation_data=self._take(validation_rows),
+                batch_size=int(trial["batch_size"]),
+                epochs=EPOCHS,
+                callbacks=schedule_callbacks(trial),
+                verbose=0,
             )
-            train, held = (({name: x[part] for name, x in self.x.items()}, self.y[part]) for part in rows)
-            batch_size = int(values["batch_size"])
-            history = model.fit(*train, batch_size, EPOCHS, verbose=0, callbacks=[schedule], validation_data=held)
             scores.append(max(history.history["val_accuracy"]))
         return float(np.mean(scores))
 
+    def _take(self, rows: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        return {name: view[rows] for name, view in self.views.items()}, self.y[rows]
+
+
+def time_our_search(name: str, data: samv.MultiViewData, folder: Path) -> float:
+    """Seconds until the last trial ends. The refit of the winner is not counted."""
+    batch_size = SETS[name].batch_size
+    trial_end_times = {}
+
+    def record_time(stage: str, done: int, total: int, logs: Mapping[str, float]) -> None:
+        if stage.startswith("Searching"):
+            trial_end_times[done] = time.perf_counter()
+
+    start = time.perf_counter()
+    samv.tune(
+        data,
+        folder,
+        "paper",
+        trials=TRIALS,
+        folds=FOLDS,
+        space={"batch_size": [batch_size // 2, batch_size, 2 * batch_size, 4 * batch_size]},
+        progress=record_time,
+        encoder_units=SETS[name].encoder_units,
+        batch_size=batch_size,
+        epochs=EPOCHS,
+        pretrain_epochs=0,
+    )
+    return trial_end_times[TRIALS] - start
+
+
+def time_stock_search(name: str, data: samv.MultiViewData, our_folder: Path, folder: Path) -> float:
+    """Seconds for the same trials on the same rows."""
+    is_searched = (pd.read_csv(our_folder / "split.csv")["part"] != "test").to_numpy()
+    trials = pd.read_csv(our_folder / "trials.csv")
+    start = time.perf_counter()
+    hypermodel = PlainHyperModel(data[is_searched], SETS[name].encoder_units, trials)
+    tuner = keras_tuner.GridSearch(hypermodel, directory=folder)
+    tuner.search(verbose=0)
+    seconds = time.perf_counter() - start
+    assert [trial.status for trial in tuner.oracle.trials.values()] == ["COMPLETED"] * TRIALS
+    return seconds
+
 
 def main(name: str, folder: Path) -> None:
-    data, (_, _, units, batch_size), ends = load(name), SETS[name], {}
-    options: dict[str, Any] = {"encoder_units": units, "batch_size": batch_size, "epochs": EPOCHS, "pretrain_epochs": 0}
-    space = {"batch_size": [batch_size // 2, batch_size, 2 * batch_size, 4 * batch_size]}
-
-    def clock(stage: str, done: int, *_: Any) -> None:
-        ends[stage.split()[0], done] = time.perf_counter()
-
-    start = time.perf_counter()
-    samv.tune(data, folder / "ours", "paper", trials=TRIALS, folds=FOLDS, space=space, progress=clock, **options)
-    ours = ends["Searching", TRIALS] - start
-    searched = data[(pd.read_csv(folder / "ours" / "split.csv")["part"] != "test").to_numpy()]
-    start = time.perf_counter()
-    tuner = keras_tuner.GridSearch(
-        Plain(searched, units, pd.read_csv(folder / "ours" / "trials.csv")), directory=folder
+    data = load(name)
+    our_seconds = time_our_search(name, data, folder / "ours")
+    stock_seconds = time_stock_search(name, data, folder / "ours", folder / "stock")
+    report(
+        ours_a_minute=60 * TRIALS / our_seconds,
+        stock_a_minute=60 * TRIALS / stock_seconds,
+        ratio=stock_seconds / our_seconds,
     )
-    tuner.search(verbose=0)
-    stock = time.perf_counter() - start
-    assert [trial.status for trial in tuner.oracle.trials.values()] == ["COMPLETED"] * TRIALS
-    report(ours_a_minute=60 * TRIALS / ours, stock_a_minute=60 * TRIALS / stock, ratio=stock / ours)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""One view of 100,000 rows by 100,000 columns, 0.1% filled. Five of a row's entries fall in its class's 50 columns."""
+"""sparse.py default|PRESET: training on one view of 100,000 rows by 100,000 columns, which is 0.1% filled."""
 
 import sys
 import time
@@ -7,21 +7,42 @@ import numpy as np
 import scipy.sparse
 
 import samv_keras as samv
-from benchmarks.common import epoch_seconds, memory, report
+from benchmarks.common import epoch_seconds, peak_memory_mib, report
 
-SIZE, ENTRIES, CLASSES = 100_000, 100, 4
+SIZE = 100_000
+CLASSES = 4
+ENTRIES_PER_ROW = 100
+# Each class has some columns of its own, and a few of a row's entries fall in those of its class.
+COLUMNS_PER_CLASS = 50
+INFORMATIVE_ENTRIES = 5
 
-if __name__ == "__main__":
+
+def synthetic_data() -> samv.MultiViewData:
     random = np.random.default_rng(0)
     y = random.integers(CLASSES, size=SIZE)
-    columns = random.integers(SIZE, size=(SIZE, ENTRIES), dtype="int32")
-    columns[:, :5] = 50 * y[:, None] + random.integers(50, size=(SIZE, 5))
-    starts = np.arange(SIZE + 1, dtype="int32") * ENTRIES
-    view = scipy.sparse.csr_array((np.ones(columns.size, "float32"), columns.ravel(), starts), shape=(SIZE, SIZE))
-    train, test = samv.MultiViewData([view], y).split((0.9, 0.1))
-    preset = None if sys.argv[1] == "default" else sys.argv[1]
+    columns = random.integers(SIZE, size=(SIZE, ENTRIES_PER_ROW), dtype="int32")
+    offsets = random.integers(COLUMNS_PER_CLASS, size=(SIZE, INFORMATIVE_ENTRIES))
+    columns[:, :INFORMATIVE_ENTRIES] = COLUMNS_PER_CLASS * y[:, None] + offsets
+    row_starts = np.arange(SIZE + 1, dtype="int32") * ENTRIES_PER_ROW
+    values = np.ones(columns.size, "float32")
+    view = scipy.sparse.csr_array((values, columns.ravel(), row_starts), shape=(SIZE, SIZE))
+    return samv.MultiViewData([view], y)
+
+
+def main(preset: str | None) -> None:
+    train, test = synthetic_data().split((0.9, 0.1))
     model = samv.build_model(train, preset, encoder_units=(32, 32, 16), seed=0)
     seconds = epoch_seconds(model, train, batch_size=256, epochs=2)
     start = time.perf_counter()
-    accuracy = np.mean(model.predict(test, verbose=0).argmax(axis=1) == test.y)
-    report(epoch_s=seconds[1], predict_s=time.perf_counter() - start, accuracy=accuracy, peak_mib=memory())
+    predictions = model.predict(test, verbose=0).argmax(axis=1)
+    predict_seconds = time.perf_counter() - start
+    report(
+        epoch_s=seconds[1],  # The first epoch includes compilation.
+        predict_s=predict_seconds,
+        accuracy=np.mean(predictions == test.y),
+        peak_mib=peak_memory_mib(),
+    )
+
+
+if __name__ == "__main__":
+    main(None if sys.argv[1] == "default" else sys.argv[1])

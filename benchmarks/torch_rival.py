@@ -11,47 +11,63 @@ import numpy as np
 import torch
 from torch import nn
 
+ATTENTION_UNITS = 300
+HEAD_UNITS = 512
+PENALTY = 1e-4
+VALIDATION_PREFIX = "held_"  # DATA.npz has the views and "y", and the same again under this prefix.
 
-def block(*widths: int) -> nn.Sequential:
-    layers = ((nn.Linear(*pair), nn.ReLU(), nn.Dropout(0.5)) for pair in itertools.pairwise(widths))
-    return nn.Sequential(*itertools.chain(*layers))
+
+def hidden_layers(*widths: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for inputs, outputs in itertools.pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU(), nn.Dropout(0.5)]
+    return nn.Sequential(*layers)
 
 
 class Network(nn.Module):
-    def __init__(self, widths: list[int], units: list[int], classes: int) -> None:
+    def __init__(self, view_widths: list[int], units: list[int], n_classes: int) -> None:
         super().__init__()
-        self.encoders = nn.ModuleList(block(width, *units) for width in widths)
-        hops = len(widths)
-        self.scores = nn.Sequential(nn.Linear(units[-1], 300, bias=False), nn.Tanh(), nn.Linear(300, hops, bias=False))
-        self.head = nn.Sequential(nn.Flatten(), block(hops * units[-1], 512), nn.Linear(512, classes))
+        hops = len(view_widths)
+        self.encoders = nn.ModuleList(hidden_layers(width, *units) for width in view_widths)
+        self.scores = nn.Sequential(
+            nn.Linear(units[-1], ATTENTION_UNITS, bias=False), nn.Tanh(), nn.Linear(ATTENTION_UNITS, hops, bias=False)
+        )
+        self.head = nn.Sequential(
+            nn.Flatten(), hidden_layers(hops * units[-1], HEAD_UNITS), nn.Linear(HEAD_UNITS, n_classes)
+        )
 
     def forward(self, views: list[torch.Tensor], y: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The loss, and the number of right answers."""
-        z = torch.stack([encoder(view) for encoder, view in zip(self.encoders, views, strict=True)], dim=1)
-        a = self.scores(z).mT.softmax(dim=-1)
-        penalty = (a @ a.mT - torch.eye(len(views))).square().sum(dim=(1, 2)).mean()
-        logits = self.head(a @ z)
-        return nn.functional.cross_entropy(logits, y) + 1e-4 * penalty, (logits.argmax(dim=1) == y).sum()
+        """The loss, and the number of correct predictions."""
+        codes = torch.stack([encoder(view) for encoder, view in zip(self.encoders, views, strict=True)], dim=1)
+        attention = self.scores(codes).mT.softmax(dim=-1)
+        penalty = (attention @ attention.mT - torch.eye(len(views))).square().sum(dim=(1, 2)).mean()
+        logits = self.head(attention @ codes)
+        loss = nn.functional.cross_entropy(logits, y) + PENALTY * penalty
+        return loss, (logits.argmax(dim=1) == y).sum()
 
 
-def main(path: str, epochs: int, batch: int, *units: int) -> None:
-    data = {name: torch.from_numpy(array) for name, array in np.load(path).items()}
-    y, held_y = data.pop("y").long(), data.pop("held_y").long()
-    names = [name for name in data if not name.startswith("held_")]
-    network = Network([data[name].shape[1] for name in names], list(units), int(y.max()) + 1)
+def main(path: str, epochs: int, batch_size: int, *units: int) -> None:
+    arrays = {name: torch.from_numpy(array) for name, array in np.load(path).items()}
+    train_y = arrays.pop("y").long()
+    validation_y = arrays.pop(f"{VALIDATION_PREFIX}y").long()
+    names = [name for name in arrays if not name.startswith(VALIDATION_PREFIX)]
+    train_views = [arrays[name] for name in names]
+    validation_views = [arrays[VALIDATION_PREFIX + name] for name in names]
+
+    network = Network([view.shape[1] for view in train_views], list(units), n_classes=int(train_y.max()) + 1)
     optimizer = torch.optim.Adam(network.parameters(), fused=True)
     for _ in range(epochs):
         start = time.perf_counter()
         network.train()
-        for rows in torch.randperm(len(y)).split(batch):
-            loss, _ = network([data[name][rows] for name in names], y[rows])
+        for rows in torch.randperm(len(train_y)).split(batch_size):
+            loss, _ = network([view[rows] for view in train_views], train_y[rows])
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
         network.eval()
         with torch.inference_mode():
-            for rows in torch.arange(len(held_y)).split(batch):
-                network([data[f"held_{name}"][rows] for name in names], held_y[rows])
+            for rows in torch.arange(len(validation_y)).split(batch_size):
+                network([view[rows] for view in validation_views], validation_y[rows])
         print(time.perf_counter() - start)
 
 

@@ -1,75 +1,103 @@
 """views.py hapt|digits SEED: sequences and images as views, beside a random forest, and through both exports."""
 
+import math
 import os
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 import samv_keras as samv
-from benchmarks.accuracy.cases import read, split
+from benchmarks.accuracy.cases import Samples, read, split
 from benchmarks.common import report
 
-Part = tuple[dict[str, Any], np.ndarray]
 SENSORS = ("acc", "gyro")
-DIGIT = (16, 15, 1)
+DIGIT_SHAPE = (16, 15, 1)
 
 
-def hapt() -> tuple[Part, Part]:
-    """The published split, which is by subject."""
-    stored = dict(np.load(Path(os.environ["SAMV_DATA"], "sequences_and_images", "hapt", "segments.npz")))
-    views = {name: np.split(stored[name] * stored[f"{name}_scale"], stored["offsets"][1:-1]) for name in SENSORS}
-    train, test = (
-        ({name: [views[name][row] for row in rows] for name in SENSORS}, stored["activity"][rows])
-        for rows in (np.flatnonzero(~stored["is_test"]), np.flatnonzero(stored["is_test"]))
-    )
-    return train, test
+class Recordings(NamedTuple):
+    """For each sensor, one array of (steps, channels) a sample."""
+
+    views: dict[str, list[np.ndarray]]
+    y: np.ndarray
 
 
-def summaries(views: dict[str, Any]) -> np.ndarray:
-    figures = (np.mean, np.std, np.min, np.max)
-    return np.hstack([[figure(steps, axis=0) for steps in view] for view in views.values() for figure in figures])
+def read_hapt() -> tuple[Recordings, Recordings]:
+    """The published training and test parts, which are split by subject."""
+    arrays = dict(np.load(Path(os.environ["SAMV_DATA"], "sequences_and_images", "hapt", "segments.npz")))
+    boundaries = arrays["offsets"][1:-1]
+    segments = {sensor: np.split(arrays[sensor] * arrays[f"{sensor}_scale"], boundaries) for sensor in SENSORS}
+
+    def take(rows: np.ndarray) -> Recordings:
+        views = {sensor: [segments[sensor][row] for row in rows] for sensor in SENSORS}
+        return Recordings(views, arrays["activity"][rows])
+
+    return take(np.flatnonzero(~arrays["is_test"])), take(np.flatnonzero(arrays["is_test"]))
 
 
-def fitted(train: Part, test: Part, seed: int, name: str, **fit: Any) -> tuple[Any, dict[str, float]]:
+def summary_features(recordings: Recordings) -> np.ndarray:
+    """Each channel's mean, deviation, minimum and maximum."""
+    columns = []
+    for segments in recordings.views.values():
+        for statistic in (np.mean, np.std, np.min, np.max):
+            columns.append([statistic(segment, axis=0) for segment in segments])
+    return np.hstack(columns)
+
+
+def fit_and_score(
+    name: str, train: Samples | Recordings, validation: Samples | None, test: Samples | Recordings, seed: int
+) -> tuple[samv.SAMVClassifier, dict[str, float]]:
     start = time.process_time()
-    estimator = samv.SAMVClassifier(random_state=seed).fit(*train, **fit)
-    return estimator, {f"{name}_cpu_s": time.process_time() - start, name: 100 * estimator.score(*test)}
+    classifier = samv.SAMVClassifier(random_state=seed).fit(train.views, train.y, validation_data=validation)
+    seconds = time.process_time() - start
+    return classifier, {f"{name}_cpu_s": seconds, name: 100 * classifier.score(test.views, test.y)}
 
 
-def exported(estimator: Any, views: dict[str, Any]) -> dict[str, float]:
+def export_figures(model: samv.SAMVModel, views: Mapping[str, object]) -> dict[str, float]:
     """Each export fails by itself if it differs from the model on these rows."""
     with tempfile.TemporaryDirectory() as folder:
-        samv.export_saved_model(estimator.model_, Path(folder, "serving"), views)
-        lite = samv.export_tflite(estimator.model_, Path(folder, "model.tflite"), views)
-    return {"tflite_difference": lite.largest_difference, "tflite_mb": lite.size / 1e6}
+        samv.export_saved_model(model, Path(folder, "serving"), views)
+        tflite = samv.export_tflite(model, Path(folder, "model.tflite"), views)
+    return {"tflite_difference": tflite.largest_difference, "tflite_mb": tflite.size / 1e6}
+
+
+def padding_difference(classifier: samv.SAMVClassifier, recordings: Recordings) -> float:
+    """The largest change in a probability when every sample gets more padding, before it and after."""
+    padding = ((0, 0), (100, 501), (0, 0))
+    views = samv.MultiViewData(recordings.views).views
+    padded = {name: np.pad(view, padding, constant_values=np.nan) for name, view in views.items()}
+    return float(np.abs(classifier.predict_proba(padded) - classifier.predict_proba(recordings.views)).max())
 
 
 def measure_hapt(seed: int) -> dict[str, float]:
-    train, test = hapt()
-    forest = RandomForestClassifier(500, random_state=seed).fit(summaries(train[0]), train[1])
-    estimator, figures = fitted(train, test, seed, "defaults")
-    padding = ((0, 0), (100, 501), (0, 0))
-    longer = {name: np.pad(x, padding, constant_values=np.nan) for name, x in samv.MultiViewData(test[0]).views.items()}
-    figures["padding_difference"] = np.abs(estimator.predict_proba(longer) - estimator.predict_proba(test[0])).max()
-    return {"forest": 100 * forest.score(summaries(test[0]), test[1]), **figures, **exported(estimator, test[0])}
+    train, test = read_hapt()
+    forest = RandomForestClassifier(500, random_state=seed).fit(summary_features(train), train.y)
+    classifier, figures = fit_and_score("defaults", train, None, test, seed)
+    return {
+        "forest": 100 * forest.score(summary_features(test), test.y),
+        **figures,
+        "padding_difference": padding_difference(classifier, test),
+        **export_figures(classifier.model_, test.views),
+    }
 
 
 def measure_digits(seed: int) -> dict[str, float]:
-    tables = split(*read("handwritten"), seed)
-    (pixels,) = (name for name, x in tables[0][0].items() if x.shape[1] == np.prod(DIGIT))
-    shaped = [(x | {pixels: x[pixels].reshape(-1, *DIGIT)}, y) for x, y in tables]
-    cases = {"tables": tables, "image": [({pixels: x[pixels]}, y) for x, y in shaped], "image_and_tables": shaped}
+    tables, y = read("handwritten")
+    (pixel_view,) = (name for name, view in tables.items() if view.shape[1] == math.prod(DIGIT_SHAPE))
+    image = {pixel_view: tables[pixel_view].reshape(-1, *DIGIT_SHAPE)}
     figures: dict[str, float] = {}
-    for name, (train, validation, test) in cases.items():
-        estimator, own = fitted(train, test, seed, name, validation_data=validation)
-        figures |= own
-    return figures | exported(estimator, shaped[2][0])
+    for name, views in {"tables": tables, "image": image, "image_and_tables": tables | image}.items():
+        train, validation, test = split(Samples(views, y), seed)
+        classifier, scores = fit_and_score(name, train, validation, test, seed)
+        figures |= scores
+    return figures | export_figures(classifier.model_, test.views)  # Of the last case, which has both kinds of view.
 
 
 if __name__ == "__main__":
-    report(**{"hapt": measure_hapt, "digits": measure_digits}[sys.argv[1]](int(sys.argv[2])))
+    measure = {"hapt": measure_hapt, "digits": measure_digits}[sys.argv[1]]
+    report(**measure(seed=int(sys.argv[2])))

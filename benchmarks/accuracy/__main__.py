@@ -1,110 +1,124 @@
-"""python -m benchmarks.accuracy [METHOD:CONDITION ...]: fits what is missing, and prints means over the splits."""
+"""python -m benchmarks.accuracy [METHOD:CONDITION ...]: fits what is missing, and prints means over the splits.
+
+In the condition "clean" the data is as published, in "absent" rows lack views, and in "mixup" some have another row's.
+"""
 
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
 import pandas as pd
-import scipy.special
 
 import samv_keras as samv
-from benchmarks.accuracy.cases import NAMES, Part, Views, read, split, with_absent, with_mixups
-from benchmarks.accuracy.pipeline import fit_pipeline
-from samv_keras.model.inference import predict_rows
-from samv_keras.model.rows import input_rows
-from samv_keras.training.axes import as_points
-from samv_keras.training.distillation import fit_teacher
+from benchmarks.accuracy import SET_NAMES
+from benchmarks.accuracy.cases import Samples, Views, read, split, with_absent_views, with_swapped_views
+from benchmarks.accuracy.methods import Classifier, fit
 
 RESULTS = Path(__file__).parents[1] / "results" / "accuracy.jsonl"
-RECIPES: dict[str, dict[str, Any]] = {
-    "recipe": {},
-    "mean": {"fusion": "mean"},
-    "concat": {"fusion": "concat"},
-    "one_scaling": {"second_scaling": False},
-    "no_linear_path": {"linear_path": False},
-}
-# The number of splits of each method and condition.
-JOBS = {
-    **dict.fromkeys(("recipe:clean", "pipeline:clean", "teacher:clean"), 10),
+SPLITS_PER_JOB = {
+    "recipe:clean": 10,
+    "pipeline:clean": 10,
     "plain:clean": 3,
-    **{f"{method}:{condition}": 1 for method in ("recipe", "pipeline") for condition in ("absent", "mixup")},
-    **{f"{method}:clean": 1 for method in list(RECIPES)[1:]},
+    "recipe:absent": 1,
+    "recipe:mixup": 1,
+    "pipeline:absent": 1,
+    "pipeline:mixup": 1,
+    "mean:clean": 1,
+    "concat:clean": 1,
+    "one_scaling:clean": 1,
+    "no_linear_path:clean": 1,
 }
-BINS = 10
-
-Answer = Callable[[Views], np.ndarray]
+CALIBRATION_BINS = 10
 
 
-def fit(method: str, train: Part, validation: Part, seed: int) -> tuple[Answer | None, Answer, Any]:
-    """What gives classes, if the probabilities do not; what gives probabilities; and the Keras model, if any."""
-    if method == "pipeline":
-        return *fit_pipeline(train, validation, seed), None
-    if method in RECIPES:
-        fitted = samv.SAMVClassifier(random_state=seed, **RECIPES[method]).fit(*train, validation_data=validation)
-        return None, fitted.predict_proba, fitted.model_
-    model = samv.build_model(samv.MultiViewData(*train), seed=seed)
-    if method == "teacher":
-        teacher, axes, _ = fit_teacher(model, train, validation, None, np.random.default_rng(seed))
-        return (
-            None,
-            lambda x: scipy.special.softmax(teacher.scores(as_points(axes, input_rows(model.schema, x))), 1),
-            None,
-        )
-    stop = keras.callbacks.EarlyStopping(patience=10, restore_best_weights=True)
-    model.fit(*train, validation_data=validation, epochs=100, callbacks=[stop], verbose=0)
-    return None, lambda x: predict_rows(model, input_rows(model.schema, x)), model
+def accuracy(classifier: Classifier, samples: Samples) -> float:
+    """In percent."""
+    return 100 * np.mean(classifier.predict(samples.views) == samples.y)
 
 
-def measure(method: str, condition: str, parts: list[Part], seed: int) -> dict[str, float]:
-    random, wrong = np.random.default_rng(seed), None
+def log_loss(probabilities: np.ndarray, y: np.ndarray) -> float:
+    of_true_class = probabilities[np.arange(len(y)), y]
+    return -np.log(of_true_class.clip(1e-15)).mean()
+
+
+def calibration_error(probabilities: np.ndarray, y: np.ndarray) -> float:
+    """The expected calibration error, in points."""
+    confidence = probabilities.max(axis=1)
+    is_correct = probabilities.argmax(axis=1) == y
+    bins = (confidence * CALIBRATION_BINS).clip(0, CALIBRATION_BINS - 1).astype(int)
+    overconfidence_by_bin = np.bincount(bins, weights=confidence - is_correct)
+    return 100 * np.abs(overconfidence_by_bin).sum() / len(y)
+
+
+def attention_to_swapped_views(model: samv.SAMVModel, views: Views, is_swapped: np.ndarray) -> dict[str, float]:
+    """A view's mean attention in the rows where it is another row's, and in the rows where nothing is swapped."""
+    attention_model = keras.Model(model.input, model.get_layer("fusion").output[1])
+    attention = attention_model.predict(views, verbose=0).mean(axis=1)  # (rows, views)
+    is_intact_row = ~is_swapped.any(axis=1)
+    swapped_views = np.flatnonzero(is_swapped.any(axis=0))
+    return {
+        "attention_if_wrong": np.mean([attention[is_swapped[:, view], view].mean() for view in swapped_views]),
+        "attention_if_right": np.mean([attention[is_intact_row, view].mean() for view in swapped_views]),
+    }
+
+
+def measure(job: str, samples: Samples, seed: int) -> dict[str, float]:
+    method, condition = job.split(":")
+    random = np.random.default_rng(seed)
+    train, validation, test = split(samples, seed)
     if condition == "absent":
-        parts = [with_absent(part, random) for part in parts]
+        train, validation, test = (with_absent_views(part, random) for part in (train, validation, test))
     elif condition == "mixup":
-        mixed = [with_mixups(part, random) for part in parts]
-        parts, wrong = [part for part, _ in mixed], mixed[2][1]
-    (train, validation, (x, y)), start = parts, time.perf_counter()
-    classes, probabilities, model = fit(method, train, validation, seed)
-    found, predict = {"seconds": time.perf_counter() - start}, classes or (lambda x: probabilities(x).argmax(axis=1))
-    p = probabilities(x)
-    found["accuracy"] = 100 * np.mean(predict(x) == y)
-    found["log_loss"] = -np.log(p[np.arange(len(y)), y].clip(1e-15)).mean()
-    gaps = np.bincount((p.max(axis=1) * BINS).clip(0, BINS - 1).astype(int), p.max(axis=1) - (p.argmax(axis=1) == y))
-    found["calibration_error"] = 100 * np.abs(gaps).sum() / len(y)
+        train, _ = with_swapped_views(train, random)
+        validation, _ = with_swapped_views(validation, random)
+        test, is_swapped = with_swapped_views(test, random)
+
+    start = time.perf_counter()
+    classifier = fit(method, train, validation, seed)
+    figures = {"seconds": time.perf_counter() - start, "accuracy": accuracy(classifier, test)}
+    probabilities = classifier.predict_proba(test.views)
+    figures["log_loss"] = log_loss(probabilities, test.y)
+    figures["calibration_error"] = calibration_error(probabilities, test.y)
     if condition == "clean":
-        found["absent_at_test"] = 100 * np.mean(predict(with_absent((x, y), random)[0]) == y)
-    if wrong is not None and model is not None:
-        weights = predict_rows(model.network.until(model.network.attention), input_rows(model.schema, x)).mean(axis=1)
-        by_view = [
-            (own[bad].mean(), own[~wrong.any(axis=1)].mean())
-            for own, bad in zip(weights.T, wrong.T, strict=True)
-            if bad.any()
-        ]
-        found["attention_if_wrong"], found["attention_if_right"] = np.mean(by_view, axis=0)
-    return {name: round(float(value), 4) for name, value in found.items()}
+        figures["absent_at_test"] = accuracy(classifier, with_absent_views(test, random))
+    elif condition == "mixup" and isinstance(classifier, samv.SAMVClassifier):
+        figures |= attention_to_swapped_views(classifier.model_, test.views, is_swapped)
+    return {name: round(float(value), 4) for name, value in figures.items()}
 
 
-def finished() -> list[dict[str, Any]]:
+def read_results() -> list[dict[str, str | float]]:
+    """One row for each finished fit."""
     return [json.loads(line) for line in RESULTS.read_text().splitlines()] if RESULTS.exists() else []
 
 
-if __name__ == "__main__":
+def fit_missing(jobs: Iterable[str]) -> None:
     RESULTS.parent.mkdir(exist_ok=True)
-    for job in sys.argv[1:] or JOBS:
-        for name in NAMES:
-            done = {row["seed"] for row in finished() if (row["job"], row["set"]) == (job, name)}
-            for seed in sorted(set(range(JOBS[job])) - done):
-                method, condition = job.split(":")
-                figures = measure(method, condition, split(*read(name), seed), seed)
+    for job in jobs:
+        for name in SET_NAMES:
+            finished_seeds = {row["seed"] for row in read_results() if row["job"] == job and row["set"] == name}
+            for seed in range(SPLITS_PER_JOB[job]):
+                if seed in finished_seeds:
+                    continue
+                row = {"job": job, "set": name, "seed": seed, **measure(job, read(name), seed)}
                 with RESULTS.open("a") as file:
-                    file.write(json.dumps({"job": job, "set": name, "seed": seed, **figures}) + "\n")
-    table = pd.DataFrame(finished())
-    print(table.pivot_table("accuracy", "set", "job").loc[NAMES].round(1).to_string())
-    for seeds in sorted(set(JOBS.values())):
-        rows = table[(table["seed"] < seeds) & (table["job"].map(JOBS) >= seeds)]
+                    file.write(json.dumps(row) + "\n")
+
+
+def print_means() -> None:
+    """The accuracy by set, and then every figure, over the splits that the jobs of each table have in common."""
+    results = pd.DataFrame(read_results())
+    print(results.pivot_table("accuracy", index="set", columns="job").loc[SET_NAMES].round(1).to_string())
+    planned_splits = results["job"].map(SPLITS_PER_JOB)
+    for n_splits in sorted(set(SPLITS_PER_JOB.values())):
+        rows = results[(results["seed"] < n_splits) & (planned_splits >= n_splits)]
         means = rows.drop(columns=["set", "seed"]).groupby("job").mean().round(3)
-        print(f"\nMeans over the first {seeds} splits\n{means.to_string()}")
+        print(f"\nMeans over the first {n_splits} splits\n{means.to_string()}")
+
+
+if __name__ == "__main__":
+    fit_missing(sys.argv[1:] or SPLITS_PER_JOB)
+    print_means()

@@ -2,58 +2,95 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import scipy.io
 
 import samv_keras as samv
-from benchmarks.common import dense
+from benchmarks.common import LEAF_SPECIES, dense
 
-Views = dict[str, np.ndarray]
-Part = tuple[Views, np.ndarray]
-
+# The sets whose folder has another name than theirs.
 FOLDERS = {"leaves": "100leaves", "leaves100": "100leaves", "yaleface": "yaleb_48x42", "rosmap": "rosmap_csv"}
-NAMES = ["leaves", "yaleface", "reuters", "bbc", "cornell", "texas", "washington", "wisconsin"]
-NAMES += ["handwritten", "scene15", "pie", "leaves100", "rosmap"]
+YALE_PEOPLE = 8
+YALE_IMAGES_PER_VIEW = 32
 ABSENT_SHARE = 0.3
 
+Views = dict[str, np.ndarray]
 
-def read(name: str, root: Path | None = None) -> Part:
-    """From `root`, or else SAMV_DATA. Leaves is six species, and YaleFace eight people's images in two halves."""
-    folder = Path(root or os.environ["SAMV_DATA"], "benchmarks", FOLDERS.get(name, name))
+
+class Samples(NamedTuple):
+    """Dense views, and class codes from 0."""
+
+    views: Views
+    y: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Samples":
+        return Samples({name: view[rows] for name, view in self.views.items()}, self.y[rows])
+
+
+def folder_of(name: str, root: Path | None = None) -> Path:
+    """The set's folder within `root`, or else within SAMV_DATA."""
+    return Path(root or os.environ["SAMV_DATA"], "benchmarks", FOLDERS.get(name, name))
+
+
+def read(name: str, root: Path | None = None) -> Samples:
+    folder = folder_of(name, root)
     if name == "yaleface":
-        images = np.stack([person.T[:64] for person in scipy.io.loadmat(folder / "YaleB.mat")["YaleB"][:8, 1]])
-        halves = [half.reshape(8 * 32, -1) for half in np.split(images, 2, axis=1)]
-        data = samv.MultiViewData(halves, np.arange(8 * 32) // 32)
-    else:
-        data = samv.load_views(next(folder.glob("*.mat"), folder))
-    y = np.asarray(data.y)
-    kept = y < (6 if name == "leaves" else len(data.classes))
-    return {f"view{at}": x[kept] for at, x in enumerate(dense(data).values(), 1)}, y[kept]
+        return read_yale_face(folder / "YaleB.mat")
+    path = next(folder.glob("*.mat"), folder)  # A folder with no MAT file has a CSV file for each view.
+    return as_samples(name, samv.load_views(path))
 
 
-def split(views: Views, y: np.ndarray, seed: int) -> list[Part]:
+def as_samples(name: str, data: samv.MultiViewData) -> Samples:
+    """The views are named by their position. Of Leaves only the first six species are kept."""
+    views = {f"view{number}": view for number, view in enumerate(dense(data).values(), start=1)}
+    samples = Samples(views, np.asarray(data.y))
+    return samples.take(samples.y < LEAF_SPECIES) if name == "leaves" else samples
+
+
+def read_yale_face(path: Path) -> Samples:
+    """Eight people of Extended Yale B. Each one's first 32 images are one view, and the next 32 the other."""
+    people = scipy.io.loadmat(path)["YaleB"][:YALE_PEOPLE, 1]  # Each is (pixels, images).
+    first_images = np.vstack([person.T[:YALE_IMAGES_PER_VIEW] for person in people])
+    next_images = np.vstack([person.T[YALE_IMAGES_PER_VIEW : 2 * YALE_IMAGES_PER_VIEW] for person in people])
+    y = np.repeat(np.arange(YALE_PEOPLE), YALE_IMAGES_PER_VIEW)
+    return as_samples("yaleface", samv.MultiViewData([first_images, next_images], y))
+
+
+def split(samples: Samples, seed: int) -> list[Samples]:
     """Training, validation and test rows. Each class gives a fifth of its rows to each of the last two."""
-    random, fifths = np.random.RandomState(seed), np.empty(len(y))
-    for label in range(y.max() + 1):
-        (rows,) = np.nonzero(y == label)
-        fifths[random.permutation(rows)] = np.arange(len(rows)) // (round(len(rows) / 5) or np.nan)
-    parts = ~(fifths < 2), fifths == 1, fifths == 0
-    return [({name: x[rows] for name, x in views.items()}, y[rows]) for rows in parts]
+    random = np.random.RandomState(seed)
+    part_of_row = np.full(len(samples.y), "train", dtype=object)
+    for label in range(samples.y.max() + 1):
+        rows = random.permutation(np.flatnonzero(samples.y == label))
+        fifth = round(len(rows) / 5)
+        part_of_row[rows[:fifth]] = "test"
+        part_of_row[rows[fifth : 2 * fifth]] = "validation"
+    return [samples.take(part_of_row == part) for part in ("train", "validation", "test")]
 
 
-def with_absent(part: Part, random: np.random.Generator) -> Part:
-    """Each view of each row goes with the same chance, but a row keeps at least one."""
-    views, y = part
-    draws = random.random((len(y), len(views)))
-    gone = (draws < ABSENT_SHARE) & (draws < draws.max(axis=1, keepdims=True))
-    return {name: np.where(gone[:, [at]], np.float32("nan"), x) for at, (name, x) in enumerate(views.items())}, y
+def with_absent_views(samples: Samples, random: np.random.Generator) -> Samples:
+    """Each view of each row is taken away with the same chance, but a row keeps at least one."""
+    draws = random.random((len(samples.y), len(samples.views)))
+    is_absent = (draws < ABSENT_SHARE) & (draws < draws.max(axis=1, keepdims=True))
+    views = {
+        name: np.where(is_absent[:, [index]], np.float32("nan"), view)
+        for index, (name, view) in enumerate(samples.views.items())
+    }
+    return Samples(views, samples.y)
 
 
-def with_mixups(part: Part, random: np.random.Generator) -> tuple[Part, np.ndarray]:
-    """In half of the rows one view, drawn for that row, is another row's. Also returns which, as (rows, views)."""
-    views, y = part
-    wrong = np.eye(len(views), dtype=bool)[random.integers(len(views), size=len(y))]
-    wrong &= random.permutation(len(y))[:, None] < len(y) / 2
-    others = (np.arange(len(y)) + random.integers(1, len(y), size=len(y))) % len(y)
-    return ({name: np.where(wrong[:, [at]], x[others], x) for at, (name, x) in enumerate(views.items())}, y), wrong
+def with_swapped_views(samples: Samples, random: np.random.Generator) -> tuple[Samples, np.ndarray]:
+    """In half of the rows, one view is another row's. Also returns which, as a boolean (rows, views)."""
+    n_rows = len(samples.y)
+    n_views = len(samples.views)
+    chosen_views = random.integers(n_views, size=n_rows)
+    is_chosen_row = random.permutation(n_rows) < n_rows / 2
+    is_swapped = np.eye(n_views, dtype=bool)[chosen_views] & is_chosen_row[:, None]
+    other_rows = (np.arange(n_rows) + random.integers(1, n_rows, size=n_rows)) % n_rows
+    views = {
+        name: np.where(is_swapped[:, [index]], view[other_rows], view)
+        for index, (name, view) in enumerate(samples.views.items())
+    }
+    return Samples(views, samples.y), is_swapped

@@ -1,125 +1,102 @@
-"""Single fits, each kept in a file, so that a kill costs one of them and jobs share those that they have in common."""
+"""One fit of each kind of candidate, on one split."""
 
-import hashlib
-import json
-import sys
-import time
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
-from functools import partial
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+import keras
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
 import samv_keras as samv
-from benchmarks.accuracy.pipeline import fit_pipeline
+from benchmarks.accuracy.cases import Samples
+from benchmarks.accuracy.pipeline import TunedPipeline
 from benchmarks.common import dense
-from benchmarks.reproduction.plan import Fit
-from samv_data.dataset import digest
-from samv_data.files import write_atomically
-from samv_keras.baselines.grids import GRIDS
-from samv_keras.evaluation.cross_validation import fit_fold
-from samv_keras.evaluation.importance import hop_overlap
-from samv_keras.evaluation.methods import Method, Parts
-from samv_keras.model.inference import predict_rows
-from samv_keras.model.rows import input_rows
-from samv_keras.training.predictions import Predictions, as_json
+from benchmarks.reproduction.plan import Candidate
 
-Found = dict[str, Any]  # The probabilities of the "validation" and "test" rows, and whatever else a fit measures.
+UNSUPERVISED = {"mvnmf": samv.baselines.MVNMF, "multinmf": samv.baselines.MultiNMF, "mvcc": samv.baselines.MVCC}
+
+
+class Split(NamedTuple):
+    train: samv.MultiViewData
+    validation: samv.MultiViewData
+    test: samv.MultiViewData
 
 
 @dataclass(frozen=True)
-class Fits:
-    """Those of one set. `shared` keeps the work that several have in common: a pre-training, or MVCC's embedding."""
+class FitResult:
+    """The predictions are class codes. Only a network has a history, and only attention a hop overlap."""
 
-    folder: Path
-    shared: dict[str, Any] = field(default_factory=dict)
-
-    def method(self, name: str, candidates: list[Fit]) -> Method:
-        return Method(_hash([asdict(fit) for fit in candidates]), partial(self._best, name, candidates))
-
-    def stored(self, fit: Fit, seed: int) -> Found | None:
-        path = self._path(fit, seed)
-        return json.loads(path.read_text()) if path.exists() else None
-
-    def _best(self, name: str, candidates: list[Fit], parts: Parts, options: Mapping[str, Any]) -> Predictions:
-        """The most accurate on the validation rows. Of equals, the first."""
-        seed, count = options["seed"], len(candidates)
-        titles = (f"{name}, seed {seed}, setting {at + 1} of {count}" for at in range(count))
-        found = [self._found(fit, parts, seed, title) for fit, title in zip(candidates, titles, strict=True)]
-        best = max(found, key=lambda one: np.sum(np.argmax(one["validation"], axis=1) == parts[1].y))
-        answers = np.array(best["test"])
-        return Predictions(parts[0].task, np.asarray(parts[2].y), answers, answers.argmax(axis=1))
-
-    def _found(self, fit: Fit, parts: Parts, seed: int, title: str) -> Found:
-        rows, found = _hash([digest(part) for part in parts]), self.stored(fit, seed)
-        if found is None or found["rows"] != rows:
-            start = time.perf_counter()
-            by_kind: dict[str, Callable[[Fit, Parts, int], Found]] = {
-                "network": partial(_network, memory=self.shared.setdefault(f"{rows}-{seed}", {})),
-                "pipeline": _pipeline,
-                "mvcc": partial(_factorised_once, embeddings=self.shared),
-            }
-            work = by_kind.get(fit.kind, _factorisation)
-            found = as_json({**asdict(fit), "seed": seed, "rows": rows, **work(fit, parts, seed)})
-            found["seconds"] = time.perf_counter() - start
-            write_atomically(self._path(fit, seed), json.dumps(found))
-            print(f"    {title}: {found['seconds']:.1f} s", file=sys.stderr, flush=True)
-        return found
-
-    def _path(self, fit: Fit, seed: int) -> Path:
-        return self.folder / f"{fit.kind}-{_hash(fit.settings)}-{seed}.json"
+    validation_predictions: list[int]
+    test_predictions: list[int]
+    history: list[dict[str, float]] = field(default_factory=list)
+    hop_overlap: float | None = None
 
 
-def _hash(item: Any) -> str:
-    return hashlib.sha256(json.dumps(item, sort_keys=True).encode()).hexdigest()[:16]
+def fit(candidate: Candidate, split: Split, seed: int, mvcc_embeddings: dict[str, np.ndarray]) -> FitResult:
+    """`mvcc_embeddings` is a cache that all the splits of one set share."""
+    if candidate.kind == "network":
+        return _fit_network(candidate, split, seed)
+    if candidate.kind == "pipeline":
+        return _fit_pipeline(split, seed)
+    if candidate.kind == "after_dics":
+        return _fit_after_dics(candidate, split, seed)
+    if candidate.kind == "mvcc":
+        return _nearest_neighbours(_shared_embedding(candidate, split, mvcc_embeddings), split)
+    return _nearest_neighbours(_embedding(candidate, _stacked_views(split), split, seed), split)
 
 
-def _network(fit: Fit, parts: Parts, seed: int, memory: dict[str, Any]) -> Found:
-    model, history, _ = fit_fold(parts[0], parts[1], fit.settings | {"seed": seed}, memory)
-    validation, test = (input_rows(model.schema, part) for part in parts[1:])
-    found = {"validation": predict_rows(model, validation), "test": predict_rows(model, test), "history": history}
-    if fit.settings["fusion"] == "attention":
-        found["hop_overlap"] = hop_overlap(predict_rows(model.network.until(model.network.attention), test))
-    return found
+def _fit_network(candidate: Candidate, split: Split, seed: int) -> FitResult:
+    keras.backend.clear_session()  # Memory would otherwise grow with each of the hundreds of models.
+    classifier = samv.SAMVClassifier(random_state=seed).set_params(**candidate.settings)
+    classifier.fit(split.train, validation_data=split.validation)
+    has_hops = classifier.model_.config.fusion == "attention"
+    return FitResult(
+        validation_predictions=classifier.predict_proba(split.validation).argmax(axis=1).tolist(),
+        test_predictions=classifier.predict_proba(split.test).argmax(axis=1).tolist(),
+        history=[{name: float(value) for name, value in logs.items()} for logs in classifier.history_],
+        hop_overlap=samv.explain(classifier.model_, split.test).hop_overlap if has_hops else None,
+    )
 
 
-def _pipeline(_: Fit, parts: Parts, seed: int) -> Found:
-    train, validation = ((dense(part), np.asarray(part.y)) for part in parts[:2])
-    predict = fit_pipeline(train, validation, seed)[0]
-    return _certain([predict(dense(part)) for part in parts[1:]], parts)
+def _fit_pipeline(split: Split, seed: int) -> FitResult:
+    train, validation, test = (Samples(dense(part), np.asarray(part.y)) for part in split)
+    pipeline = TunedPipeline(train, validation, seed)
+    return FitResult(pipeline.predict(validation.views).tolist(), pipeline.predict(test.views).tolist())
 
 
-def _factorisation(fit: Fit, parts: Parts, seed: int) -> Found:
-    if fit.kind == "after_dics":
-        method = samv.baselines.AfterDICS(random_state=seed, **fit.settings).fit(parts[0].views, parts[0].y)
-        return _certain([method.predict(part.views) for part in parts[1:]], parts)
-    return _nearest(_embedding(fit, parts, seed, slice(None)), parts)
+def _fit_after_dics(candidate: Candidate, split: Split, seed: int) -> FitResult:
+    method = samv.baselines.AfterDICS(random_state=seed).set_params(**candidate.settings)
+    method.fit(split.train.views, split.train.y)
+    return FitResult(method.predict(split.validation.views).tolist(), method.predict(split.test.views).tolist())
 
 
-def _factorised_once(fit: Fit, parts: Parts, _: int, embeddings: dict[str, Any]) -> Found:
-    """All runs split one embedding. MVCC's is the best of five starts already, and its grid has 25 settings."""
-    ids, key = np.concatenate([part.ids for part in parts]), _hash(asdict(fit))
-    order = ids.argsort()[np.random.default_rng(0).permutation(len(ids))]  # Files are often sorted by class.
-    if key not in embeddings:
-        embeddings[key] = _embedding(fit, parts, 0, order)
-    return _nearest(embeddings[key][order.argsort()], parts)
+def _stacked_views(split: Split) -> list[np.ndarray]:
+    """Each view with the training, validation and test rows, in that order."""
+    parts = [dense(part) for part in split]
+    return [np.vstack([part[name] for part in parts]) for name in parts[0]]
 
 
-def _embedding(fit: Fit, parts: Parts, seed: int, order: np.ndarray | slice) -> np.ndarray:
+def _embedding(candidate: Candidate, views: Sequence[np.ndarray], split: Split, seed: int) -> np.ndarray:
     """As their authors do, the unsupervised methods factorise all rows together. They are given no label."""
-    views = [np.vstack(own)[order] for own in zip(*(dense(part).values() for part in parts), strict=True)]
-    rank = len(np.unique(np.asarray(parts[0].y)))
-    return GRIDS[fit.kind][0](n_components=rank, random_state=seed, **fit.settings).fit(views).embedding_
+    n_classes = len(np.unique(np.asarray(split.train.y)))
+    method = UNSUPERVISED[candidate.kind](n_components=n_classes, random_state=seed)
+    return method.set_params(**candidate.settings).fit(views).embedding_
 
 
-def _nearest(embedding: np.ndarray, parts: Parts) -> Found:
-    train, *rest = np.split(embedding, np.cumsum([len(part) for part in parts[:2]]))
-    return _certain([KNeighborsClassifier(1).fit(train, parts[0].y).predict(rows) for rows in rest], parts)
+def _shared_embedding(candidate: Candidate, split: Split, cache: dict[str, np.ndarray]) -> np.ndarray:
+    """All runs split one embedding. MVCC's is the best of five starts already, and its grid has 25 settings."""
+    ids = np.concatenate([part.ids for part in split])
+    # One order of the samples for every split. It is shuffled, since files are often sorted by class.
+    order = ids.argsort()[np.random.default_rng(0).permutation(len(ids))]
+    key = repr(candidate)
+    if key not in cache:
+        cache[key] = _embedding(candidate, [view[order] for view in _stacked_views(split)], split, seed=0)
+    return cache[key][order.argsort()]
 
 
-def _certain(codes: list[np.ndarray], parts: Parts) -> Found:
-    one_hot = np.eye(len(parts[0].classes), dtype=int)
-    return {"validation": one_hot[codes[0]], "test": one_hot[codes[1]]}
+def _nearest_neighbours(embedding: np.ndarray, split: Split) -> FitResult:
+    """Gives each row the class of the nearest training row. `embedding` has the rows of `_stacked_views`."""
+    train, validation, test = np.split(embedding, [len(split.train), len(split.train) + len(split.validation)])
+    classifier = KNeighborsClassifier(n_neighbors=1).fit(train, split.train.y)
+    return FitResult(classifier.predict(validation).tolist(), classifier.predict(test).tolist())

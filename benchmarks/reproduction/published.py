@@ -1,7 +1,18 @@
-"""The paper's Table 3: mean and deviation of the test accuracy, in percent. None is illegible in our copy."""
+"""What the paper gives: its sets, its grids of settings, and its Table 3."""
 
 SETS = ("leaves", "yaleface", "reuters", "bbc", "cornell", "texas", "washington", "wisconsin")
 
+# For each factorisation, the settings that validation rows choose among.
+_DECADES = [0.001, 0.01, 0.1, 1.0]
+_HUNDREDS = [50.0, 100.0, 200.0, 500.0, 1000.0]
+GRIDS: dict[str, dict[str, list[float]]] = {
+    "mvnmf": {},
+    "multinmf": {"consensus_weight": _DECADES},
+    "mvcc": {"consensus_weight": _HUNDREDS, "evenness": _HUNDREDS},
+    "after_dics": {"overlap_weight": _DECADES, "sparsity_weight": _DECADES},
+}
+
+# The mean and the deviation of the test accuracy, in percent. None is illegible in our copy.
 Cell = tuple[float, float] | None
 
 _ROWS: dict[str, list[Cell]] = {

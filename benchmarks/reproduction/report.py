@@ -1,16 +1,17 @@
 """The results as Markdown: Table 3 beside the published one, Figure 2, the ablations, and the verdicts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
+from tabulate import tabulate
 
 from benchmarks.reproduction import claims, figure
+from benchmarks.reproduction.files import write_atomically
 from benchmarks.reproduction.plan import POOLINGS
 from benchmarks.reproduction.published import TABLE_3
 from benchmarks.reproduction.results import Results
-from samv_data.files import write_atomically
 
-TITLES = {
+METHOD_TITLES = {
     "mvnmf": "MVNMF",
     "multinmf": "MultiNMF",
     "mvcc": "MVCC",
@@ -24,111 +25,127 @@ TITLES = {
     "defaults": "Our defaults",
     "pipeline": "scikit-learn pipeline",
 }
-FIGURES = ("accuracy", "hop overlap")
+# Each claim about Figure 2, the metric that it is about, and the figure of a curve that it says is lower.
+CURVE_CLAIMS = (
+    ("Attention converges in fewer epochs", "loss", claims.epochs_to_converge),
+    ("Its loss is steadier", "loss", claims.jitter),
+    ("Its accuracy is steadier", "val_accuracy", claims.jitter),
+)
 NOT_RUN = "not run"
 
-Row = Sequence[str]
+Row = list[str]
 
 
 def write_report(results: Results) -> None:
-    sets, drawn = results.plan.sets, figure.draw(results, results.out / "figure2.png")
-    ablated = results.plan.ablation_sets
-    sections = [
+    plan = results.plan
+    has_figure = figure.draw(results, results.out / "figure2.png")
+    ablation_headings = [f"{name}: {measure}" for measure in ("accuracy", "hop overlap") for name in plan.ablation_sets]
+    claim_rows = [*_accuracy_claims(results), *_curve_claims(results), *_penalty_claims(results)]
+    paragraphs = [
         "# The paper's experiment",
-        f"Test accuracy in percent, as the mean ± deviation over {results.plan.runs} runs.",
+        f"Test accuracy in percent, as the mean ± deviation over {plan.runs} runs.",
         "## Table 3",
-        _table(["Method", *sets], _table_3(results)),
+        _markdown(["Method", *plan.sets], _table_3(results)),
         "`?` is illegible in our copy of the paper. Leaves and YaleFace are our reconstructions.",
         "### More than one published deviation away",
-        _table(["Method", "Set", "Ours minus published", "Published deviation"], _far_cells(results)),
+        _markdown(["Method", "Set", "Ours minus published", "Published deviation"], _far_from_published(results)),
         "## Figure 2",
-        "![Loss and accuracy by epoch](figure2.png)" if drawn else f"It was {NOT_RUN}.",
+        "![Loss and accuracy by epoch](figure2.png)" if has_figure else f"It was {NOT_RUN}.",
         "## Ablations",
         "Hop overlap is the mean cosine between two hops: 0 if they read different views, and 1 if they are alike.",
-        _table(
-            ["Change to the preset", *(f"{name}: {kind}" for kind in FIGURES for name in ablated)], _ablations(results)
-        ),
+        _markdown(["Change to the preset", *ablation_headings], _ablations(results)),
         "## Claims",
         "Each gap is paired by run, with its corrected 95% interval. docs/paper.md defines the figures and verdicts.",
-        _table(["Claim", "Set", "Gaps", "Verdict"], _claims(results)),
+        _markdown(["Claim", "Set", "Gaps", "Verdict"], claim_rows),
     ]
-    write_atomically(results.out / "report.md", "\n\n".join(sections) + "\n")
+    write_atomically(results.out / "report.md", "\n\n".join(paragraphs) + "\n")
 
 
-def _table(headings: Row, rows: Iterator[Row]) -> str:
-    lines = [f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows)]
-    return "\n".join(lines) if len(lines) > 2 else "None so far."
+def _markdown(headings: Row, rows: Iterable[Row]) -> str:
+    body = list(rows)
+    return tabulate(body, headings, "github", stralign=None, disable_numparse=True) if body else "None so far."
 
 
-def _cell(runs: np.ndarray | None, digits: int = 1) -> str:
+def _mean_and_deviation(runs: np.ndarray | None, digits: int = 1) -> str:
     if runs is None:
         return NOT_RUN
-    return "n/a" if np.isnan(runs).any() else f"{runs.mean():.{digits}f} ± {runs.std(ddof=1):.{digits}f}"
+    if np.isnan(runs).any():
+        return "n/a"
+    return f"{runs.mean():.{digits}f} ± {runs.std(ddof=1):.{digits}f}"
 
 
 def _table_3(results: Results) -> Iterator[Row]:
-    ours = [results.accuracy("table", name) for name in results.plan.sets]
-    for method, title in TITLES.items():
-        yield [title, *(_cell(own.get(method)) for own in ours)]
-        cells = [TABLE_3.get(method, {}).get(name) for name in results.plan.sets]
-        if any(cells):
-            yield ["*published*", *(f"*{cell[0]:.1f} ± {cell[1]:.1f}*" if cell else "?" for cell in cells)]
+    accuracies_by_set = [results.accuracies("table", name) for name in results.plan.sets]
+    for method, title in METHOD_TITLES.items():
+        yield [title, *(_mean_and_deviation(accuracies.get(method)) for accuracies in accuracies_by_set)]
+        published = [TABLE_3.get(method, {}).get(name) for name in results.plan.sets]
+        if any(published):
+            yield ["*published*", *("*{:.1f} ± {:.1f}*".format(*cell) if cell else "?" for cell in published)]
 
 
-def _far_cells(results: Results) -> Iterator[Row]:
+def _far_from_published(results: Results) -> Iterator[Row]:
     for name in results.plan.sets:
-        for method, runs in results.accuracy("table", name).items():
-            cell = TABLE_3.get(method, {}).get(name)
-            if cell and abs(gap := round(runs.mean() - cell[0], 1)) > cell[1]:
-                yield [TITLES[method], name, f"{gap:+.1f}", f"{cell[1]:.1f}"]
-
-
-def _overlaps(results: Results, name: str) -> dict[str, np.ndarray]:
-    return {
-        method: np.array(runs, float) for method, runs in results.measured("ablations", name, "hop_overlap").items()
-    }
+        for method, runs in results.accuracies("table", name).items():
+            published = TABLE_3.get(method, {}).get(name)
+            if published is None:
+                continue
+            published_mean, published_deviation = published
+            difference = round(runs.mean() - published_mean, 1)
+            if abs(difference) > published_deviation:
+                yield [METHOD_TITLES[method], name, f"{difference:+.1f}", f"{published_deviation:.1f}"]
 
 
 def _ablations(results: Results) -> Iterator[Row]:
-    accuracy = [results.accuracy("ablations", name) for name in results.plan.ablation_sets]
-    overlap = [_overlaps(results, name) for name in results.plan.ablation_sets]
-    for method in dict.fromkeys(method for own in accuracy for method in own):
-        cells = [*(_cell(own.get(method)) for own in accuracy), *(_cell(own.get(method), 2) for own in overlap)]
-        yield ["none" if method == "preset" else method, *cells]
+    accuracies_by_set = [results.accuracies("ablations", name) for name in results.plan.ablation_sets]
+    overlaps_by_set = [results.hop_overlaps(name) for name in results.plan.ablation_sets]
+    finished_methods = dict.fromkeys(method for accuracies in accuracies_by_set for method in accuracies)
+    for method in finished_methods:
+        yield [
+            "none" if method == "preset" else method,
+            *(_mean_and_deviation(accuracies.get(method)) for accuracies in accuracies_by_set),
+            *(_mean_and_deviation(overlaps.get(method), digits=2) for overlaps in overlaps_by_set),
+        ]
 
 
-def _claims(results: Results) -> Iterator[Row]:
-    accuracy = {name: results.accuracy("table", name) for name in results.plan.sets}
-    for name, figures in accuracy.items():
-        yield _claim("Attention is more accurate", name, figures, "attention", POOLINGS, 1)
-    if len(accuracy) > 1:  # The sets share no rows, so their means need no correction.
-        everywhere = [method for method in TITLES if all(method in own for own in accuracy.values())]
-        means = {method: np.array([own[method].mean() for own in accuracy.values()]) for method in everywhere}
-        yield _claim("Attention is more accurate", "all", means, "attention", POOLINGS, 1, held_ratio=0)
-    for claim, log, measure in (
-        ("Attention converges in fewer epochs", "loss", claims.epochs_to_converge),
-        ("Its loss is steadier", "loss", claims.jitter),
-        ("Its accuracy is steadier", "val_accuracy", claims.jitter),
-    ):
+def _accuracy_claims(results: Results) -> Iterator[Row]:
+    claim = "Attention is more accurate"
+    by_set = {name: results.accuracies("table", name) for name in results.plan.sets}
+    for name, accuracies in by_set.items():
+        yield [claim, name, *_judge(accuracies, "attention", POOLINGS, claims_higher=True)]
+    if len(by_set) > 1:
+        means_by_method = {
+            method: np.array([accuracies[method].mean() for accuracies in by_set.values()])
+            for method in METHOD_TITLES
+            if all(method in accuracies for accuracies in by_set.values())
+        }
+        # The sets share no rows, so their means need no correction.
+        yield [claim, "all", *_judge(means_by_method, "attention", POOLINGS, claims_higher=True, test_ratio=0)]
+
+
+def _curve_claims(results: Results) -> Iterator[Row]:
+    for claim, metric, summarise in CURVE_CLAIMS:
         for name in results.plan.curve_epochs:
-            figures = {fusion: measure(runs) for fusion, runs in results.curves(name, log).items()}
-            yield _claim(claim, name, figures, "attention", POOLINGS, -1)
-    for claim, method in (("The paper's penalty", "preset"), ("A penalty of 1", "penalty=1")):
+            figures = {fusion: summarise(curves) for fusion, curves in results.curves(name, metric).items()}
+            yield [claim, name, *_judge(figures, "attention", POOLINGS, claims_higher=False)]
+
+
+def _penalty_claims(results: Results) -> Iterator[Row]:
+    for penalty, method in (("The paper's penalty", "preset"), ("A penalty of 1", "penalty=1")):
         for name in results.plan.ablation_sets:
-            yield _claim(f"{claim} lowers hop overlap", name, _overlaps(results, name), method, ["penalty=0"], -1)
+            cells = _judge(results.hop_overlaps(name), method, ["penalty=0"], claims_higher=False)
+            yield [f"{penalty} lowers hop overlap", name, *cells]
 
 
-def _claim(
-    claim: str,
-    name: str,
-    figures: dict[str, np.ndarray],
-    ours: str,
-    rivals: Row,
-    sign: int,
-    held_ratio: float = claims.HELD_RATIO,
+def _judge(
+    figures: Mapping[str, np.ndarray],
+    method: str,
+    rivals: Sequence[str],
+    claims_higher: bool,
+    test_ratio: float = claims.TEST_TO_OTHER_ROWS,
 ) -> Row:
-    if not figures.keys() >= {ours, *rivals}:
-        return [claim, name, "", NOT_RUN]
-    gaps = {rival: claims.gap(figures[ours], figures[rival], held_ratio) for rival in rivals}
-    shown = [f"{mean:+.3g} ({low:+.3g} to {high:+.3g}) on {rival}" for rival, (mean, low, high) in gaps.items()]
-    return [claim, name, "; ".join(shown), claims.verdict(list(gaps.values()), sign)]
+    """Two cells: the method's gap to each rival, and the verdict. `figures` has each method's figure in each run."""
+    if any(name not in figures for name in (method, *rivals)):
+        return ["", NOT_RUN]
+    gaps = {rival: claims.paired_gap(figures[method], figures[rival], test_ratio) for rival in rivals}
+    texts = [f"{gap.mean:+.3g} ({gap.low:+.3g} to {gap.high:+.3g}) on {rival}" for rival, gap in gaps.items()]
+    return ["; ".join(texts), claims.verdict(list(gaps.values()), claims_higher)]

@@ -1,5 +1,8 @@
 """Captions from a convolutional grid, beside those copied from the nearest training picture."""
 
+import argparse
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,69 +11,107 @@ from sklearn.metrics import pairwise_distances_argmin
 import photographs
 from photographs import Photographs
 from samv_keras import InputError
-from seq2seq import encoders, experiment
+from seq2seq import encoders, experiment, options
 from seq2seq.batches import Pairs
+from seq2seq.experiment import Row
 from seq2seq.model import EncoderDecoder
 from seq2seq.pictures import draw_glances
-from seq2seq.search import generate, weights_of
+from seq2seq.search import attention_weights, generate
 from seq2seq.text import Line, Vocabulary, bleu
 from seq2seq.training import Settings, train
 
-KINDS = {"none": "none", "soft": "additive", "hard": "hard"}
+KINDS = {"none": "none", "soft": "additive", "hard": "hard"}  # The decoder's name for each.
 SETTINGS = Settings(width=128, epochs=12, batch_tokens=400, learning_rate=3e-3, dropout=0.1, smoothing=0.1)
-DRAWN = 4
+QUICK_SIZES = (30, 3, 3)  # Training, validation and test pictures.
+DRAWN_PICTURES = 4
 
 
-def pairs_of(part: Photographs, words: Vocabulary) -> Pairs:
-    images = [image for image, own in zip(part.images, part.captions, strict=True) for _ in own]
-    return Pairs(images, words.encode(line for own in part.captions for line in own))
+class CaptionData:
+    """Three parts of the photographs, the vocabulary of the first, and the first two as pairs."""
+
+    def __init__(self, parts: list[Photographs]) -> None:
+        self.train, validation, self.test = parts
+        self.vocabulary = Vocabulary(self.train.all_captions())
+        self.train_pairs = self._pairs(self.train)
+        self.validation_pairs = self._pairs(validation)
+
+    def _pairs(self, part: Photographs) -> Pairs:
+        """One for each caption, so a picture may be in several."""
+        images = [image for image, captions in zip(part.images, part.captions, strict=True) for _ in captions]
+        return Pairs(images, self.vocabulary.encode(part.all_captions()))
 
 
-def copied(training: Photographs, known: np.ndarray, asked: np.ndarray) -> list[Line]:
-    """For each row of `asked`, the first caption of the training picture whose row of `known` is nearest."""
-    rows = [part.reshape(len(part), -1).astype("float32") for part in (asked, known)]
-    return [training.captions[at][0] for at in pairwise_distances_argmin(*rows)]
+def copy_nearest_captions(data: CaptionData, features_of: Callable[[np.ndarray], np.ndarray]) -> list[Line]:
+    """For each test picture, the first caption of the training picture whose features are nearest."""
+    nearest = pairwise_distances_argmin(features_of(data.test.images), features_of(data.train.images))
+    return [data.train.captions[index][0] for index in nearest]
 
 
-def scores(name: str, found: list[Line], training: Photographs, test: Photographs) -> experiment.Row:
-    seen = {tuple(line) for own in training.captions for line in own}
-    row = {f"BLEU-{order}": f"{bleu(found, test.captions, order):.1f}" for order in (1, 4)}
-    return {"Captions": name, **row, "Also in training": f"{np.mean([tuple(line) in seen for line in found]):.0%}"}
+def pixel_features(images: np.ndarray) -> np.ndarray:
+    return images.reshape(len(images), -1).astype("float32")
 
 
-def main(arguments: list[str] | None = None) -> None:
-    parser = experiment.parser(__doc__, list(KINDS))
+def encoder_features(model: EncoderDecoder, images: np.ndarray) -> np.ndarray:
+    """The mean over each picture's grid."""
+    return model.encoder.predict(images, verbose=0)["memory"].astype("float32").mean(axis=1)
+
+
+def score(name: str, captions: list[Line], data: CaptionData) -> Row:
+    """`captions` has one for each test picture."""
+    training_captions = {tuple(caption) for caption in data.train.all_captions()}
+    return {
+        "Captions": name,
+        "BLEU-1": f"{bleu(captions, data.test.captions, order=1):.1f}",
+        "BLEU-4": f"{bleu(captions, data.test.captions, order=4):.1f}",
+        "Also in training": f"{np.mean([tuple(caption) in training_captions for caption in captions]):.0%}",
+    }
+
+
+def draw_some_pictures(path: Path, model: EncoderDecoder, data: CaptionData, captions: list[Line]) -> None:
+    """They are spread evenly over the test part, whose two ends are left out."""
+    indices = np.linspace(0, len(captions) - 1, DRAWN_PICTURES + 2).astype(int)[1:-1]
+    images = list(data.test.images[indices])
+    drawn_captions = [captions[index] for index in indices]
+    weights = attention_weights(model, images, data.vocabulary.encode(drawn_captions))
+    draw_glances(path, images, drawn_captions, weights)
+
+
+def run(kind: str, folder: Path, data: CaptionData, settings: Settings) -> list[Row]:
+    encoder = encoders.grid(data.test.images.shape[1], settings.width, settings.dropout)
+    model = EncoderDecoder(encoder, KINDS[kind], len(data.vocabulary), settings.width, settings.dropout)
+    cost = train(model, data.train_pairs, data.validation_pairs, settings, folder)
+
+    images = list(data.test.images)
+    max_length = max(len(target) for target in data.train_pairs.targets)
+    captions = data.vocabulary.decode(generate(model, images, [max_length] * len(images)))
+    experiment.write_outputs(folder, captions)
+    if kind != "none":
+        draw_some_pictures(folder / "glances.png", model, data, captions)
+    copied_by_encoder = copy_nearest_captions(data, partial(encoder_features, model))
+    return [
+        score("copied, by pixels", copy_nearest_captions(data, pixel_features), data),
+        score(kind, captions, data) | experiment.cost_cells(cost),
+        score(f"copied, by the encoder of {kind}", copied_by_encoder, data),
+    ]
+
+
+def read_parts(arguments: argparse.Namespace) -> list[Photographs]:
+    if arguments.captions and arguments.images:
+        return photographs.read(arguments.captions, arguments.images)
+    if arguments.captions or arguments.images or not arguments.quick:
+        raise InputError("Expected --captions and --images, or --quick.")
+    return [photographs.synthetic(size, seed) for seed, size in enumerate(QUICK_SIZES)]
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = options.make_parser(__doc__, list(KINDS))
     parser.add_argument("--captions", type=Path, help="A table with tabs: image, split (train, val, test), caption.")
     parser.add_argument("--images", type=Path, help="A folder or a .zip with the files that it names.")
-    given = parser.parse_args(arguments)
-    settings = experiment.settings(SETTINGS, given)
-    if given.captions and given.images:
-        training, validation, test = photographs.read(given.captions, given.images)
-    elif given.quick and not (given.captions or given.images):
-        training, validation, test = (photographs.made(count, seed) for seed, count in enumerate((30, 3, 3)))
-    else:
-        raise InputError("Expected --captions and --images, or --quick.")
-    words = Vocabulary(line for own in training.captions for line in own)
-    pairs = [pairs_of(part, words) for part in (training, validation)]
-    by_pixels = scores("copied, by pixels", copied(training, training.images, test.images), training, test)
-
-    def run(kind: str, folder: Path) -> list[experiment.Row]:
-        encoder = encoders.grid(test.images.shape[1], settings.width, settings.dropout)
-        model = EncoderDecoder(encoder, KINDS[kind], len(words), settings.width, settings.dropout)
-        cost = train(model, pairs[0], pairs[1], settings, folder)
-        found = words.decode(generate(model, list(test.images), [max(map(len, pairs[0].targets))] * len(test.names)))
-        experiment.write_lines(folder / "test.txt", found)
-        if kind != "none":
-            some = np.linspace(0, len(found) - 1, DRAWN + 2).astype(int)[1:-1]
-            images, captions = list(test.images[some]), [found[at] for at in some]
-            draw_glances(folder / "glances.png", images, captions, weights_of(model, images, words.encode(captions)))
-        grids = (encoder.predict(part.images, verbose=0)["memory"].astype("float32") for part in (training, test))
-        by_encoder = copied(training, *(grid.mean(axis=1) for grid in grids))
-        own = scores(kind, found, training, test) | experiment.cost_cells(cost)
-        return [by_pixels, own, scores(f"copied, by the encoder of {kind}", by_encoder, training, test)]
-
-    experiment.run_each(given, run)
+    arguments = parser.parse_args(argv)
+    settings = options.read_settings(arguments, SETTINGS)
+    data = CaptionData(read_parts(arguments))
+    experiment.run_each_kind(arguments, partial(run, data=data, settings=settings))
 
 
 if __name__ == "__main__":
-    experiment.as_command(main)
+    experiment.run_as_command(main)

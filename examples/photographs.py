@@ -1,7 +1,8 @@
 """Captioned pictures, from a table of captions and a folder or a .zip of the pictures."""
 
+import reprlib
 import zipfile
-from contextlib import nullcontext
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,67 +10,90 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
-from samv_data.errors import quoted, unknown_name
 from samv_keras import InputError
-from seq2seq.text import Line, tokens
+from seq2seq.text import Line, tokenise
 
-COLUMNS, SPLITS = ("image", "split", "caption"), ("train", "val", "test")
+COLUMNS = ("image", "split", "caption")
+SPLITS = ("train", "val", "test")
 SIDE = 64
+COLOUR_NAMES = ("red", "green", "blue")
 
 
 @dataclass(frozen=True)
 class Photographs:
     """`images` is (pictures, side, side, 3). Each picture has one or more captions."""
 
-    names: list[str]
     images: np.ndarray
     captions: list[list[Line]]
 
+    def all_captions(self) -> list[Line]:
+        return [caption for captions in self.captions for caption in captions]
 
-def read(captions: Path, images: Path) -> list[Photographs]:
+
+def read(captions_path: Path, images_path: Path) -> list[Photographs]:
     """The training, validation and test pictures. Captions are put in lower case."""
-    table = _table(captions)
+    table = _read_table(captions_path)
+    _check_table(table, captions_path)
+    rows_by_split = [table[table["split"] == split] for split in SPLITS]
     try:
-        with zipfile.ZipFile(images) if images.is_file() else nullcontext() as archive:
-            root = zipfile.Path(archive) if isinstance(archive, zipfile.ZipFile) else images
-            return [_part(table[table["split"] == split], root) for split in SPLITS]
+        if not images_path.is_file():
+            return [_read_pictures(rows, images_path) for rows in rows_by_split]
+        with zipfile.ZipFile(images_path) as archive:
+            return [_read_pictures(rows, zipfile.Path(archive)) for rows in rows_by_split]
     except (OSError, KeyError, zipfile.BadZipFile, Image.DecompressionBombError) as error:
-        raise InputError(f"Cannot read the pictures in {images}: {error}") from None
+        raise InputError(f"Cannot read the pictures in {images_path}: {error}") from None
 
 
-def _table(path: Path) -> pd.DataFrame:
+def synthetic(size: int, seed: int) -> Photographs:
+    """Small fields of one colour, with noise."""
+    colours = np.arange(size) % len(COLOUR_NAMES)
+    images = np.random.default_rng(seed).integers(50, size=(size, 16, 16, 3))
+    images[np.arange(size), :, :, colours] += 200
+    captions = [[["a", "field", "of", COLOUR_NAMES[colour]]] for colour in colours]
+    return Photographs(images.astype("uint8"), captions)
+
+
+def _read_table(path: Path) -> pd.DataFrame:
+    """With its headings in lower case, no spaces around its cells, and no blank rows."""
     try:
         table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False, encoding="utf-8-sig")
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path} as UTF-8 text with tabs: {error}") from None
     table = table.rename(columns=lambda name: name.strip().lower()).map(str.strip)
-    table = table[(table != "").any(axis=1)]
-    if not {*COLUMNS} <= {*table.columns}:
-        raise InputError(f"Expected the columns {quoted(COLUMNS)} with tabs in {path}, not {quoted(table.columns)}.")
-    if len(odd := table["image"][table["caption"].str.contains(r"^$|(?s:\n.*\t)")]):
-        raise InputError(f"In {path}, a caption of {quoted(odd)} is empty, or opens a quote that swallows later rows.")
-    for split in sorted({*table["split"]} - {*SPLITS}):
-        raise unknown_name(f"split in {path}", split, SPLITS)
-    for split in sorted({*SPLITS} - {*table["split"]}):
-        raise InputError(f"{path} has no row with the split {split!r}.")
-    if len(twice := table.groupby("image")["split"].nunique().loc[lambda counts: counts > 1]):
-        raise InputError(f"{path} has {quoted(twice.index)} in more than one split.")
-    return table
+    return table[(table != "").any(axis=1)]
 
 
-def _part(rows: pd.DataFrame, root: Path | zipfile.Path) -> Photographs:
-    names, images, captions = [], [], []
-    for name, own in rows.groupby("image", sort=False)["caption"]:
-        with (root / name).open("rb") as file, Image.open(file) as image:
-            images.append(np.asarray(ImageOps.exif_transpose(image).convert("RGB").resize((SIDE, SIDE))))
-        names.append(name)
-        captions.append([tokens(caption.lower(), f"A caption of {name}") for caption in own])
-    return Photographs(names, np.stack(images), captions)
+def _check_table(table: pd.DataFrame, path: Path) -> None:
+    if not set(COLUMNS) <= set(table.columns):
+        raise InputError(f"Expected the columns {_listed(COLUMNS)} with tabs in {path}, not {_listed(table.columns)}.")
+
+    has_swallowed_rows = table["caption"].str.contains(r"(?s)\n.*\t")
+    is_unusable = (table["caption"] == "") | has_swallowed_rows
+    if is_unusable.any():
+        names = _listed(table["image"][is_unusable])
+        raise InputError(f"In {path}, a caption of {names} is empty, or opens a quote that swallows later rows.")
+
+    splits = set(table["split"])
+    if unknown := sorted(splits - set(SPLITS)):
+        raise InputError(f"Unknown split {unknown[0]!r} in {path}. Expected one of {_listed(SPLITS)}.")
+    if missing := sorted(set(SPLITS) - splits):
+        raise InputError(f"{path} has no row with the split {missing[0]!r}.")
+    splits_per_image = table.groupby("image")["split"].nunique()
+    if (splits_per_image > 1).any():
+        raise InputError(f"{path} has {_listed(splits_per_image.index[splits_per_image > 1])} in more than one split.")
 
 
-def made(count: int, seed: int) -> Photographs:
-    """Small fields of one colour, with noise."""
-    random, colours = np.random.default_rng(seed), np.arange(count) % 3
-    images = random.integers(50, size=(count, 16, 16, 3)) + 200 * np.eye(3, dtype=int)[colours][:, None, None]
-    captions = [[["a", "field", "of", ("red", "green", "blue")[colour]]] for colour in colours]
-    return Photographs([f"{at}.png" for at in range(count)], images.astype("uint8"), captions)
+def _listed(names: Iterable[str]) -> str:
+    """The first few."""
+    return reprlib.repr(list(names))
+
+
+def _read_pictures(rows: pd.DataFrame, folder: Path | zipfile.Path) -> Photographs:
+    images = []
+    captions = []
+    for name, texts in rows.groupby("image", sort=False)["caption"]:
+        with (folder / name).open("rb") as file, Image.open(file) as image:
+            upright = ImageOps.exif_transpose(image)
+            images.append(np.asarray(upright.convert("RGB").resize((SIDE, SIDE))))
+        captions.append([tokenise(text.lower(), f"A caption of {name}") for text in texts])
+    return Photographs(np.stack(images), captions)

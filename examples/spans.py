@@ -1,78 +1,107 @@
 """Spans: name the letter that fills one unbroken run, while other letters occur just as often, but scattered."""
 
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from seq2seq import encoders, experiment
-from seq2seq.batches import Pairs
+from seq2seq import encoders, experiment, options
+from seq2seq.experiment import Row, TextData
 from seq2seq.model import EncoderDecoder
 from seq2seq.pictures import draw_weights
-from seq2seq.search import generate, weights_of
-from seq2seq.text import Corpus, Line, Vocabulary
+from seq2seq.search import attention_weights
+from seq2seq.text import Corpus, Line
 from seq2seq.training import Settings, train
 
-KINDS = {"softmax": "multiplicative", "sigmoid": "sigmoid", "chain": "chain"}
+KINDS = {"softmax": "multiplicative", "sigmoid": "sigmoid", "chain": "chain"}  # The decoder's name for each.
 ENCODERS = {"bag": encoders.bag, "recurrent": encoders.recurrent}
 SETTINGS = Settings(width=32, epochs=10, batch_tokens=128, learning_rate=2e-2, xla=True)
-COUNTS, QUICK_COUNTS = (6000, 500, 2000), (30, 3, 3)
-MOST_WEIGHED = 2000
-LETTERS, FILLER, LENGTH, DECOYS = "abcdefgh", ".", 40, 2
+SIZES = (6000, 500, 2000)  # Training, validation and test lines.
+QUICK_SIZES = (30, 3, 3)
+MAX_ATTENTION_LINES = 2000  # The test lines whose attention is measured, in one batch.
+LETTERS = "abcdefgh"
+FILLER = "."
+LINE_LENGTH = 40
+DECOYS = 2
 
 
-def draw(random: np.random.Generator) -> tuple[Line, Line]:
-    """A run of 3 to 6 of the answer, and as many of each decoy. No two of those pieces touch."""
-    (answer, *decoys), size = random.choice(list(LETTERS), 1 + DECOYS, replace=False).tolist(), random.integers(3, 7)
-    pieces = [[answer] * size, *([decoy] for decoy in decoys for _ in range(size))]
-    gaps = LENGTH - size * (1 + DECOYS) + 1
-    placed = dict(zip(random.choice(gaps, len(pieces), replace=False), pieces, strict=True))
-    return [token for gap in range(gaps) for token in (*placed.get(gap, ()), FILLER)][:-1], [answer]
+def random_line(random: np.random.Generator) -> tuple[Line, str]:
+    """A line, and its answer. It has a run of 3 to 6 of the answer, and as many single letters of each decoy."""
+    answer, *decoys = random.choice(list(LETTERS), 1 + DECOYS, replace=False).tolist()
+    run_length = random.integers(3, 7)
+    pieces = [[answer] * run_length] + [[decoy] for decoy in decoys for _ in range(run_length)]
+
+    # Each piece takes a slot of its own between fillers, so no two of them touch.
+    n_fillers = LINE_LENGTH - run_length * (1 + DECOYS)
+    slots = random.choice(n_fillers + 1, len(pieces), replace=False)
+    piece_in_slot = dict(zip(slots, pieces, strict=True))
+    line = list(piece_in_slot.get(0, []))
+    for slot in range(1, n_fillers + 1):
+        line += [FILLER, *piece_in_slot.get(slot, [])]
+    return line, answer
 
 
-def made(count: int, seed: int) -> Corpus:
+def synthetic_corpus(size: int, seed: int) -> Corpus:
     random = np.random.default_rng(seed)
-    drawn = [draw(random) for _ in range(count)]
-    return [pair[0] for pair in drawn], [pair[1] for pair in drawn]
+    examples = [random_line(random) for _ in range(size)]
+    return Corpus([line for line, _ in examples], [[answer] for _, answer in examples])
 
 
-def span_of(line: Line, answer: Line) -> slice:
-    """The longest run of the answer's tokens."""
-    runs = [[at for at, _ in run] for inside, run in groupby(enumerate(line), lambda own: own[1] in answer) if inside]
-    longest = max(runs, key=len, default=None)
-    return slice(longest[0], longest[-1] + 1) if longest else slice(0)
+def span_of(line: Line, target: Line) -> slice:
+    """The longest run of the target's tokens in the line."""
+    longest = slice(0, 0)
+    start = 0
+    for is_in_target, tokens in groupby(line, key=lambda token: token in target):
+        length = len(list(tokens))
+        if is_in_target and length > longest.stop - longest.start:
+            longest = slice(start, start + length)
+        start += length
+    return longest
 
 
-def main(arguments: list[str] | None = None) -> None:
-    parser = experiment.parser(__doc__, list(KINDS))
-    experiment.add_corpora(parser)
+def score(outputs: list[Line], weights: np.ndarray, test: Corpus) -> Row:
+    """`weights` has the attention over each of the first test lines."""
+    accuracy = np.mean([output == target for output, target in zip(outputs, test.targets, strict=True)])
+    shares_on_span = [
+        line_weights[span_of(source, target)].sum() / line_weights.sum()
+        for line_weights, source, target in zip(weights, test.sources, test.targets, strict=False)
+    ]
+    return {"Accuracy": f"{accuracy:.1%}", "Weight on the span": f"{np.mean(shares_on_span):.1%}"}
+
+
+def run(kind: str, folder: Path, data: TextData, settings: Settings, encoder_name: str) -> list[Row]:
+    encoder = ENCODERS[encoder_name](len(data.source_vocabulary), settings.width, settings.dropout)
+    # Large scores would drown the chain's preference for neighbours before it has been learned.
+    model = EncoderDecoder(
+        encoder, KINDS[kind], len(data.target_vocabulary), settings.width, settings.dropout, bounded=True
+    )
+    cost = train(model, data.train_pairs, data.validation_pairs, settings, folder)
+
+    sources = data.test.sources
+    outputs = data.predict(model, sources, max_length=max(len(target) for target in data.train_pairs.targets))
+    experiment.write_outputs(folder, outputs)
+    pairs = data.encode(Corpus(sources[:MAX_ATTENTION_LINES], outputs[:MAX_ATTENTION_LINES]))
+    weights = attention_weights(model, pairs.sources, pairs.targets)[:, 0]  # For the output's first token.
+    first_output = " ".join(outputs[0])
+    draw_weights(folder / "weights.png", weights[:1], [first_output], sources[0], ylabel="Answer", xlabel="Source")
+    test_scores = score(outputs, weights, data.test) if data.test.targets else {}
+    return [{"Attention": kind, **test_scores, **experiment.cost_cells(cost)}]
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = options.make_parser(__doc__, list(KINDS))
+    options.add_corpus_options(parser)
     parser.add_argument("--encoder", choices=ENCODERS, default="bag", help="With bag, only attention can see order.")
-    given = parser.parse_args(arguments)
-    settings, counts = experiment.settings(SETTINGS, given), QUICK_COUNTS if given.quick else COUNTS
-    training, validation, test = experiment.corpora(given) or [made(count, seed) for seed, count in enumerate(counts)]
-    source, target = (Vocabulary(lines) for lines in training)
-    pairs = [Pairs(source.encode(part[0]), target.encode(part[1])) for part in (training, validation)]
-
-    def run(kind: str, folder: Path) -> list[experiment.Row]:
-        encoder = ENCODERS[given.encoder](len(source), settings.width, settings.dropout)
-        # Large scores would drown the chain's preference for neighbours before it has been learned.
-        model = EncoderDecoder(encoder, KINDS[kind], len(target), settings.width, settings.dropout, bounded=True)
-        cost, sources = train(model, pairs[0], pairs[1], settings, folder), source.encode(test[0])
-        found = target.decode(generate(model, sources, [max(map(len, pairs[0].targets))] * len(sources)))
-        experiment.write_lines(folder / "test.txt", found)
-        weights = weights_of(model, sources[:MOST_WEIGHED], target.encode(found[:MOST_WEIGHED]))[
-            :, 0
-        ]  # For the answer's first token.
-        draw_weights(folder / "weights.png", weights[:1], [" ".join(found[0])], test[0][0], ("Answer", "Source"))
-        row = {"Attention": kind}
-        if test[1]:
-            right = [ours == theirs for ours, theirs in zip(found, test[1], strict=True)]
-            shares = [own[span_of(*pair)].sum() / own.sum() for own, *pair in zip(weights, *test, strict=False)]
-            row |= {"Accuracy": f"{np.mean(right):.1%}", "Weight on the span": f"{np.mean(shares):.1%}"}
-        return [row | experiment.cost_cells(cost)]
-
-    experiment.run_each(given, run)
+    arguments = parser.parse_args(argv)
+    settings = options.read_settings(arguments, SETTINGS)
+    corpora = options.read_corpora(arguments)
+    if corpora is None:
+        sizes = QUICK_SIZES if arguments.quick else SIZES
+        corpora = [synthetic_corpus(size, seed) for seed, size in enumerate(sizes)]
+    data = TextData(corpora)
+    experiment.run_each_kind(arguments, partial(run, data=data, settings=settings, encoder_name=arguments.encoder))
 
 
 if __name__ == "__main__":
-    experiment.as_command(main)
+    experiment.run_as_command(main)

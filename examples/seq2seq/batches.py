@@ -1,8 +1,9 @@
 """Pairs of a source and a target, in padded batches of similar length."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -10,71 +11,111 @@ import tensorflow as tf
 
 from seq2seq.text import PAD, START
 
-# Pairs are padded to the lengths below which these shares of them lie. XLA compiles for each, so it gets few.
-FEW_SHAPES = (0.3, 0.6, 0.85, 0.98, 1.0)
-MANY_SHAPES = (*np.linspace(0.05, 0.95, 19), 0.98, 0.995, 1.0)
+# The quantiles of length at which one bucket of pairs ends and the next begins. XLA compiles once for each bucket.
+FEW_BUCKETS = (0.3, 0.6, 0.85, 0.98, 1.0)
+MANY_BUCKETS = (*np.linspace(0.05, 0.95, 19), 0.98, 0.995, 1.0)
+
+# As `fit` takes it: (sources, the decoder's inputs), the targets, and a weight for each target token.
+Batch = tuple[tuple[np.ndarray, np.ndarray], np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """A source is codes or a picture. A target is codes that end with END."""
+    """A source is token ids or a picture. A target is token ids that end with END."""
 
     sources: Sequence[np.ndarray]
     targets: Sequence[np.ndarray]
 
 
-def padded(rows: Sequence[np.ndarray], length: int | None = None) -> np.ndarray:
-    return np.stack(rows) if rows[0].ndim > 1 else keras.utils.pad_sequences(rows, length, padding="post", value=PAD)
+class Bucket(NamedTuple):
+    """The numbers of the pairs that are padded to the same lengths."""
+
+    rows: np.ndarray
+    source_length: int
+    target_length: int
 
 
-def shifted(targets: np.ndarray) -> np.ndarray:
-    """What the decoder reads in order to write these."""
-    return np.where(targets == PAD, PAD, np.pad(targets, ((0, 0), (1, 0)), constant_values=START)[:, :-1])
+class BatchPlan(NamedTuple):
+    """The pairs of one batch. A repeat only fills the batch up, and gets no weight."""
+
+    bucket: Bucket
+    rows: np.ndarray
+    is_repeat: np.ndarray
+
+
+def stack_padded(rows: Sequence[np.ndarray], length: int | None = None) -> np.ndarray:
+    """Pictures are stacked as they are, and token ids padded to `length` or else to the longest."""
+    if _is_picture(rows[0]):
+        return np.stack(rows)
+    return keras.utils.pad_sequences(rows, length, padding="post", value=PAD)
+
+
+def decoder_inputs(targets: np.ndarray) -> np.ndarray:
+    """What the decoder reads in order to write these: START, and then each token one step late."""
+    shifted = np.insert(targets[:, :-1], 0, START, axis=1)
+    return np.where(targets == PAD, PAD, shifted)
 
 
 class Batches:
-    """Each has about `tokens` target tokens. `shuffle` draws an epoch's order."""
+    """Batches of about `batch_tokens` target tokens each. `shuffle` draws an epoch's order."""
 
-    def __init__(self, pairs: Pairs, tokens: int, few_shapes: bool = False) -> None:
+    def __init__(self, pairs: Pairs, batch_tokens: int, few_buckets: bool = False) -> None:
         self.pairs = pairs
-        sides = (pairs.sources, pairs.targets)
-        lengths = np.array([[len(row) if row.ndim == 1 else 0 for row in side] for side in sides]).T
-        longest = lengths.max(axis=1)
-        limits = np.quantile(longest, FEW_SHAPES if few_shapes else MANY_SHAPES, method="higher")
-        group = np.searchsorted(limits, longest)
-        self.groups = []
-        for rows in (np.flatnonzero(group == number) for number in np.unique(group)):
-            shape = lengths[rows].max(axis=0)
-            count = min(-(-len(rows) * shape[1] // tokens), len(rows))
-            self.groups.append((rows, shape, count, -(-len(rows) // count)))
+        self.batch_tokens = batch_tokens
+        self.buckets = _buckets(pairs, FEW_BUCKETS if few_buckets else MANY_BUCKETS)
+        self.plans: list[BatchPlan] = []
         self.shuffle(0)
 
     def shuffle(self, *seed: int) -> None:
         random = np.random.default_rng(seed)
-        self.plan = []
-        for rows, shape, count, size in self.groups:
-            # A row that fills up the last batch is a repeat, with no weight.
-            order, weights = np.resize(random.permutation(rows), count * size), np.arange(count * size) < len(rows)
-            self.plan += [(order[at::count], weights[at::count], shape) for at in range(count)]
-        random.shuffle(self.plan)
+        self.plans = []
+        for bucket in self.buckets:
+            n_pairs = len(bucket.rows)
+            n_batches = min(math.ceil(n_pairs * bucket.target_length / self.batch_tokens), n_pairs)
+            n_slots = n_batches * math.ceil(n_pairs / n_batches)  # All of a bucket's batches have one size.
+            rows = np.resize(random.permutation(bucket.rows), n_slots)
+            is_repeat = np.arange(n_slots) >= n_pairs
+            for first in range(n_batches):
+                self.plans.append(BatchPlan(bucket, rows[first::n_batches], is_repeat[first::n_batches]))
+        random.shuffle(self.plans)
 
     def dataset(self) -> tf.data.Dataset:
         """With the lengths left open. Keras would take them for fixed whenever the first two batches agree."""
 
-        def spec(array: np.ndarray) -> tf.TensorSpec:
-            return tf.TensorSpec((None, *array.shape[1:]) if array.ndim > 2 else (None, None), array.dtype)
+        def open_spec(array: np.ndarray) -> tf.TensorSpec:
+            shape = (None, *array.shape[1:]) if _is_picture(array[0]) else (None, None)
+            return tf.TensorSpec(shape, array.dtype)
 
-        batches = tf.data.Dataset.from_generator(self.__iter__, output_signature=tf.nest.map_structure(spec, self[0]))
-        return batches.apply(tf.data.experimental.assert_cardinality(len(self)))
+        signature = tf.nest.map_structure(open_spec, self[0])
+        dataset = tf.data.Dataset.from_generator(self.__iter__, output_signature=signature)
+        return dataset.apply(tf.data.experimental.assert_cardinality(len(self)))
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Batch]:
         return (self[index] for index in range(len(self)))
 
     def __len__(self) -> int:
-        return len(self.plan)
+        return len(self.plans)
 
-    def __getitem__(self, index: int) -> Any:
-        rows, weights, shape = self.plan[index]
-        sources = padded([self.pairs.sources[row] for row in rows], shape[0])
-        targets = padded([self.pairs.targets[row] for row in rows], shape[1])
-        return (sources, shifted(targets)), targets, ((targets != PAD) & weights[:, None]).astype("float32")
+    def __getitem__(self, index: int) -> Batch:
+        bucket, rows, is_repeat = self.plans[index]
+        sources = stack_padded([self.pairs.sources[row] for row in rows], bucket.source_length)
+        targets = stack_padded([self.pairs.targets[row] for row in rows], bucket.target_length)
+        weights = (targets != PAD) & ~is_repeat[:, None]
+        return (sources, decoder_inputs(targets)), targets, weights.astype("float32")
+
+
+def _is_picture(source: np.ndarray) -> bool:
+    return source.ndim > 1
+
+
+def _buckets(pairs: Pairs, quantiles: Sequence[float]) -> list[Bucket]:
+    """Groups the pairs by the length of their longer side."""
+    source_lengths = np.array([0 if _is_picture(source) else len(source) for source in pairs.sources])
+    target_lengths = np.array([len(target) for target in pairs.targets])
+    lengths = np.maximum(source_lengths, target_lengths)
+    bucket_of_pair = np.searchsorted(np.quantile(lengths, quantiles, method="higher"), lengths)
+    buckets = []
+    for number in np.unique(bucket_of_pair):
+        rows = np.flatnonzero(bucket_of_pair == number)
+        buckets.append(Bucket(rows, source_lengths[rows].max(), target_lengths[rows].max()))
+    return buckets

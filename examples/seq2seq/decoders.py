@@ -1,17 +1,16 @@
-"""Decoders. `start` gives a first state, and a call reads more words: all in training, and one in the search.
+"""Decoders. `initial_state` gives a first state, and a call reads more words: all in training, and one in the search.
 
-A call returns a vector for each word, the next state, and the weights over the memory if it has any.
+A call takes the embedded words, the encoder's memory, a mask for each of the two, and the state. It returns a vector
+for each word, the next state, and the attention weights over the memory if it has any.
 """
 
-from typing import Any
-
+import tensorflow as tf
 from keras import layers, ops
 
 from samv_keras import attention
-from samv_keras.masking import Tensor
 from seq2seq.encoders import HEADS
 
-# The distribution and the score of each kind. With "none", the context is always the memory's mean.
+# The distribution and the score of each kind of attention. With "none", the context is always the memory's mean.
 KINDS = {
     "additive": ("softmax", "additive"),
     "multiplicative": ("softmax", "multiplicative"),
@@ -20,31 +19,50 @@ KINDS = {
     "hard": ("reinforce", "additive"),
 }
 
-Decoded = tuple[Tensor, list[Tensor], Tensor | None]
+State = list[tf.Tensor]
+DecoderOutput = tuple[tf.Tensor, State, tf.Tensor | None]
 
 
 class Recurrent(layers.Layer):
     """tanh(U [context; state]). The context is not fed back, so that all words can attend at once."""
 
-    def __init__(self, kind: str, width: int, dropout: float, lstm: bool = False, **scores: Any) -> None:
+    def __init__(self, kind: str, width: int, dropout: float, lstm: bool = False, **attention_options: bool) -> None:
         super().__init__()
-        self.rnn = (layers.LSTM if lstm else layers.GRU)(width, return_sequences=True, return_state=True)
+        rnn_class = layers.LSTM if lstm else layers.GRU
+        self.rnn = rnn_class(width, return_sequences=True, return_state=True)
         self.first_state = [layers.Dense(width, "tanh") for _ in self.rnn.state_size]
-        self.attend = None if kind == "none" else attention.Attention(*KINDS[kind], **scores)
-        self.mix, self.drop = layers.Dense(width, "tanh", use_bias=False), layers.Dropout(dropout)
+        self.attend = None if kind == "none" else attention.Attention(*KINDS[kind], **attention_options)
+        self.mix = layers.Dense(width, "tanh", use_bias=False)
+        self.drop = layers.Dropout(dropout)
 
-    def start(self, memory: Tensor, mask: Tensor) -> list[Tensor]:
-        return [layer(_mean(memory, mask)) for layer in self.first_state]
+    def initial_state(self, memory: tf.Tensor, memory_mask: tf.Tensor) -> State:
+        return [projection(_masked_mean(memory, memory_mask)) for projection in self.first_state]
 
-    def call(self, words: Tensor, memory: Tensor, seen: Tensor, real: Tensor, state: Any, training: bool) -> Decoded:
+    def call(
+        self,
+        words: tf.Tensor,
+        memory: tf.Tensor,
+        word_mask: tf.Tensor,
+        memory_mask: tf.Tensor,
+        state: State,
+        training: bool,
+    ) -> DecoderOutput:
         queries, *state = self.rnn(self.drop(words, training=training), initial_state=state)
         if self.attend is None:
-            context, weights = ops.ones_like(queries[:, :, :1]) * _mean(memory, seen)[:, None], None
+            once_per_word = ops.ones_like(queries[:, :, :1])
+            context = once_per_word * _masked_mean(memory, memory_mask)[:, None]
+            weights = None
         else:
             context, weights = self.attend(
-                queries, memory, query_mask=real, value_mask=seen, return_attention_scores=True, training=training
+                queries,
+                memory,
+                query_mask=word_mask,
+                value_mask=memory_mask,
+                return_attention_scores=True,
+                training=training,
             )
-        return self.drop(self.mix(ops.concatenate([context, queries], axis=2)), training=training), state, weights
+        outputs = self.mix(ops.concatenate([context, queries], axis=2))
+        return self.drop(outputs, training=training), state, weights
 
 
 class Transformer(layers.Layer):
@@ -52,23 +70,36 @@ class Transformer(layers.Layer):
 
     def __init__(self, width: int, dropout: float, blocks: int = 2) -> None:
         super().__init__()
-        self.width, self.positions, self.drop = width, attention.SinusoidalPositions(), layers.Dropout(dropout)
+        self.width = width
+        self.positions = attention.SinusoidalPositions()
+        self.drop = layers.Dropout(dropout)
         self.blocks = [
             attention.TransformerDecoder(HEADS, 2 * width, dropout=dropout, norm_first=True) for _ in range(blocks)
         ]
         self.norm = layers.LayerNormalization()
 
-    def start(self, memory: Tensor, mask: Tensor) -> list[Tensor]:
-        return [ops.zeros((ops.shape(memory)[0], 0, self.width), memory.dtype)]
+    def initial_state(self, memory: tf.Tensor, memory_mask: tf.Tensor) -> State:
+        batch_size = ops.shape(memory)[0]
+        return [ops.zeros((batch_size, 0, self.width), memory.dtype)]
 
-    def call(self, words: Tensor, memory: Tensor, seen: Tensor, real: Tensor, state: Any, training: bool) -> Decoded:
-        so_far = ops.concatenate([state[0], words], axis=1)
-        x = self.drop(self.positions(so_far), training=training)
-        for block in self.blocks:
-            x = block(x, memory, memory_mask=seen, training=training)
-        return self.norm(x[:, ops.shape(state[0])[1] :]), [so_far], None
+    def call(
+        self,
+        words: tf.Tensor,
+        memory: tf.Tensor,
+        word_mask: tf.Tensor,
+        memory_mask: tf.Tensor,
+        state: State,
+        training: bool,
+    ) -> DecoderOutput:
+        (earlier_words,) = state
+        all_words = ops.concatenate([earlier_words, words], axis=1)
+        x = self.drop(self.positions(all_words), training=training)
+        for block in self.blocks:  # Each is causal, so the padding at the end needs no mask.
+            x = block(x, memory, memory_mask=memory_mask, training=training)
+        n_earlier = ops.shape(earlier_words)[1]
+        return self.norm(x[:, n_earlier:]), [all_words], None
 
 
-def _mean(memory: Tensor, mask: Tensor) -> Tensor:
-    shares = ops.cast(mask, memory.dtype)[:, :, None]
-    return ops.sum(memory * shares, axis=1) / ops.sum(shares, axis=1)
+def _masked_mean(memory: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    weights = ops.cast(mask, memory.dtype)[:, :, None]
+    return ops.sum(memory * weights, axis=1) / ops.sum(weights, axis=1)

@@ -4,42 +4,45 @@ import keras
 from keras import layers, ops
 
 from samv_keras import attention
-from samv_keras.masking import Tensor
 from seq2seq.text import PAD
 
 HEADS = 4
 
 
-def bag(vocabulary: int, width: int, dropout: float = 0.0) -> keras.Model:
-    """Each step knows its own token and nothing else, not even its place."""
-    tokens, mask, words = _embedded(vocabulary, width)
+def bag(vocabulary_size: int, width: int, dropout: float = 0.0) -> keras.Model:
+    """Each step knows its own token and nothing else, not even its position."""
+    tokens, mask, words = _embedded_input(vocabulary_size, width)
     return keras.Model(tokens, {"memory": layers.Dropout(dropout)(words), "mask": mask})
 
 
-def recurrent(vocabulary: int, width: int, dropout: float = 0.0) -> keras.Model:
-    tokens, mask, words = _embedded(vocabulary, width)
-    states = layers.Bidirectional(layers.GRU(width // 2, return_sequences=True))(
-        layers.Dropout(dropout)(words), mask=mask
-    )
+def recurrent(vocabulary_size: int, width: int, dropout: float = 0.0) -> keras.Model:
+    """A bidirectional GRU, with a residual connection."""
+    tokens, mask, words = _embedded_input(vocabulary_size, width)
+    rnn = layers.Bidirectional(layers.GRU(width // 2, return_sequences=True))
+    states = rnn(layers.Dropout(dropout)(words), mask=mask)
     return keras.Model(tokens, {"memory": states + words, "mask": mask})
 
 
-def transformer(vocabulary: int, width: int, dropout: float = 0.0, blocks: int = 2) -> keras.Model:
-    tokens, mask, words = _embedded(vocabulary, width)
+def transformer(vocabulary_size: int, width: int, dropout: float = 0.0, blocks: int = 2) -> keras.Model:
+    tokens, mask, words = _embedded_input(vocabulary_size, width)
     x = layers.Dropout(dropout)(attention.SinusoidalPositions()(words, mask=mask))
     for _ in range(blocks):
         x = attention.TransformerEncoder(HEADS, 2 * width, dropout=dropout, norm_first=True)(x, mask=mask)
     return keras.Model(tokens, {"memory": layers.LayerNormalization()(x), "mask": mask})
 
 
-def parents(vocabulary: int, width: int, distribution: str) -> keras.Model:
-    """Each token beside its soft parent. The LSTM's states only choose the parents, and are not in the memory."""
-    tokens, mask, words = _embedded(vocabulary, width)
+def parents(vocabulary_size: int, width: int, distribution: str) -> keras.Model:
+    """Each token beside its soft parent. The LSTM's states only choose the parents, and are not in the memory.
+
+    A third output, "parent_weights", is (batch, token, parent).
+    """
+    tokens, mask, words = _embedded_input(vocabulary_size, width)
     states = layers.Bidirectional(layers.LSTM(width, return_sequences=True))(words, mask=mask)
-    found, heads = attention.Attention(distribution, units=width)(
+    soft_parents, weights = attention.Attention(distribution, units=width)(
         states, words, states, query_mask=mask, value_mask=mask, return_attention_scores=True
     )
-    return keras.Model(tokens, {"memory": ops.concatenate([words, found], axis=2), "mask": mask, "heads": heads})
+    memory = ops.concatenate([words, soft_parents], axis=2)
+    return keras.Model(tokens, {"memory": memory, "mask": mask, "parent_weights": weights})
 
 
 def grid(side: int, width: int, dropout: float = 0.0) -> keras.Model:
@@ -48,18 +51,24 @@ def grid(side: int, width: int, dropout: float = 0.0) -> keras.Model:
     x = layers.Rescaling(1 / 64, -2, dtype="float32")(pixels)
     x = layers.RandomTranslation(0.1, 0.1, dtype="float32")(layers.RandomFlip(dtype="float32")(x))
     for filters, stride in ((width // 4, 2), (width // 2, 2), (width // 2, 1), (width, 2), (width, 1)):
-        x = layers.Conv2D(filters, 3, stride, "same", use_bias=False)(x)
+        x = layers.Conv2D(filters, 3, strides=stride, padding="same", use_bias=False)(x)
         x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
     memory = layers.Dropout(dropout)(layers.Reshape((-1, width))(x))
     return keras.Model(pixels, {"memory": memory, "mask": ops.ones_like(memory[:, :, 0], dtype="bool")})
 
 
-def embedding(vocabulary: int, width: int) -> layers.ReversibleEmbedding:
-    """Its rows have about unit length. Times the root of the width, they match the position code."""
-    start, dtype = keras.initializers.RandomNormal(stddev=width**-0.5), keras.config.dtype_policy().compute_dtype
-    return layers.ReversibleEmbedding(vocabulary, width, embeddings_initializer=start, reverse_dtype=dtype)
+def embedding(vocabulary_size: int, width: int) -> layers.ReversibleEmbedding:
+    """Its rows have about unit length. Times the root of the width, they match the position encoding."""
+    return layers.ReversibleEmbedding(
+        vocabulary_size,
+        width,
+        embeddings_initializer=keras.initializers.RandomNormal(stddev=width**-0.5),
+        reverse_dtype=keras.config.dtype_policy().compute_dtype,
+    )
 
 
-def _embedded(vocabulary: int, width: int) -> tuple[Tensor, Tensor, Tensor]:
+def _embedded_input(vocabulary_size: int, width: int) -> tuple[keras.KerasTensor, keras.KerasTensor, keras.KerasTensor]:
+    """An input of token ids, its mask, and its embeddings."""
     tokens = keras.Input((None,), dtype="int32")
-    return tokens, ops.not_equal(tokens, PAD), embedding(vocabulary, width)(tokens) * width**0.5
+    mask = ops.not_equal(tokens, PAD)
+    return tokens, mask, embedding(vocabulary_size, width)(tokens) * width**0.5

@@ -1,10 +1,11 @@
 """The encoder-decoder."""
 
 import keras
+import tensorflow as tf
 from keras import ops
 
-from samv_keras.masking import Tensor
 from seq2seq import decoders, encoders
+from seq2seq.decoders import DecoderOutput, State
 from seq2seq.text import PAD
 
 
@@ -14,34 +15,48 @@ class EncoderDecoder(keras.Model):
     Args:
         encoder: One of `encoders`, or any Keras model with the same outputs.
         attention: "none", one of `decoders.KINDS`, or "transformer" for that decoder.
-        vocabulary: The number of target tokens. One table embeds them and scores them.
+        vocabulary_size: The number of target tokens. One table embeds them and scores them.
         options: Of the recurrent decoder: `lstm` in place of its GRU, and any of `Attention`, such as `bounded`.
     """
 
     def __init__(
-        self, encoder: keras.Model, attention: str, vocabulary: int, width: int, dropout: float = 0, **options: bool
+        self,
+        encoder: keras.Model,
+        attention: str,
+        vocabulary_size: int,
+        width: int,
+        dropout: float = 0,
+        **options: bool,
     ) -> None:
         super().__init__()
-        self.encoder, self.attention, self.width = encoder, attention, width
-        self.table = encoders.embedding(vocabulary, width)
-        self.bias = self.add_weight(name="bias", shape=(vocabulary,), initializer="zeros")
+        self.encoder = encoder
+        self.attention = attention
+        self.width = width
+        self.table = encoders.embedding(vocabulary_size, width)
+        self.bias = self.add_weight(name="bias", shape=(vocabulary_size,), initializer="zeros")
         if attention == "transformer":
             self.decoder = decoders.Transformer(width, dropout)
         else:
             self.decoder = decoders.Recurrent(attention, width, dropout, **options)
 
-    def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
+    def call(self, inputs: tuple[tf.Tensor, tf.Tensor], training: bool = False) -> tf.Tensor:
         source, tokens = inputs
-        return self.advance(tokens, self.begin(source, training), training)[0]
+        logits, _, _ = self.decode(tokens, self.encode(source, training), training)
+        return logits
 
-    def begin(self, source: Tensor, training: bool = False) -> list[Tensor]:
-        """The state before the first token. Each part has the batch as its first axis."""
-        encoded = self.encoder(source, training=training)
-        return [encoded["memory"], encoded["mask"], *self.decoder.start(encoded["memory"], encoded["mask"])]
+    def encode(self, source: tf.Tensor, training: bool = False) -> State:
+        """The state before the first token: the memory, its mask, and the decoder's. The batch is the first axis."""
+        outputs = self.encoder(source, training=training)
+        memory, memory_mask = outputs["memory"], outputs["mask"]
+        return [memory, memory_mask, *self.decoder.initial_state(memory, memory_mask)]
 
-    def advance(self, tokens: Tensor, state: list[Tensor], training: bool = False) -> decoders.Decoded:
-        """The logits after each of these tokens, the state after the last, and the attention's weights."""
-        memory, seen, *own = state
-        words, real = self.table(tokens) * self.width**0.5, ops.not_equal(tokens, PAD)
-        vectors, own, weights = self.decoder(words, memory, seen, real, own, training=training)
-        return self.table(vectors, reverse=True) + ops.cast(self.bias, vectors.dtype), [memory, seen, *own], weights
+    def decode(self, tokens: tf.Tensor, state: State, training: bool = False) -> DecoderOutput:
+        """The logits after each of these tokens, the state after the last, and the attention weights."""
+        memory, memory_mask, *decoder_state = state
+        words = self.table(tokens) * self.width**0.5
+        word_mask = ops.not_equal(tokens, PAD)
+        vectors, decoder_state, weights = self.decoder(
+            words, memory, word_mask, memory_mask, decoder_state, training=training
+        )
+        logits = self.table(vectors, reverse=True) + ops.cast(self.bias, vectors.dtype)
+        return logits, [memory, memory_mask, *decoder_state], weights

@@ -8,89 +8,156 @@ import json
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
-Schema = Mapping[str, Any]
-Inputs = dict[str, np.ndarray]
-UNSEEN = -1
+MISSING_WORDS = ["", "NA", "N/A", "NaN", "nan", "null", "NULL"]
+UNSEEN_CATEGORY = -1
+
+Arrays = dict[str, np.ndarray]
+Predict = Callable[[Arrays], Mapping[str, npt.ArrayLike]]  # The signature `masked`, for one batch.
 
 
-def parser_for(description: str | None) -> argparse.ArgumentParser:
+class ViewSchema(TypedDict):
+    name: str
+    input: str  # Its name in a signature.
+    width: int
+    columns: list[str] | None
+    categories: dict[str, list[str]]
+    kind: NotRequired[str]  # A table has none.
+    steps: NotRequired[int]  # Of a sequence, or of tokens.
+    size: NotRequired[list[int]]  # Of an image.
+
+
+class Schema(TypedDict):
+    """A classifier has `classes`, and a regression `targets`."""
+
+    views: list[ViewSchema]
+    classes: NotRequired[list[str | float]]
+    targets: NotRequired[list[str]]
+
+
+def make_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("tables", nargs="*", type=Path, help="CSV or NPY files named after the views, or one CSV file")
-    parser.add_argument("--id", help="the column with the samples' ids, by which the tables are joined")
-    parser.add_argument(
-        "--batch-size", type=int, default=32, help="rows a request; at most the server's max_batch_size"
-    )
+    add = parser.add_argument
+    add("tables", nargs="*", type=Path, help="CSV or NPY files named after the views, or one CSV file")
+    add("--id", help="the column with the samples' ids, by which the tables are joined")
+    add("--batch-size", type=int, default=32, help="rows a request; at most the server's max_batch_size")
     return parser
 
 
-def read_inputs(schema: Schema, paths: list[Path], id_column: str | None) -> tuple[list[str], Inputs]:
+def print_predictions(arguments: argparse.Namespace, schema: Schema, predict: Predict) -> None:
+    ids, inputs = read_inputs(schema, arguments.tables, arguments.id)
+    for start in range(0, len(ids), arguments.batch_size):
+        rows = slice(start, start + arguments.batch_size)
+        batch = {name: values[rows] for name, values in inputs.items()}
+        outputs = {name: np.asarray(values) for name, values in predict(batch).items()}
+        for row, sample_id in enumerate(ids[rows]):
+            print(json.dumps({"id": sample_id, **_prediction(schema, outputs, row)}))
+
+
+def run_as_command(main: Callable[[], None], *other_errors: type[Exception]) -> None:
+    """Ends with one line and no traceback on a bad input, a failed connection, or one of `other_errors`."""
+    try:
+        main()
+    except (ValueError, OSError, *other_errors) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def read_inputs(schema: Schema, paths: list[Path], id_column: str | None) -> tuple[list[str], Arrays]:
     """The samples' ids, and the inputs of the signature `masked`. A view that a sample lacks is absent."""
     if not paths:
         raise ValueError("Name at least one table.")
-    arrays = _read_arrays(schema, [path for path in paths if path.suffix == ".npy"], id_column)
-    tables = _read_tables(schema, [path for path in paths if path.suffix != ".npy"], id_column)
-    if id_column is None and len({len(table) for table in (*tables.values(), *arrays.values())}) > 1:
-        raise ValueError("The tables differ in length. Name their id column with --id.")
-    indexes = [*(table.index for table in tables.values()), *(range(len(array)) for array in arrays.values())]
-    ids = list(dict.fromkeys(sample for index in indexes for sample in index))
-    inputs, present = {}, []
-    for view in schema["views"]:
-        table = tables.get(view["name"])
-        values = arrays.get(view["name"]) if table is None else _values(view, table.reindex(ids))
-        values = np.full((len(ids), *_shape(view, steps=1)), np.nan) if values is None else values
-        present.append(np.asarray(~np.isnan(values.reshape(len(ids), -1)).all(axis=1)))
-        # Zeros in an absent view, since strict JSON has no NaN. A lone missing value or padding still needs one.
-        inputs[view["input"]] = np.where(present[-1], values.T, 0).T.astype("float32")
-    return [str(sample) for sample in ids], {**inputs, "present": np.stack(present, axis=1).astype("float32")}
-
-
-def _shape(view: Schema, steps: int) -> tuple[int, ...]:
-    return (*([steps] if "steps" in view else view.get("size", [])), view["width"])
-
-
-def _read_arrays(schema: Schema, paths: list[Path], id_column: str | None) -> Inputs:
-    """Sequences and images, as the signature takes them."""
-    views, arrays = {view["name"]: view for view in schema["views"]}, {}
-    for path in paths:
-        if id_column is not None or path.stem not in views:
-            raise ValueError(f"{path} must be named after one of {list(views)}. It has no ids, so leave out --id.")
-        arrays[path.stem] = values = np.load(path).astype("float32")
-        if values.ndim < 2 or values.shape[1:] != _shape(views[path.stem], values.shape[1]):
-            raise ValueError(f"{path} has shape {values.shape}, but the view is {views[path.stem]}"[:300])
-    return arrays
-
-
-def _read_tables(schema: Schema, paths: list[Path], id_column: str | None) -> dict[str, pd.DataFrame]:
     views = {view["name"]: view for view in schema["views"]}
-    tables: dict[str, pd.DataFrame] = {}
+    arrays = {path.stem: _read_array(views, path, id_column) for path in paths if path.suffix == ".npy"}
+    tables = _read_tables(views, [path for path in paths if path.suffix != ".npy"], id_column)
+    ids = _sample_ids(tables, arrays, id_column)
+
+    inputs = {}
+    presence_by_view = []
+    for name, view in views.items():
+        if name in tables:
+            values = _table_values(view, tables[name].reindex(ids))
+        elif name in arrays:
+            values = arrays[name]
+        else:
+            values = np.full((len(ids), *_sample_shape(view, steps=1)), np.nan, "float32")
+        is_present = ~np.isnan(values.reshape(len(ids), -1)).all(axis=1)
+        # An absent view is sent as zeros, since strict JSON has no NaN. A lone missing value or padding needs one.
+        inputs[view["input"]] = values.copy()
+        inputs[view["input"]][~is_present] = 0
+        presence_by_view.append(is_present)
+    inputs["present"] = np.stack(presence_by_view, axis=1).astype("float32")
+    return [str(sample_id) for sample_id in ids], inputs
+
+
+def _sample_ids(tables: dict[str, pd.DataFrame], arrays: Arrays, id_column: str | None) -> list[str] | list[int]:
+    """Every id that is in some table, in the order of first appearance. With no id column, the row numbers."""
+    if id_column is not None:
+        return list(dict.fromkeys(sample_id for table in tables.values() for sample_id in table.index))
+    lengths = {len(rows) for rows in (*tables.values(), *arrays.values())}
+    if len(lengths) > 1:
+        raise ValueError("The tables differ in length. Name their id column with --id.")
+    return list(range(lengths.pop()))
+
+
+def _sample_shape(view: ViewSchema, steps: int) -> tuple[int, ...]:
+    if "steps" in view:
+        return steps, view["width"]
+    return *view.get("size", []), view["width"]
+
+
+def _read_array(views: dict[str, ViewSchema], path: Path, id_column: str | None) -> np.ndarray:
+    """A sequence or an image, as the signature takes it."""
+    if id_column is not None or path.stem not in views:
+        raise ValueError(f"{path} must be named after one of {list(views)}. It has no ids, so leave out --id.")
+    values = np.load(path).astype("float32")
+    if values.ndim < 2 or values.shape[1:] != _sample_shape(views[path.stem], steps=values.shape[1]):
+        raise ValueError(f"{path} has shape {values.shape}, but the view is {views[path.stem]}"[:300])
+    return values
+
+
+def _read_tables(views: dict[str, ViewSchema], paths: list[Path], id_column: str | None) -> dict[str, pd.DataFrame]:
+    """Each view's table. A lone file that is not named after a view serves every view whose columns it has."""
+    tables = {}
     for path in paths:
-        has_header = id_column is not None or path.stem not in views or views[path.stem]["columns"]
-        table = pd.read_csv(path, dtype=str, header=0 if has_header else None, keep_default_na=False)
-        if id_column is not None:
-            if id_column not in table or table[id_column].duplicated().any():
-                raise ValueError(f"{path} needs a column {id_column!r} with one id a sample.")
-            table = table.set_index(id_column)
-        held = [name for name, view in views.items() if view["columns"] and set(view["columns"]) <= set(table)]
-        if path.stem not in views and (len(paths) > 1 or not held):
+        if path.stem in views:
+            has_header = id_column is not None or bool(views[path.stem]["columns"])
+            tables[path.stem] = _read_csv(path, has_header, id_column)
+            continue
+        table = _read_csv(path, True, id_column)
+        covered = [name for name, view in views.items() if view["columns"] and set(view["columns"]) <= set(table)]
+        if len(paths) > 1 or not covered:
             raise ValueError(f"{path} is not named after one of the views {list(views)}, and does not hold them all.")
-        tables |= dict.fromkeys([path.stem] if path.stem in views else held, table)
-    if id_column is None and len(paths) > 1 and (unused := _shared_unused_columns(views, tables)):
-        raise ValueError(f"Every table has the column {unused[0]!r}. Pass --id {unused[0]}, or delete the column.")
+        tables = dict.fromkeys(covered, table)
+    if id_column is None and len(paths) > 1:
+        _refuse_unnamed_ids(views, tables)
     return tables
 
 
-def _shared_unused_columns(views: Mapping[str, Any], tables: dict[str, pd.DataFrame]) -> list[str]:
-    """Most likely ids, in which case joining by row order would be a silent mistake."""
-    unused = [set(table) - set(views[name]["columns"] or table) for name, table in tables.items()]
-    return sorted(set.intersection(*unused))
+def _read_csv(path: Path, has_header: bool, id_column: str | None) -> pd.DataFrame:
+    table = pd.read_csv(path, dtype=str, header=0 if has_header else None, keep_default_na=False)
+    if id_column is None:
+        return table
+    if id_column not in table or table[id_column].duplicated().any():
+        raise ValueError(f"{path} needs a column {id_column!r} with one id a sample.")
+    return table.set_index(id_column)
 
 
-def _values(view: Schema, table: pd.DataFrame) -> np.ndarray:
+def _refuse_unnamed_ids(views: dict[str, ViewSchema], tables: dict[str, pd.DataFrame]) -> None:
+    """A column that every table has and no view uses is likely the ids. Joining by row order would be a mistake."""
+    unused_by_table = [set(table) - set(views[name]["columns"] or table) for name, table in tables.items()]
+    if unused_by_all := set.intersection(*unused_by_table):
+        column = min(unused_by_all)
+        raise ValueError(f"Every table has the column {column!r}. Pass --id {column}, or delete the column.")
+
+
+def _table_values(view: ViewSchema, table: pd.DataFrame) -> np.ndarray:
+    """The view's columns in the schema's order, with categories as their codes and NaN for a missing value."""
     if "kind" in view:
         raise ValueError(f"The view {view['name']!r} is no table. Give it as {view['name']}.npy.")
     columns = view["columns"] or list(table)
@@ -99,34 +166,19 @@ def _values(view: Schema, table: pd.DataFrame) -> np.ndarray:
     if len(columns) != view["width"]:
         raise ValueError(f"The view {view['name']!r} must have {view['width']} columns, but has {len(columns)}.")
     cells = table[columns].apply(lambda column: column.str.strip()).astype(object)
-    cells = cells.mask(cells.isin(["", "NA", "N/A", "NaN", "nan", "null", "NULL"]))
+    cells = cells.mask(cells.isin(MISSING_WORDS))
     for column, categories in view["categories"].items():
         codes = pd.Index(categories).get_indexer(cells[column])
-        cells[column] = np.where(cells[column].isna(), np.nan, np.where(codes < 0, UNSEEN, codes))
+        codes[codes < 0] = UNSEEN_CATEGORY
+        cells[column] = np.where(cells[column].isna(), np.nan, codes)
     return cells.to_numpy("float32")
 
 
-def answer(arguments: argparse.Namespace, schema: Schema, predict: Callable[[Inputs], Any]) -> None:
-    """`predict` gives the outputs of `masked`, by name, for one batch of its inputs."""
-    ids, inputs = read_inputs(schema, arguments.tables, arguments.id)
-    for start in range(0, len(ids), arguments.batch_size):
-        rows = slice(start, start + arguments.batch_size)
-        found = predict({name: values[rows] for name, values in inputs.items()})
-        for at, sample in enumerate(ids[rows]):
-            print(json.dumps({"id": sample, **_line(schema, {name: np.asarray(found[name][at]) for name in found})}))
-
-
-def _line(schema: Schema, outputs: Inputs) -> dict[str, Any]:
+def _prediction(schema: Schema, outputs: Arrays, row: int) -> dict[str, object]:
     if "targets" in schema:
-        return {"predictions": dict(zip(schema["targets"], outputs["predictions"].tolist(), strict=True))}
+        return {"predictions": dict(zip(schema["targets"], outputs["predictions"][row].tolist(), strict=True))}
     classes = [str(label) for label in schema["classes"]]
-    probabilities = dict(zip(classes, outputs["probabilities"].tolist(), strict=True))
-    return {"prediction": classes[outputs["class_id"]], "probabilities": probabilities}  # It heeds the threshold.
-
-
-def run(main: Callable[[], None], also: type[Exception] = ValueError) -> None:
-    try:
-        main()
-    except (ValueError, OSError, also) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+    return {
+        "prediction": classes[outputs["class_id"][row]],  # Unlike the largest probability, it follows the threshold.
+        "probabilities": dict(zip(classes, outputs["probabilities"][row].tolist(), strict=True)),
+    }

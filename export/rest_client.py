@@ -3,52 +3,56 @@
 import json
 import urllib.error
 import urllib.request
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from client import answer, parser_for, run
+from client import Arrays, make_parser, print_predictions, run_as_command
+
+TIMEOUT_SECONDS = 60
 
 
-def post(url: str, body: dict[str, Any]) -> Any:
+def post(url: str, body: Mapping[str, object], only_output: str = "predictions") -> Arrays:
+    """A signature's outputs by name. The server leaves out the name if there is one output, so it is `only_output`."""
     request = urllib.request.Request(f"{url}:predict", json.dumps(body).encode(), {"Content-Type": "application/json"})
     try:
-        with urllib.request.urlopen(request, timeout=60) as response:
-            return json.load(response)["outputs"]
+        with urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS) as response:
+            outputs = json.load(response)["outputs"]
     except urllib.error.HTTPError as error:
         raise OSError(f"The server answered {error.code}: {error.read().decode(errors='replace')}") from None
-
-
-def named(outputs: Any) -> dict[str, Any]:
-    """The server gives a signature's only output without its name. That is a regression with no attention."""
-    return outputs if isinstance(outputs, dict) else {"predictions": outputs}
+    if not isinstance(outputs, dict):
+        outputs = {only_output: outputs}
+    return {name: np.array(values) for name, values in outputs.items()}
 
 
 def smoke_test(url: str, path: Path) -> None:
-    test = json.loads(path.read_bytes())
-    outputs = named(post(url, test.pop("request")))
-    ((name, wanted),) = test.items()
-    found = np.array(outputs.get(name))
-    if found.shape != np.shape(wanted) or not np.allclose(found, wanted, atol=1e-4):
-        raise ValueError(f"The server gave {found.tolist()}, and this version gives {wanted}.")
+    """The file holds a "request", and one of its outputs as the exported version gave it."""
+    stored = json.loads(path.read_bytes())
+    outputs = post(url, stored.pop("request"))
+    ((name, expected),) = stored.items()
+    received = np.array(outputs.get(name))
+    if received.shape != np.shape(expected) or not np.allclose(received, expected, atol=1e-4):
+        raise ValueError(f"The server gave {received.tolist()}, and this version gives {expected}.")
     print("The server answers as this version does.")
 
 
 def main() -> None:
-    parser = parser_for(__doc__)
+    parser = make_parser(__doc__)
     parser.add_argument("--url", default="http://localhost:8501/v1/models/samv", help="may end in /versions/N")
     parser.add_argument("--smoke-test", type=Path, help="a version's assets.extra/smoke_test.json")
     arguments = parser.parse_args()
     if arguments.smoke_test:
-        return smoke_test(arguments.url, arguments.smoke_test)
-    (schema,) = post(arguments.url, {"signature_name": "metadata", "inputs": {"request": [0]}})
+        smoke_test(arguments.url, arguments.smoke_test)
+        return
 
-    def predict(inputs: dict[str, np.ndarray]) -> Any:
-        columns = {name: values.tolist() for name, values in inputs.items()}
-        return named(post(arguments.url, {"signature_name": "masked", "inputs": columns}))
+    def predict(inputs: Arrays) -> Arrays:
+        lists = {name: values.tolist() for name, values in inputs.items()}
+        return post(arguments.url, {"signature_name": "masked", "inputs": lists})
 
-    answer(arguments, json.loads(schema), predict)
+    metadata = post(arguments.url, {"signature_name": "metadata", "inputs": {"request": [0]}}, only_output="schema")
+    (schema_json,) = metadata["schema"]
+    print_predictions(arguments, json.loads(schema_json), predict)
 
 
 if __name__ == "__main__":
-    run(main)
+    run_as_command(main)

@@ -10,7 +10,8 @@ import keras_tuner
 
 import samv_keras as samv
 
-if __name__ == "__main__":
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("out", type=Path)
@@ -23,10 +24,23 @@ if __name__ == "__main__":
         hypermodel = samv.SAMVHyperModel(train, arguments.preset, arguments.space, seed=0)
     except samv.InputError as error:
         parser.exit(2, f"Error: {error}\n")
-    folder = {"directory": arguments.out, "project_name": "hyperband"}
-    tuner = keras_tuner.Hyperband(hypermodel, "val_accuracy", arguments.max_epochs, seed=1, **folder)
+
+    tuner = keras_tuner.Hyperband(
+        hypermodel,
+        objective="val_accuracy",
+        max_epochs=arguments.max_epochs,
+        seed=1,
+        directory=arguments.out,
+        project_name="hyperband",
+    )
     tuner.search(train, validation_data=validation, verbose=0)
+
     (model,) = tuner.get_best_models()
     model.save(arguments.out / "model.keras")
+    _, accuracy = model.evaluate(test, verbose=0)
     print("Best:", tuner.get_best_hyperparameters()[0].values)
-    print("Test accuracy:", model.evaluate(test, verbose=0)[1])
+    print("Test accuracy:", accuracy)
+
+
+if __name__ == "__main__":
+    main()

@@ -19,7 +19,10 @@ from benchmarks.speed import TORCH
 
 BATCH_SIZE = 32
 TOKENS = 50
-SCORE_SHAPES = {"chain": [(BATCH_SIZE, TOKENS), (2, 2)], "tree": [(BATCH_SIZE, TOKENS + 1, TOKENS + 1)]}
+SCORE_SHAPES: dict[str, list[tuple[int, ...]]] = {
+    "chain": [(BATCH_SIZE, TOKENS), (2, 2)],
+    "tree": [(BATCH_SIZE, TOKENS + 1, TOKENS + 1)],
+}
 REPEATS = {"chain": 100, "tree": 10}
 ROUNDS = 2  # The two take turns, since a shared machine's speed drifts.
 WARM_UP_REPEATS = 3

@@ -61,9 +61,10 @@ def print_predictions(arguments: argparse.Namespace, schema: Schema, predict: Pr
 
 def run_as_command(main: Callable[[], None], *other_errors: type[Exception]) -> None:
     """Ends with one line and no traceback on a bad input, a failed connection, or one of `other_errors`."""
+    expected_errors = (ValueError, OSError, *other_errors)
     try:
         main()
-    except (ValueError, OSError, *other_errors) as error:
+    except expected_errors as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
 

@@ -26,12 +26,14 @@ DecoderOutput = tuple[tf.Tensor, State, tf.Tensor | None]
 class Recurrent(layers.Layer):
     """tanh(U [context; state]). The context is not fed back, so that all words can attend at once."""
 
-    def __init__(self, kind: str, width: int, dropout: float, lstm: bool = False, **attention_options: bool) -> None:
+    def __init__(
+        self, kind: str, width: int, dropout: float, lstm: bool = False, scaled: bool = False, bounded: bool = False
+    ) -> None:
         super().__init__()
         rnn_class = layers.LSTM if lstm else layers.GRU
         self.rnn = rnn_class(width, return_sequences=True, return_state=True)
         self.first_state = [layers.Dense(width, "tanh") for _ in self.rnn.state_size]
-        self.attend = None if kind == "none" else attention.Attention(*KINDS[kind], **attention_options)
+        self.attend = None if kind == "none" else attention.Attention(*KINDS[kind], scaled=scaled, bounded=bounded)
         self.mix = layers.Dense(width, "tanh", use_bias=False)
         self.drop = layers.Dropout(dropout)
 

@@ -16,7 +16,7 @@ class EncoderDecoder(keras.Model):
         encoder: One of `encoders`, or any Keras model with the same outputs.
         attention: "none", one of `decoders.KINDS`, or "transformer" for that decoder.
         vocabulary_size: The number of target tokens. One table embeds them and scores them.
-        options: Of the recurrent decoder: `lstm` in place of its GRU, and any of `Attention`, such as `bounded`.
+        options: Of the recurrent decoder: `lstm` in place of its GRU, and `Attention`'s `scaled` and `bounded`.
     """
 
     def __init__(

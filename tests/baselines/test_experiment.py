@@ -62,7 +62,7 @@ def test_a_run_of_a_network_is_the_fit_that_train_makes(tmp_path):
         run = samv.train(data, tmp_path / "run", "paper", seed=1, **options)
     assert result.accuracy == pytest.approx(run.metrics["test"]["accuracy"])
     for metric in ("loss", "val_loss"):
-        expected = [logs[metric] for logs in run.history]
+        expected = run.history[metric].tolist()
         np.testing.assert_allclose([logs[metric] for logs in result.history], expected, atol=1e-6)
 
 

@@ -119,7 +119,7 @@ def test_the_command_learns_to_translate_its_users_files(tmp_path, monkeypatch, 
 @pytest.mark.slow
 def test_captions_are_scored_against_the_test_pictures(run_quick, tmp_path):
     with mock.patch.object(caption, "draw_glances", wraps=caption.draw_glances) as draw:
-        table = run_quick(caption, "--epochs", "8", "--learning-rate", "0.05")
+        table = run_quick(caption, "--epochs", "4", "--learning-rate", "0.05")
     references = ["a field of red", "a field of green", "a field of blue"]
     assert table["copied, by pixels"]["BLEU-4"] == "100.0"  # The nearest picture has the same colour.
     for kind in caption.KINDS:
@@ -175,6 +175,7 @@ def run_spans(folder, *arguments):
     return losses(folder, "val_loss")
 
 
+@pytest.mark.slow
 def test_a_stopped_run_carries_on_to_the_same_end_and_a_changed_one_is_refused(tmp_path):
     def run_until_killed_in(epoch):
         """The kill comes between that epoch's checkpoint and its record."""

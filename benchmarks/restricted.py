@@ -1,5 +1,6 @@
 """restricted.py KIND: a forward and a backward pass of "restricted" or "full" self-attention, by length."""
 
+import os
 import sys
 
 import keras
@@ -47,6 +48,8 @@ def measure(kind: str, length: int) -> dict[str, float]:
 
 
 def main(kind: str) -> None:
+    # TensorFlow's plain CPU allocator keeps no statistics. It reads this at its first operation.
+    os.environ["TF_CPU_ALLOCATOR_USE_BFC"] = "true"
     figures: dict[str, float] = {}
     for length in LENGTHS:
         figures |= measure(kind, length)

@@ -1,6 +1,6 @@
 """compare: several methods on the same folds, in a folder that a kill cannot spoil."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Unpack
 
@@ -24,7 +24,7 @@ from samv_keras.training.progress import Progress, no_progress
 
 
 def compare(
-    data: MultiViewData | PathLike | list[PathLike],
+    data: MultiViewData | PathLike | Sequence[PathLike],
     out: PathLike,
     methods: MethodsArgument | None = None,
     *,

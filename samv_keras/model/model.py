@@ -38,7 +38,7 @@ KERAS_BATCH_SIZE = 32
 Callbacks: TypeAlias = Sequence[Callback] | CallbackList
 Verbosity = int | str
 Scores = float | list[float] | dict[str, float]
-Predictions = np.ndarray | dict[str, np.ndarray]
+Predictions: TypeAlias = np.ndarray | Any  # A dict of arrays with several targets. Callers need not narrow it.
 
 
 @saveable

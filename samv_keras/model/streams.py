@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
@@ -58,7 +58,7 @@ def input_rows_or_stream(schema: Schema, x: InMemory | Stream) -> Rows | Stream:
     return input_rows(schema, x) if in_memory(x) else checked_stream(schema, x)
 
 
-def checked_stream(schema: Schema, stream: Stream | InMemory) -> Stream:
+def checked_stream(schema: Schema, stream: Any) -> Stream:
     """A data set whose views and widths are the model's. Other streams go to Keras as they are."""
     if not is_dataset(stream):
         return stream

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -71,7 +72,7 @@ class Run:
         with reading_stored(path, files.IF_DAMAGED):
             return Explanation.from_dict(json.loads(path.read_bytes()))
 
-    def read(self, path: PathLike | list[PathLike], **options: Any) -> MultiViewData:
+    def read(self, path: PathLike | Sequence[PathLike], **options: Any) -> MultiViewData:
         """Reads new samples. What `load_views` would have to guess is taken from the model and its training data.
 
         Args:
@@ -143,9 +144,9 @@ class Run:
         """The data that it was trained from, or None if that has been moved or changed."""
         if not (source := self.record["source"]):
             return None
-        schema = {"schema": self.model.schema} if self.record.get("like") else {}
+        schema = self.model.schema if self.record.get("like") else None
         try:
-            data = load_views(source["paths"], **source["options"], **schema)
+            data = load_views(source["paths"], **source["options"], schema=schema)
         except InputError:
             return None
         return data if is_data_of(self, data) else None

@@ -1,7 +1,7 @@
 """All that is decided before a run trains: its data, its options, and which rows train and are tested."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ from samv_keras.model.config import Config
 from samv_keras.runs import folder as files
 from samv_keras.runs.run import Run, is_data_of
 
-DataArgument = MultiViewData | PathLike | list[PathLike]
+DataArgument = MultiViewData | PathLike | Sequence[PathLike]
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ import math
 
 import keras
 import numpy as np
+from keras import ops
 from keras.callbacks import Callback
 
 from samv_keras.heads.base import LabelledPredictions
@@ -58,7 +59,8 @@ class ValidationMetric(Callback):
         total = 0.0
         for output, y, predicted in zip(self.scored_model.network.outputs, labels, predictions, strict=True):
             loss = output.head.loss()
-            total += float(keras.ops.mean(keras.losses.get(loss)(*output.output_layer.loss_inputs(loss, y, predicted))))
+            inputs = output.output_layer.loss_inputs(loss, ops.convert_to_tensor(y), ops.convert_to_tensor(predicted))
+            total += float(ops.mean(keras.losses.get(loss)(*inputs)))
         return total
 
     def _metric(self, metric: str, y: np.ndarray, predictions: np.ndarray) -> float:

@@ -55,7 +55,7 @@ def main(name: str, folder: Path) -> None:
 
     keras_file = folder / "model.keras"
     model.save(keras_file)
-    figures = measure("keras", keras_file.stat().st_size, model.predict_on_batch, test)
+    figures = measure("keras", keras_file.stat().st_size, lambda views: np.asarray(model.predict_on_batch(views)), test)
 
     version_folder = samv.export_saved_model(model, folder / "serving", validation)
     saved_model = tf.saved_model.load(str(version_folder))

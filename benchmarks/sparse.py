@@ -34,7 +34,7 @@ def main(preset: str | None) -> None:
     model = samv.build_model(train, preset, encoder_units=(32, 32, 16), seed=0)
     seconds = epoch_seconds(model, train, batch_size=256, epochs=2)
     start = time.perf_counter()
-    predictions = model.predict(test, verbose=0).argmax(axis=1)
+    predictions = np.asarray(model.predict(test, verbose=0)).argmax(axis=1)
     predict_seconds = time.perf_counter() - start
     report(
         epoch_s=seconds[1],  # The first epoch includes compilation.

@@ -61,7 +61,7 @@ def print_predictions(arguments: argparse.Namespace, schema: Schema, predict: Pr
 
 def run_as_command(main: Callable[[], None], *other_errors: type[Exception]) -> None:
     """Ends with one line and no traceback on a bad input, a failed connection, or one of `other_errors`."""
-    expected_errors = (ValueError, OSError, *other_errors)
+    expected_errors: tuple[type[Exception], ...] = (ValueError, OSError, *other_errors)
     try:
         main()
     except expected_errors as error:

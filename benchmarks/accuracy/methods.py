@@ -37,7 +37,7 @@ class PlainFit:
         return self.predict_proba(views).argmax(axis=1)
 
     def predict_proba(self, views: Views) -> np.ndarray:
-        return self.model.predict(views, verbose=0)
+        return np.asarray(self.model.predict(views, verbose=0))
 
 
 def fit(method: str, train: Samples, validation: Samples, seed: int) -> Classifier:

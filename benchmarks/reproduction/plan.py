@@ -1,6 +1,7 @@
 """What is run: for each job, its methods, and the settings that each method's validation rows choose among."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from sklearn.model_selection import ParameterGrid
 
@@ -19,7 +20,7 @@ ABLATIONS: dict[str, tuple[float, ...]] = {
     "learning_rate": (1e-4, 1e-5),
 }
 
-Settings = dict[str, str | float]
+Settings = dict[str, Any]  # Keyword arguments, each of its own type.
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,7 @@ setup(
             "ruff",
             "sacrebleu",
             "setuptools>=77",
+            "tabulate",
             "xlsxwriter",
         ],
     },

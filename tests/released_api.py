@@ -41,7 +41,7 @@ def members(cls):
     described = {}
     for base in reversed(cls.__mro__):
         for name in vars(base) if base.__module__.startswith("samv_") else ():
-            if not name.startswith("_"):
+            if not name.startswith("_") and not name.isupper():
                 member = getattr(cls, name)
                 described[name] = parameters(member) if inspect.isroutine(member) and callable(member) else None
     if dataclasses.is_dataclass(cls):

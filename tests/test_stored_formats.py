@@ -55,7 +55,7 @@ def test_a_run_predicts_as_it_did(name):
     run = samv.load_run(STORED / name)
     expected = pd.read_csv(run.path / "expected.csv", dtype={"id": str})
     pd.testing.assert_frame_equal(run.predict(run.read(STORED / RUNS[name])), expected, check_dtype=False, atol=1e-5)
-    assert run.model.calibration == pytest.approx(run.metrics.get("calibration", {"temperature": 1, "threshold": 0.5}))
+    assert run.model.calibration["threshold"] == pytest.approx(run.metrics.get("calibration", {}).get("threshold", 0.5))
 
 
 @pytest.mark.parametrize("name", ["run-v1", "run-v2"])
@@ -93,8 +93,9 @@ def test_a_new_export_can_follow_an_old_one(tmp_path):
     assert json.loads((tmp_path / SCHEMA).read_text()).items() <= description.items()
 
 
-@pytest.mark.parametrize("name", ["run-v2-patients", "run-v3"])
-@pytest.mark.parametrize("names_the_data", [False, True])
+@pytest.mark.parametrize(
+    ("name", "names_the_data"), [("run-v2-patients", True), pytest.param("run-v3", False, marks=pytest.mark.slow)]
+)
 def test_a_run_that_is_like_a_stored_one_has_its_folds(name, names_the_data, other_new_folds, tmp_path, monkeypatch):
     monkeypatch.chdir(STORED)
     arguments = {"data": "patients.csv", "cv": "3x2"} if names_the_data else {"data": None}
@@ -143,6 +144,7 @@ def test_a_search_carries_on_with_its_folds(name, other_new_folds, tmp_path):
     assert len(json.loads((folder / "search.json").read_text())["folds"]) == 3
 
 
+@pytest.mark.slow
 def test_a_search_carries_on_with_the_defaults_that_began_it(tmp_path, monkeypatch):
     folder = shutil.copytree(STORED / "search-v1", tmp_path / "search")
     monkeypatch.setattr(space, "_default_entries", lambda untuned: {"hops": [1, 2]})

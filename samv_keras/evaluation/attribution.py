@@ -45,7 +45,8 @@ def integrated_gradients(model: SAMVModel, rows: Rows) -> list[Attribution]:
         scaled = [values for values, _ in outputs]
         presence = [is_present for _, is_present in outputs]
         paths = [
-            _path_from_mean(scalings[index], scaled[index], presence[index], view.kind == "tokens") for index, view in enumerate(views)
+            _path_from_mean(scalings[index], scaled[index], presence[index], view.kind == "tokens")
+            for index, view in enumerate(views)
         ]
         scores = ops.convert_to_numpy(ops.cast(network([*scaled, *presence]), "float32"))
         for score_weights in model.head.attribution_weights(scores):

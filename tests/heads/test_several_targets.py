@@ -57,7 +57,7 @@ def test_labels_are_matched_by_name(model):
 
 def test_the_teacher_teaches_both_and_the_class_is_calibrated():
     model = tiny_model(TRAIN, **DISTILLED)
-    history = samv.distill(model, TRAIN, TEST[:30]).history
+    history = samv.distill(model, TRAIN, TEST[:30], epochs=12).history
     assert history["val_accuracy"][-1] > 0.9 and samv.calibrate(model, TEST[:30]) != 1
     assert_has_learned_both(model)
 

@@ -1,132 +1,163 @@
-"""`fit`: picks the fastest loop that can serve the call. docs/performance.md lists the cases."""
+"""`fit`: picks the fastest of three loops that can serve the call. docs/performance.md lists the cases.
 
+The compiled loop is the usual one. From the outside in:
+
+    epochs.run_epochs                  the epochs and the callbacks
+    compiled.CompiledPass              one epoch, as a few chunks of many batches
+    tensorflow_program, jax_program    one chunk, as one XLA program
+    step.train_step                    one batch: the loss, its gradients and the metrics
+    adam.apply_adam                    the update of the weights
+
+The other two are `replicas.ReplicaPass`, for several devices, and Keras's own `fit`. Only Keras's sets
+`model.train_function`, so that being None after `fit` tells that one of ours ran.
+"""
+
+import dataclasses
 import inspect
-import weakref
-from typing import Any
+import warnings
+from collections.abc import Mapping
 
 import keras
 
 from samv_data.errors import warn
-from samv_keras.model.fitting.batches import Batches, Reshuffle, first_batch, inference_batch_size
-from samv_keras.model.fitting.epochs import Logs, Steps, run_epochs
-from samv_keras.model.fitting.fingerprint import all_layers, fingerprint
+from samv_keras.model.fitting.batches import Batches, Reshuffle, Stream, inference_batch_size
+from samv_keras.model.fitting.compiled import CompiledPass, compile_passes
+from samv_keras.model.fitting.epochs import EpochOptions, run_epochs
+from samv_keras.model.fitting.fingerprint import fingerprint
 from samv_keras.model.fitting.hooks import needs_every_batch
-from samv_keras.model.fitting.replicas import ReplicaSteps, replica_count, seed_replicas_apart
+from samv_keras.model.fitting.replicas import (
+    ReplicaPass,
+    evaluate_on_replicas,
+    is_distributed,
+    replica_count,
+    seed_replicas_apart,
+)
+from samv_keras.model.fitting.state import build_variables
 from samv_keras.model.rows import Rows
 
-_built: "weakref.WeakSet[keras.metrics.Metric]" = weakref.WeakSet()
+__all__ = ["evaluate_on_replicas", "fit_model"]
 
 
 def fit_model(
     model: keras.Model,
-    train: Any,
-    validation: Any = None,
+    train: Rows | Stream,
+    validation: Rows | Stream | None = None,
     *,
     batch_size: int,
     seed: int | None,
     callbacks: list[keras.callbacks.Callback],
     epochs: int,
-    verbose: Any,
+    verbose: int | str,
     xla: bool = True,
     epoch_rows: int | None = None,
     validation_batch_size: int | None = None,
     initial_epoch: int = 0,
-    validation_freq: Any = 1,
-    **stream_options: Any,
+    validation_freq: int | list[int] = 1,
+    class_weight: Mapping[int, float] | None = None,
+    steps_per_epoch: int | None = None,
+    validation_steps: int | None = None,
 ) -> keras.callbacks.History:
-    """Trains on Rows, shuffled unless `seed` is None, or on a stream. `stream_options` are Keras's own arguments."""
-    loop = {"epochs": epochs, "initial_epoch": initial_epoch, "validation_freq": validation_freq, "verbose": verbose}
+    """Trains a compiled model in place. The arguments that are not listed here are those of Keras's `fit`.
+
+    Args:
+        seed: Sets the order of the rows in each epoch. None keeps them in order.
+        xla: False rules out the compiled loop.
+        epoch_rows: The rows that one epoch draws. By default all.
+    """
+    options = EpochOptions(epochs, initial_epoch, validation_freq, verbose)
     if isinstance(train, Rows):
         train = Batches(train, batch_size, seed, epoch_rows)
         callbacks = [Reshuffle(train, int(model.optimizer.iterations.numpy()), initial_epoch), *callbacks]
     if isinstance(validation, Rows):
         validation = Batches(validation, validation_batch_size or batch_size)
-    steps = None
+
     if replica_count(model) > 1:
         seed_replicas_apart(model)
-        restores = any(isinstance(callback, keras.callbacks.BackupAndRestore) for callback in callbacks)
-        if not (restores or stream_options.get("class_weight") or inspect.isgenerator(train)):
-            steps = _replica_steps(model, train, validation, **stream_options)
-    elif xla and not any(stream_options.values()) and _can_compile(model, train, validation, callbacks):
-        steps = _compiled_steps(model, train, validation, may_rebatch=validation_batch_size is None)
-    if steps:
-        return run_epochs(model, *steps, callbacks, **loop)
-    # Batches shuffles itself. Keras shuffles only a user's own PyDataset.
-    shuffle = seed is not None and isinstance(train, keras.utils.PyDataset) and not isinstance(train, Batches)
-    arguments = {"validation_data": validation, "callbacks": callbacks, "shuffle": shuffle}
-    return keras.Model.fit(model, train, **arguments, **loop, **stream_options)
+        restores_backups = any(isinstance(callback, keras.callbacks.BackupAndRestore) for callback in callbacks)
+        if not (restores_backups or class_weight or inspect.isgenerator(train)):
+            train_pass = ReplicaPass(model, train, steps_per_epoch, training=True)
+            validation_pass = None
+            if validation is not None:
+                validation_pass = ReplicaPass(model, validation, validation_steps, training=False)
+            return run_epochs(model, train_pass, validation_pass, callbacks, options)
+    elif isinstance(train, Batches) and isinstance(validation, Batches | None):
+        has_stream_options = bool(class_weight or steps_per_epoch or validation_steps)
+        if xla and not has_stream_options and _can_compile(model, callbacks):
+            passes = _try_to_compile(model, train, validation, may_rebatch=validation_batch_size is None)
+            if passes is not None:
+                return run_epochs(model, *passes, callbacks, options)
 
-
-def build_state(model: keras.Model, source: Any) -> None:
-    """Makes the optimizer's and the metrics' variables, which a compiled loop cannot make."""
-    import tensorflow as tf
-
-    with model.distribute_strategy.scope():
-        if not model.optimizer.built:
-            model.optimizer.build(model.trainable_variables)
-        if model.metrics[0] not in _built:  # The loss's metric is new after each `compile`.
-            batch = keras.tree.map_structure(tf.convert_to_tensor, first_batch(source))
-            if replica_count(model) > 1:
-                model.distribute_strategy.run(model.test_step, (batch,))
-            else:
-                model.test_step(batch)
-            _built.add(model.metrics[0])
-
-
-def _can_compile(model: keras.Model, train: Any, validation: Any, callbacks: list[keras.callbacks.Callback]) -> bool:
-    if keras.backend.backend() != "tensorflow":
-        return False
-    import tensorflow as tf
-
-    return (
-        isinstance(train, Batches)
-        and isinstance(validation, Batches | None)
-        and not (model.run_eagerly or tf.config.functions_run_eagerly() or keras.config.max_steps_per_epoch())
-        and not _has_strategy(model)
-        and all(layer.supports_jit for layer in all_layers(model))
-        and not any(needs_every_batch(callback) for callback in callbacks)
+    # Batches shuffles itself, so Keras has to shuffle only a user's own PyDataset.
+    is_users_dataset = isinstance(train, keras.utils.PyDataset) and not isinstance(train, Batches)
+    return keras.Model.fit(
+        model,
+        train,
+        validation_data=validation,
+        callbacks=callbacks,
+        shuffle=is_users_dataset and seed is not None,
+        class_weight=class_weight,
+        steps_per_epoch=steps_per_epoch,
+        validation_steps=validation_steps,
+        **dataclasses.asdict(options),
     )
 
 
-def _has_strategy(model: keras.Model) -> bool:
+def _can_compile(model: keras.Model, callbacks: list[keras.callbacks.Callback]) -> bool:
+    return (
+        keras.backend.backend() in ("tensorflow", "jax")
+        and not _runs_eagerly(model)
+        and not keras.config.max_steps_per_epoch()
+        and not is_distributed(model)
+        and not any(needs_every_batch(callback) for callback in callbacks)
+        and _keras_allows_xla(model)
+    )
+
+
+def _runs_eagerly(model: keras.Model) -> bool:
+    if keras.backend.backend() != "tensorflow":
+        return model.run_eagerly
     import tensorflow as tf
 
-    with model.distribute_strategy.scope():
-        return tf.distribute.has_strategy()
+    return model.run_eagerly or tf.config.functions_run_eagerly()
 
 
-def _compiled_steps(
+def _keras_allows_xla(model: keras.Model) -> bool:
+    """Not with a layer that does not support it, nor under TensorFlow's `enable_op_determinism`.
+
+    The one public way to ask is to switch it on, and see whether Keras switches it off again.
+    """
+    setting = model.jit_compile
+    with warnings.catch_warnings(action="ignore"):
+        model.jit_compile = False  # TensorFlow skips an assignment that changes nothing.
+        model.jit_compile = True
+        allowed = model.jit_compile
+        model.jit_compile = setting
+    return allowed
+
+
+def _try_to_compile(
     model: keras.Model, train: Batches, validation: Batches | None, may_rebatch: bool
-) -> tuple[Steps, Steps | None] | None:
-    from samv_keras.model.fitting.compiled import CompiledSteps
-
-    build_state(model, train)
-    known = fingerprint(model)
-    # Keras's own losses and metrics are means over samples, so fewer, larger batches give the same scores.
-    if validation and may_rebatch and known and getattr(model.loss, "reduction", None) in (None, "sum_over_batch_size"):
+) -> tuple[CompiledPass, CompiledPass | None] | None:
+    """The passes over the training and the validation rows, or None, with a warning, if XLA cannot compile them."""
+    build_variables(model, train.rows)
+    model_fingerprint = fingerprint(model)
+    if validation is not None and may_rebatch and model_fingerprint is not None:
+        # A standard model's scores are means over rows, so fewer, larger batches give the same ones.
         validation = Batches(validation.rows, max(validation.batch_size, inference_batch_size(validation.rows)))
+    train_pass = CompiledPass(model, model_fingerprint, train, training=True)
+    validation_pass = None if validation is None else CompiledPass(model, model_fingerprint, validation, training=False)
     try:
-        training = CompiledSteps(model, known, train, training=True)
-        return training, None if validation is None else CompiledSteps(model, known, validation, training=False)
+        compile_passes([train_pass] if validation_pass is None else [train_pass, validation_pass])
     except Exception as error:  # A fault that is not XLA's will be raised again, by Keras's loop.
         warn(f"XLA cannot compile this model, so fit takes Keras's slower loop. {str(error).strip()[:300]}")
+        _switch_off_xla(model)
         return None
+    return train_pass, validation_pass
 
 
-def _replica_steps(
-    model: keras.Model, train: Any, validation: Any, steps_per_epoch: Any = None, validation_steps: Any = None, **_: Any
-) -> tuple[Steps, Steps | None]:
-    build_state(model, train)
-    scoring = None if validation is None else ReplicaSteps(model, validation, validation_steps, training=False)
-    return ReplicaSteps(model, train, steps_per_epoch, training=True), scoring
-
-
-def evaluate_on_replicas(model: keras.Model, source: Any, steps: int | None, callbacks: Any, verbose: Any) -> Logs:
-    build_state(model, source)
-    scoring = ReplicaSteps(model, source, steps, training=False)
-    settings = {"verbose": verbose, "epochs": 1, "steps": scoring.count}
-    hooks = keras.callbacks.CallbackList(callbacks, add_progbar=verbose != 0, model=model, **settings)
-    hooks.on_test_begin()
-    logs = scoring.run(hooks.on_test_batch_begin, hooks.on_test_batch_end)
-    hooks.on_test_end(logs)
-    return logs
+def _switch_off_xla(model: keras.Model) -> None:
+    """Keras's own steps use XLA by default on a GPU and on JAX, and would fail as ours did."""
+    model.jit_compile = False
+    model.make_train_function(force=True)
+    model.make_test_function(force=True)
+    model.make_predict_function(force=True)

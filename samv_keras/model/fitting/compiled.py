@@ -1,130 +1,164 @@
-"""The fast path: a training or test step, looped inside one XLA program."""
+"""The compiled loop: a pass over the batches in a few calls of one program, and the cache of those programs."""
 
+import math
 import weakref
-from collections import OrderedDict
-from collections.abc import Callable
-from typing import Any
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from samv_keras.model.fitting.batches import Batches, round_up_rows
-from samv_keras.model.fitting.chunks import Packing
-from samv_keras.model.fitting.epochs import Logs, plain_logs
-from samv_keras.model.fitting.fingerprint import state_variables
-from samv_keras.model.fitting.padding import can_pad, padded_step
+from samv_keras.model.fitting.chunks import Chunk, ChunkFormat
+from samv_keras.model.fitting.epochs import BatchHooks, Logs, plain_logs
+from samv_keras.model.fitting.state import State, variables_of
 
-MOST_PROGRAMS = 32
-
-_shared_programs: "OrderedDict[Any, Program]" = OrderedDict()
-_own_programs: "weakref.WeakKeyDictionary[keras.Model, OrderedDict[Any, Program]]" = weakref.WeakKeyDictionary()
-_orphans: list[tuple[tf.Tensor, tf.DType]] = []
+MAX_SHARED_PROGRAMS = 32
+MAX_PRIVATE_PROGRAMS = 2  # One to train and one to validate.
+STEPS_TOLERANCE = 4  # Chunks this many times longer or shorter than wanted are still better than compiling again.
 
 
-class Program:
-    """A traced loop that is not tied to the model it was traced on: each call names the variables to work on."""
+class Program(Protocol):
+    """A backend's compiled loop over the batches of a chunk."""
 
-    def __init__(self, model: keras.Model, packing: Packing, training: bool, padded: bool) -> None:
-        take_step = model.train_step if training else model.test_step
+    def trace(self, model: keras.Model, chunk_format: ChunkFormat, empty_chunk: Chunk) -> Callable[[], object]:
+        """Traces the loop for chunks of this shape. Returns a function that compiles it, which any thread may call."""
 
-        def loop(fresh: tf.Tensor, rows: tf.Tensor, *arrays: tf.Tensor) -> Logs:
-            size = tf.shape(arrays[-1])[1]
-
-            def body(step: tf.Tensor) -> tuple[tf.Tensor]:
-                batch = packing.unpack(list(arrays), step)
-                if padded:
-                    padded_step(model, batch, rows - step * size, training)
-                else:
-                    take_step(batch)
-                return (step + 1,)
-
-            tf.cond(fresh, model.reset_metrics, lambda: None)
-            tf.while_loop(lambda step: step * size < rows, body, (tf.constant(0),))
-            return model.get_metrics_result()
-
-        flags = tf.TensorSpec((), tf.bool), tf.TensorSpec((), tf.int32)
-        traced = tf.function(loop, jit_compile=True, autograph=False).get_concrete_function(*flags, *packing.specs())
-        position = {id(variable.value.handle): index for index, variable in enumerate(state_variables(model))}
-        self.captures = [position.get(id(tensor), tensor) for tensor in traced.captured_inputs]
-        self.function = traced.inference_fn
-        self.padded = padded
-        self.capacities: dict[Any, int] = {}
-        for variable in state_variables(model):
-            weakref.finalize(
-                variable.value, _orphans.append, (variable.value.handle, variable.value.dtype)
-            ).atexit = False
-
-    def bind(self, model: keras.Model) -> Callable[[bool, int, list[np.ndarray]], Logs]:
-        variables = state_variables(model)
-        captures = [variables[item].value.handle if isinstance(item, int) else item for item in self.captures]
-
-        def call(fresh: bool, rows: int, arrays: list[np.ndarray]) -> Logs:
-            arguments = [tf.constant(value) for value in (fresh, rows, *arrays)]
-            # `call_with_captures` would check every variable again, which costs a small model a fifth of its epoch.
-            return self.function.call_preflattened(arguments + captures)
-
-        return call
+    def run(self, variables: State, chunk: Chunk, reset_metrics: bool) -> Logs:
+        """Takes the chunk's steps on these variables, and returns the metrics since they were last reset."""
 
 
-class CompiledSteps:
-    """A pass over `batches`. Compiles at once, so that an op which XLA lacks fails before any step is taken."""
+@dataclass
+class CachedProgram:
+    program: Program
+    # The steps in a chunk that it has been compiled for, by batch size and entries of the sparse views.
+    compiled_steps: dict[tuple[int, ...], list[int]] = field(default_factory=lambda: defaultdict(list))
 
-    def __init__(self, model: keras.Model, fingerprint: str | None, batches: Batches, training: bool) -> None:
-        self.model, self.batches, self.training, self.count = model, batches, training, len(batches)
-        self.packing = Packing(batches.rows, batches.batch_size)
-        program = _program(model, fingerprint, self.packing, training)
-        self.call = program.bind(model)
-        self.padded = program.padded
-        if self.padded:
-            shapes = {min(batches.batch_size, round_up_rows(batches.size)): self.count}
-        else:
-            full, rest = divmod(batches.size, batches.batch_size)
-            shapes = {size: steps for size, steps in ((batches.batch_size, full), (rest, 1)) if size and steps}
-        self.capacity = {size: self._compile(program, size, steps) for size, steps in shapes.items()}
 
-    def _compile(self, program: Program, size: int, steps: int) -> int:
-        """The steps that one call holds. A number already compiled for is kept if it is anywhere near."""
-        steps = -(-steps // -(-steps // self.packing.most_steps))
-        shape = (size, *self.packing.entries.values())
-        if not steps / 4 <= program.capacities.get(shape, 0) <= steps * 4:
-            self.call(True, 0, self.packing.pack(np.zeros((steps, size), int)))
-            program.capacities[shape] = steps
-        return program.capacities[shape]
+ProgramCache = OrderedDict[Hashable, CachedProgram]
+_shared_programs: ProgramCache = OrderedDict()
+# By a model's loss metric. `compile` makes a new one, and so ends the use of these programs.
+_private_programs: weakref.WeakKeyDictionary[keras.metrics.Metric, ProgramCache] = weakref.WeakKeyDictionary()
 
-    def run(self, begin: Callable[[int], None], end: Callable[[int, Logs], None]) -> Logs:
-        order, done, logs = self.batches.order(), 0, {}
-        while len(order) and not (done and self.training and self.model.stop_training):
-            size = max(self.capacity) if self.padded else min(len(order), self.batches.batch_size)
-            rows = min(len(order) if self.padded else len(order) // size * size, self.capacity[size] * size)
-            table = np.zeros((self.capacity[size], size), int)
-            table.flat[:rows] = order[:rows]
-            begin(done)
-            logs = plain_logs(self.call(not done, rows, self.packing.pack(table)))
-            order, done = order[rows:], done - (-rows // size)
-            end(done - 1, logs)
+
+class CompiledPass:
+    """One pass over `batches`. Call `compile_passes` before `run`.
+
+    A standard model, which has a fingerprint, takes the pure step: its last batch is padded, and its program is
+    shared. Any other model takes Keras's step in a program of its own, compiled once more for a short last batch.
+    """
+
+    def __init__(self, model: keras.Model, fingerprint: Hashable | None, batches: Batches, training: bool) -> None:
+        self.model = model
+        self.batches = batches
+        self.training = training
+        self.batch_count = len(batches)
+        self.variables = variables_of(model, training)
+        self.chunk_format = ChunkFormat(batches.rows, batches.batch_size)
+        self.cached = _find_or_make_program(model, fingerprint, self.chunk_format, training)
+        self.rows_by_batch_size = _rows_by_batch_size(batches, padded=fingerprint is not None)
+        self.steps_by_batch_size = {batch_size: self._chunk_steps(batch_size) for batch_size in self.rows_by_batch_size}
+
+    def _chunk_steps(self, batch_size: int) -> int:
+        """The steps in one chunk: an even share of the epoch's, or a number near it that is compiled already."""
+        batch_count = math.ceil(self.rows_by_batch_size[batch_size] / batch_size)
+        chunk_count = math.ceil(batch_count / self.chunk_format.max_steps)
+        steps = math.ceil(batch_count / chunk_count)
+        for compiled_steps in self.cached.compiled_steps[self._batch_shape(batch_size)]:
+            if steps / STEPS_TOLERANCE <= compiled_steps <= steps * STEPS_TOLERANCE:
+                return compiled_steps
+        return steps
+
+    def _batch_shape(self, batch_size: int) -> tuple[int, ...]:
+        return batch_size, *self.chunk_format.entries_per_batch.values()
+
+    def start_compiling(self, threads: Executor) -> list[Future[None]]:
+        """Traces the program for each shape of chunk that is new to it, and has `threads` compile it."""
+
+        def compile_and_record(compile_program: Callable[[], object], compiled_steps: list[int], steps: int) -> None:
+            compile_program()
+            compiled_steps.append(steps)
+
+        jobs = []
+        for batch_size, steps in self.steps_by_batch_size.items():
+            compiled_steps = self.cached.compiled_steps[self._batch_shape(batch_size)]
+            if steps not in compiled_steps:
+                empty_chunk = self.chunk_format.pack(np.arange(0), steps, batch_size)
+                compile_program = self.cached.program.trace(self.model, self.chunk_format, empty_chunk)
+                jobs.append(threads.submit(compile_and_record, compile_program, compiled_steps, steps))
+        return jobs
+
+    def run(self, hooks: BatchHooks) -> Logs:
+        logs: Logs = {}
+        steps_done = 0
+        for chunk, step_count in self._chunks():
+            hooks.begin(steps_done)
+            logs = plain_logs(self.cached.program.run(self.variables, chunk, reset_metrics=steps_done == 0))
+            steps_done += step_count
+            hooks.end(steps_done - 1, logs)
+            if self.training and self.model.stop_training:
+                break
         return dict(logs)
 
+    def _chunks(self) -> Iterator[tuple[Chunk, int]]:
+        """The chunks of this epoch, each with its number of batches that hold a real row."""
+        remaining = self.batches.order()
+        for batch_size, row_count in self.rows_by_batch_size.items():
+            order, remaining = np.split(remaining, [row_count])
+            steps = self.steps_by_batch_size[batch_size]
+            for start in range(0, row_count, steps * batch_size):
+                row_numbers = order[start : start + steps * batch_size]
+                yield self.chunk_format.pack(row_numbers, steps, batch_size), math.ceil(len(row_numbers) / batch_size)
 
-def _empty_orphans() -> None:
-    """A trace keeps the storage of the variables it was made on. Once their model is gone, that can be emptied."""
-    while _orphans:
-        handle, dtype = _orphans.pop()
-        tf.raw_ops.AssignVariableOp(resource=handle, value=tf.zeros(0, dtype))
+
+def compile_passes(passes: list[CompiledPass]) -> None:
+    """Compiles before any step is taken, so that an op which XLA lacks fails while the model is still untouched.
+
+    XLA needs no Python, so one program is compiled while the next is traced.
+    """
+    with ThreadPoolExecutor() as threads:
+        jobs = [job for compiled_pass in passes for job in compiled_pass.start_compiling(threads)]
+    for job in jobs:
+        job.result()  # Raises the thread's error.
 
 
-def _program(model: keras.Model, fingerprint: str | None, packing: Packing, training: bool) -> Program:
-    _empty_orphans()
+def _rows_by_batch_size(batches: Batches, padded: bool) -> dict[int, int]:
+    """How many of an epoch's rows go in batches of each size, in the order that they are taken."""
+    if padded:
+        return {min(batches.batch_size, round_up_rows(batches.size)): batches.size}
+    last_batch = batches.size % batches.batch_size
+    row_counts = {batches.batch_size: batches.size - last_batch, last_batch: last_batch}
+    return {batch_size: row_count for batch_size, row_count in row_counts.items() if row_count}
+
+
+def _find_or_make_program(
+    model: keras.Model, fingerprint: Hashable | None, chunk_format: ChunkFormat, training: bool
+) -> CachedProgram:
+    model_key: Hashable
     if fingerprint is None:
-        # `compile` makes new metric variables, so it also ends the use of an earlier program.
-        programs = _own_programs.setdefault(model, OrderedDict())
-        identity: Any = tuple((variable.value.ref(), variable.trainable) for variable in state_variables(model))
+        cache, capacity = _private_programs.setdefault(model.metrics[0], OrderedDict()), MAX_PRIVATE_PROGRAMS
+        model_key = tuple(variable.trainable for variable in model.variables)
     else:
-        programs, identity = _shared_programs, fingerprint
-    key = (identity, training, tuple(packing.rows.views), tuple(packing.entries), tuple(packing.specs()))
-    if key not in programs:
-        programs[key] = Program(model, packing, training, padded=fingerprint is not None and can_pad(model))
-    programs.move_to_end(key)
-    while len(programs) > (MOST_PROGRAMS if fingerprint else 2):
-        programs.popitem(last=False)
-    return programs[key]
+        cache, capacity = _shared_programs, MAX_SHARED_PROGRAMS
+        model_key = fingerprint
+    key = (model_key, training, chunk_format.signature())
+    if key not in cache:
+        cache[key] = CachedProgram(_make_program(training, standard=fingerprint is not None))
+    cache.move_to_end(key)
+    while len(cache) > capacity:
+        cache.popitem(last=False)  # The one that was used longest ago.
+    return cache[key]
+
+
+def _make_program(training: bool, standard: bool) -> Program:
+    """Each driver is imported only here, since the other backend may not be installed."""
+    if keras.backend.backend() == "jax":
+        from samv_keras.model.fitting import jax_program
+
+        return jax_program.Program(training, standard)
+    from samv_keras.model.fitting import tensorflow_program
+
+    return tensorflow_program.Program(training, standard)

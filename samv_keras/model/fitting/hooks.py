@@ -1,38 +1,51 @@
-"""Which callbacks need to be called on every single batch."""
+"""Which callbacks must be called on every single batch. The compiled loop cannot serve those."""
 
 import sys
-from typing import Any
 
-from keras import callbacks as stock
+from keras.callbacks import Callback, ModelCheckpoint, ProgbarLogger, TensorBoard, TerminateOnNaN
 
-BATCH_HOOKS = [f"on_{kind}batch_{edge}" for kind in ("", "train_", "test_") for edge in ("begin", "end")]
-
-
-def has_batch_hooks(callback: Any) -> bool:
-    return not all(_inherits(callback, hook, [stock.Callback]) for hook in BATCH_HOOKS)
-
-
-def needs_every_batch(callback: Any) -> bool:
-    harmless = [stock.Callback, *_working_by_epoch(callback)]
-    return not all(_inherits(callback, hook, harmless) for hook in BATCH_HOOKS)
+BATCH_HOOKS = (
+    "on_batch_begin",
+    "on_batch_end",
+    "on_train_batch_begin",
+    "on_train_batch_end",
+    "on_test_batch_begin",
+    "on_test_batch_end",
+)
 
 
-def _inherits(instance: Any, method: str, classes: list[type]) -> bool:
-    """False for an override in a subclass, or on the instance as LambdaCallback sets them."""
+def has_batch_hooks(callback: Callback) -> bool:
+    return not all(_is_inherited(callback, hook, [Callback]) for hook in BATCH_HOOKS)
+
+
+def needs_every_batch(callback: Callback) -> bool:
+    classes = [Callback, *_classes_that_may_skip_batches(callback)]
+    return not all(_is_inherited(callback, hook, classes) for hook in BATCH_HOOKS)
+
+
+def _is_inherited(instance: object, method: str, classes: list[type]) -> bool:
+    """Whether the method is that of one of these classes: not a subclass's, nor set as LambdaCallback sets it."""
     function = getattr(getattr(instance, method), "__func__", None)
     return any(function is getattr(cls, method) for cls in classes)
 
 
-def _working_by_epoch(callback: Any) -> list[type]:
-    """Classes whose batch hooks, as this callback is set up, do nothing or can be called now and then."""
-    classes = [stock.ProgbarLogger, stock.TerminateOnNaN]
+def _classes_that_may_skip_batches(callback: Callback) -> list[type]:
+    """Those whose batch hooks, as this callback is set up, do nothing or can be called only now and then."""
+    classes = [ProgbarLogger, TerminateOnNaN]
     if getattr(callback, "save_freq", None) == "epoch":
-        classes.append(stock.ModelCheckpoint)
+        classes.append(ModelCheckpoint)
     # TensorBoard keeps `profile_batch` under no public name. Should this one go, it takes Keras's own loop.
-    if getattr(callback, "update_freq", None) == "epoch" and not getattr(callback, "_should_trace", True):
-        classes.append(stock.TensorBoard)
-    if type(callback).__name__ == "TunerCallback" and "keras_tuner" in sys.modules:
-        tuner = [sys.modules["keras_tuner"].Tuner]
-        if all(_inherits(callback.tuner, hook, tuner) for hook in ("on_batch_begin", "on_batch_end")):
-            classes.append(type(callback))
+    profiles = getattr(callback, "_should_trace", True)
+    if getattr(callback, "update_freq", None) == "epoch" and not profiles:
+        classes.append(TensorBoard)
+    if _is_idle_tuner_callback(callback):
+        classes.append(type(callback))
     return classes
+
+
+def _is_idle_tuner_callback(callback: Callback) -> bool:
+    """KerasTuner adds a callback to every `fit`. It passes each batch to the tuner, which by default ignores it."""
+    if type(callback).__name__ != "TunerCallback" or "keras_tuner" not in sys.modules:
+        return False
+    stock_tuner = sys.modules["keras_tuner"].Tuner
+    return all(_is_inherited(callback.tuner, hook, [stock_tuner]) for hook in ("on_batch_begin", "on_batch_end"))

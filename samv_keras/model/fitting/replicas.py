@@ -1,35 +1,44 @@
-"""What training on several replicas under tf.distribute needs beyond Keras."""
+"""Training on several replicas under `tf.distribute`, which needs more than Keras gives."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
 
 import keras
 from keras import ops
 
 from samv_keras.masking import Tensor
-from samv_keras.model.fitting.batches import Batches, first_batch
-from samv_keras.model.fitting.epochs import Logs, plain_logs
-from samv_keras.model.fitting.fingerprint import all_layers
+from samv_keras.model.fitting.batches import Batches, KerasBatch, Stream, first_batch
+from samv_keras.model.fitting.epochs import BatchHooks, Logs, plain_logs
+from samv_keras.model.sublayers import all_layers
 
 
 def replica_count(model: keras.Model) -> int:
     return model.distribute_strategy.num_replicas_in_sync if keras.backend.backend() == "tensorflow" else 1
 
 
-def strategy_scope(model: keras.Model) -> AbstractContextManager[Any]:
+def strategy_scope(model: keras.Model) -> AbstractContextManager[object]:
     """Where variables that train beside the model's must be made."""
     return model.distribute_strategy.scope() if keras.backend.backend() == "tensorflow" else nullcontext()
+
+
+def is_distributed(model: keras.Model) -> bool:
+    """Whether the model was built under a strategy, even one of a single device, or under a Keras distribution."""
+    if keras.backend.backend() != "tensorflow":
+        return keras.distribution.distribution() is not None
+    import tensorflow as tf
+
+    with strategy_scope(model):
+        return tf.distribute.has_strategy()
 
 
 def with_replica_share(model: keras.Model, loss: Tensor, rows: Tensor) -> Tensor:
     """This replica's loss, such that the summed gradients are those of the whole batch on one device.
 
-    Keras weighs the replicas alike, however the batch fell among them.
+    Keras weighs the replicas alike, however many of the batch's `rows` each got.
     """
-    count = replica_count(model)
-    if count == 1:
+    replicas = replica_count(model)
+    if replicas == 1:
         return loss
     import tensorflow as tf
 
@@ -37,60 +46,97 @@ def with_replica_share(model: keras.Model, loss: Tensor, rows: Tensor) -> Tensor
     if context is None or not tf.distribute.has_strategy() or isinstance(loss, keras.KerasTensor):
         return loss
     rows = ops.cast(rows, loss.dtype)
-    weighted = loss * (count * rows / context.all_reduce("SUM", rows))
-    return weighted + ops.stop_gradient(loss - weighted)  # Keras's loss metric already weighs by rows.
+    weighted_loss = loss * (replicas * rows / context.all_reduce("SUM", rows))
+    # Only the gradient is weighted. Keras's loss metric already weighs the value by rows.
+    return weighted_loss + ops.stop_gradient(loss - weighted_loss)
 
 
 def seed_replicas_apart(model: keras.Model) -> None:
     """Replicas start with copies of one seed, and would all drop the same units."""
     import tensorflow as tf
 
+    @tf.function
+    def replica_id() -> Tensor:
+        return tf.identity(tf.distribute.get_replica_context().replica_id_in_sync_group)
+
     strategy = model.distribute_strategy
-    ids = strategy.run(tf.function(lambda: tf.identity(tf.distribute.get_replica_context().replica_id_in_sync_group)))
+    replica_ids = strategy.experimental_local_results(strategy.run(replica_id))
     for layer in all_layers(model):
-        if (generator := getattr(layer, "seed_generator", None)) is not None:
-            copies = strategy.experimental_local_results(generator.state.value)
-            seed, calls = copies[0].numpy()
-            for copy, replica in zip(copies, strategy.experimental_local_results(ids), strict=True):
-                copy.assign([seed ^ int(replica), calls])
+        generator = getattr(layer, "seed_generator", None)
+        if generator is None:
+            continue
+        copies = strategy.experimental_local_results(generator.state.value)
+        seed, draws_done = copies[0].numpy()
+        for copy, replica in zip(copies, replica_ids, strict=True):
+            copy.assign([seed ^ int(replica), draws_done])
 
 
-class ReplicaSteps:
+class ReplicaPass:
     """A pass in which each replica takes its part of every batch. Every worker holds the same data.
 
     Keras's own loop fails on several machines, and on several devices if a first batch falls unevenly among them.
     """
 
-    def __init__(self, model: keras.Model, source: Any, limit: int | None, training: bool) -> None:
+    def __init__(self, model: keras.Model, source: Stream, max_steps: int | None, training: bool) -> None:
         import tensorflow as tf
 
-        self.model, self.source, self.training = model, source, training
-        self.count = limit or (len(source) if isinstance(source, Batches) else None)
-        self.batches = iter(())
-        strategy, take_step = model.distribute_strategy, model.train_step if training else model.test_step
+        self.model = model
+        self.source = source
+        self.training = training
+        self.batch_count = max_steps or (len(source) if isinstance(source, Batches) else None)
+        self._unread: Iterator[KerasBatch] = iter(())
 
-        def own_part(batch: Any) -> None:
+        strategy = model.distribute_strategy
+        keras_step = model.train_step if training else model.test_step
+        example = tf.nest.map_structure(tf.convert_to_tensor, first_batch(source))
+        with strategy.scope():  # Variables must be made here, not while the step is traced.
+            if not model.optimizer.built:
+                model.optimizer.build(model.trainable_variables)
+            strategy.run(model.test_step, (example,))  # Builds the metrics.
+
+        def step_on_replica(batch: KerasBatch) -> None:
             replica = tf.distribute.get_replica_context().replica_id_in_sync_group
-            take_step(tf.nest.map_structure(lambda x: x[replica :: strategy.num_replicas_in_sync], batch))
+            keras_step(tf.nest.map_structure(lambda array: array[replica :: strategy.num_replicas_in_sync], batch))
 
-        specs = tf.nest.map_structure(lambda x: tf.TensorSpec((None, *x.shape[1:]), x.dtype), first_batch(source))
-        self.step = tf.function(lambda batch: strategy.run(own_part, (batch,)), [specs], autograph=False)
+        batch_spec = tf.nest.map_structure(lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype), example)
+        self.take_step = tf.function(
+            lambda batch: strategy.run(step_on_replica, (batch,)), input_signature=[batch_spec], autograph=False
+        )
 
-    def run(self, begin: Callable[[int], None], end: Callable[[int, Logs], None]) -> Logs:
+    def run(self, hooks: BatchHooks) -> Logs:
         self.model.reset_metrics()
         logs = {}
-        for index, batch in enumerate(itertools.islice(self._batches(), self.count)):
-            begin(index)
-            self.step(batch)
+        for step, batch in enumerate(itertools.islice(self._batches(), self.batch_count)):
+            hooks.begin(step)
+            self.take_step(batch)
             logs = plain_logs(self.model.get_metrics_result())
-            end(index, logs)
+            hooks.end(step, logs)
             if self.training and self.model.stop_training:
                 break
         return dict(logs)
 
-    def _batches(self) -> Any:
-        """Training goes on where `steps_per_epoch` cut the last pass short, as in Keras."""
-        first = list(itertools.islice(self.batches, 1)) if self.training else []
-        if not first:
-            self.batches = iter(self.source)
-        return itertools.chain(first, self.batches)
+    def _batches(self) -> Iterator[KerasBatch]:
+        """Training goes on where `steps_per_epoch` cut the last pass short, as in Keras. Validation starts anew."""
+        next_batch = next(self._unread, None) if self.training else None
+        if next_batch is not None:
+            return itertools.chain([next_batch], self._unread)
+        self._unread = iter(self.source)
+        return self._unread
+
+
+def evaluate_on_replicas(
+    model: keras.Model,
+    source: Stream,
+    steps: int | None,
+    callbacks: list[keras.callbacks.Callback] | None,
+    verbose: int | str,
+) -> Logs:
+    """Keras's `evaluate`, for a model with several replicas."""
+    evaluation = ReplicaPass(model, source, steps, training=False)
+    callback_list = keras.callbacks.CallbackList(
+        callbacks, add_progbar=verbose != 0, model=model, verbose=verbose, epochs=1, steps=evaluation.batch_count
+    )
+    callback_list.on_test_begin()
+    logs = evaluation.run(BatchHooks(callback_list.on_test_batch_begin, callback_list.on_test_batch_end))
+    callback_list.on_test_end(logs)
+    return logs

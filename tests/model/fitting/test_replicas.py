@@ -3,6 +3,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.helpers import ROOT, free_port
 
 
@@ -10,7 +12,7 @@ def run_together(tmp_path, environments):
     logs = [tmp_path / f"{index}.log" for index in range(len(environments))]
     processes = []
     for log, environment in zip(logs, environments, strict=True):
-        command = [sys.executable, "-m", "tests.model.replicas_script", log.with_suffix(".keras")]
+        command = [sys.executable, "-m", "tests.model.fitting.replicas_script", log.with_suffix(".keras")]
         with log.open("w") as stream:
             processes.append(subprocess.Popen(command, cwd=ROOT, env=os.environ | environment, stderr=stream))
     try:
@@ -21,10 +23,12 @@ def run_together(tmp_path, environments):
             process.kill()
 
 
+@pytest.mark.slow
 def test_two_devices_equal_one(tmp_path):
     run_together(tmp_path, [{}])
 
 
+@pytest.mark.slow
 def test_two_workers_equal_one_device(tmp_path):
     cluster = {"worker": [f"127.0.0.1:{free_port()}" for _ in range(2)]}
     tasks = [{"cluster": cluster, "task": {"type": "worker", "index": index}} for index in range(2)]

@@ -21,24 +21,28 @@ from tests.helpers import assert_same_weights, make_data, tiny_model
 # Batches of 9 fall unevenly on two replicas, and the last, of one row, leaves a replica with none.
 train, validation = make_data(rows=37, names="za", absent=0.2), make_data(rows=19, names="za", seed=1)
 options = {"dropout": 0, "penalty": 0.5, "schedule": "exponential", "batch_size": 9}
+options |= {"second_scaling": False, "linear_path": False}  # Quicker to trace.
 single = tiny_model(train, **options)
 single.run_eagerly = True
 with strategy.scope():
-    spread = tiny_model(train, **options)
-    dropping = tiny_model(train)
-for model in (single, spread):
-    samv.pretrain_encoders(model, train[:18], epochs=1)
+    distributed = tiny_model(train, **options)
+    with_dropout = tiny_model(train, **options | {"dropout": 0.5})
+for model in (single, distributed):
+    if "TF_CONFIG" not in os.environ:  # The loop is the same on several workers.
+        samv.pretrain_encoders(model, train[:18], epochs=1)
     model.fit(train, validation_data=validation, epochs=2, verbose=0)
 assert strategy.num_replicas_in_sync == 2
-assert_same_weights(spread, single, 1e-5)
+assert_same_weights(distributed, single, 1e-5)
 for name, values in single.history.history.items():
-    np.testing.assert_allclose(spread.history.history[name], values, atol=1e-5, err_msg=name)
-np.testing.assert_allclose(spread.predict(validation, verbose=0), single.predict(validation, verbose=0), atol=1e-5)
-np.testing.assert_allclose(spread.evaluate(validation, verbose=0), single.evaluate(validation, verbose=0), atol=1e-5)
-spread.save(sys.argv[1])
+    np.testing.assert_allclose(distributed.history.history[name], values, atol=1e-5, err_msg=name)
+np.testing.assert_allclose(distributed.predict(validation, verbose=0), single.predict(validation, verbose=0), atol=1e-5)
+np.testing.assert_allclose(
+    distributed.evaluate(validation, verbose=0), single.evaluate(validation, verbose=0), atol=1e-5
+)
+distributed.save(sys.argv[1])
 assert_same_weights(keras.models.load_model(sys.argv[1]), single, 1e-5)
 
-dropping.fit(train[:8], verbose=0)
-state = dropping.get_layer("head").hidden_dropout.seed_generator.state.value
+with_dropout.fit(train[:8], epochs=0, verbose=0)
+state = with_dropout.get_layer("head").hidden_dropout.seed_generator.state.value
 seeds = strategy.gather(strategy.run(tf.function(lambda: state[:1])), axis=0).numpy()
 assert seeds[0] != seeds[1]

@@ -20,7 +20,7 @@ from collections.abc import Mapping
 import keras
 
 from samv_data.errors import warn
-from samv_keras.model.fitting.batches import Batches, Reshuffle, Stream, inference_batch_size
+from samv_keras.model.fitting.batches import Batches, Reshuffle, inference_batch_size
 from samv_keras.model.fitting.compiled import CompiledPass, compile_passes
 from samv_keras.model.fitting.epochs import EpochOptions, run_epochs
 from samv_keras.model.fitting.fingerprint import fingerprint
@@ -33,7 +33,7 @@ from samv_keras.model.fitting.replicas import (
     seed_replicas_apart,
 )
 from samv_keras.model.fitting.state import build_variables
-from samv_keras.model.rows import Rows
+from samv_keras.model.rows import Rows, Stream
 
 __all__ = ["evaluate_on_replicas", "fit_model"]
 

@@ -1,14 +1,13 @@
 """Rows in batches, in the order that every loop uses."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import keras
 import numpy as np
 
 from samv_data import checks
-from samv_keras.model.rows import Rows
+from samv_keras.model.rows import Rows, Stream
 
 MAX_CELLS_AS_ARRAYS = 2**25
 ROW_MULTIPLE = 32
@@ -16,7 +15,6 @@ MAX_INFERENCE_ROWS = 1024
 MAX_INFERENCE_CELLS = 2**22
 
 KerasBatch = tuple[Any, ...]  # (x,), (x, y) or (x, y, sample_weight). Each part is an array or a dict of arrays.
-Stream = Iterable[KerasBatch]  # A tf.data.Dataset, a PyDataset or a generator.
 
 
 class Batches(keras.utils.PyDataset):
@@ -85,7 +83,7 @@ def for_keras(source: Rows | Stream, batch_size: int | None) -> dict[str, Any]:
     return {**arrays, "batch_size": batch_size}
 
 
-def first_batch(source: Stream) -> KerasBatch:
+def first_batch(source: Stream) -> object:
     """An example of what the source yields. A generator would lose it."""
     return source.rows.batch(slice(1)) if isinstance(source, Batches) else next(iter(source))
 

@@ -1,7 +1,7 @@
 """Chunks: many batches in a few arrays of shape (steps, batch, ...), for one call of a compiled program."""
 
 from collections.abc import Callable, Hashable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import keras
 import numpy as np
@@ -16,15 +16,16 @@ MAX_CHUNK_BYTES = 2**26  # Bounds the memory beside the data, and the wait for C
 MAX_CHUNK_STEPS = 256
 MAX_DENSE_CELLS = 2**20  # A sparse view with a larger batch than this is sent as its non-zero entries.
 
+Array = Any  # NumPy's on the host, and the backend's inside a program.
 Carried = TypeVar("Carried")
 
 
 class Chunk(NamedTuple):
     """Each view is one dense array, or three: the positions and values of its entries, and the rows that have it."""
 
-    views: list[list[Tensor]]
-    labels_and_weights: list[Tensor]
-    row_count: Tensor  # The rows after these are padding.
+    views: list[list[Array]]
+    labels_and_weights: list[Array]
+    row_count: Array  # The rows after these are padding.
 
 
 class ChunkFormat:
@@ -104,7 +105,8 @@ class ChunkFormat:
                 x[name] = arrays[0][step]
         arrays = [array[step] for array in chunk.labels_and_weights]
         labels_and_weights = keras.tree.pack_sequence_as(self._label_structure, arrays)
-        return Batch(*keras.utils.unpack_x_y_sample_weight((x, *labels_and_weights)), row_count)
+        _, y, sample_weight = keras.utils.unpack_x_y_sample_weight((x, *labels_and_weights))
+        return Batch(x, y, sample_weight, row_count)
 
 
 def _max_entries(view: View, batch_size: int) -> int:

@@ -14,7 +14,7 @@ import numpy as np
 from samv_keras.model.fitting.batches import Batches, round_up_rows
 from samv_keras.model.fitting.chunks import Chunk, ChunkFormat
 from samv_keras.model.fitting.epochs import BatchHooks, Logs, plain_logs
-from samv_keras.model.fitting.state import State, variables_of
+from samv_keras.model.fitting.state import Variables, variables_of
 
 MAX_SHARED_PROGRAMS = 32
 MAX_PRIVATE_PROGRAMS = 2  # One to train and one to validate.
@@ -27,7 +27,7 @@ class Program(Protocol):
     def trace(self, model: keras.Model, chunk_format: ChunkFormat, empty_chunk: Chunk) -> Callable[[], object]:
         """Traces the loop for chunks of this shape. Returns a function that compiles it, which any thread may call."""
 
-    def run(self, variables: State, chunk: Chunk, reset_metrics: bool) -> Logs:
+    def run(self, variables: Variables, chunk: Chunk, reset_metrics: bool) -> Logs:
         """Takes the chunk's steps on these variables, and returns the metrics since they were last reset."""
 
 

@@ -9,17 +9,16 @@ Such a *standard* model is made wholly of parts of which two things are known:
 
 import inspect
 import json
-from collections.abc import Hashable
 
 import keras
 import numpy as np
 from keras import ops
 
+from samv_keras.heads.output_layers import StandardisedError
 from samv_keras.model.fitting.adam import adam_settings
 from samv_keras.model.fitting.state import variables_of
 from samv_keras.model.fitting.step import loss_trackers
 from samv_keras.model.sublayers import all_layers
-from samv_keras.tasks.outputs import StandardisedError
 
 # Those that the layers of this package are made of.
 STANDARD_KERAS_LAYERS = (
@@ -39,7 +38,7 @@ STANDARD_METRIC_NAMES = ("accuracy", "mae")
 STEP_METHODS = ("call", "train_step", "test_step", "compute_loss", "compute_metrics")
 
 
-def fingerprint(model: keras.Model) -> Hashable | None:
+def fingerprint(model: keras.Model) -> tuple[object, ...] | None:
     """A value that is equal for models which take the same step, or None for a model that is not standard.
 
     The model's optimizer and metrics must be built. Seeds, weights and the learning rate are no part of the value.

@@ -10,7 +10,7 @@ import keras
 
 from samv_keras.model.fitting import step
 from samv_keras.model.fitting.chunks import Chunk, ChunkFormat
-from samv_keras.model.fitting.state import State, StateScope, values_of, variables_of
+from samv_keras.model.fitting.state import Groups, State, StateScope, Variables, values_of, variables_of
 
 Metrics = dict[str, jax.Array]
 
@@ -41,7 +41,7 @@ class Program:
 
         return compile_lowered
 
-    def run(self, variables: State, chunk: Chunk, reset_metrics: bool) -> Metrics:
+    def run(self, variables: Variables, chunk: Chunk, reset_metrics: bool) -> Metrics:
         with _interrupt_deferred():
             metrics, state = self.executables[_shapes(chunk)](chunk, reset_metrics, values_of(variables))
             for variable, value in zip(variables.flatten(), state.flatten(), strict=True):
@@ -66,11 +66,11 @@ def _keras_step(model: keras.Model, training: bool) -> Callable[[State, step.Bat
         data = keras.utils.pack_x_y_sample_weight(batch.x, batch.y, batch.sample_weight)
         if training:
             _, new_state = model.train_step(tuple(state), data)
-            return State(*new_state)
+            return Groups(*new_state)
         _, (trainable, non_trainable, metrics) = model.test_step(
             (state.trainable, state.non_trainable, state.metrics), data
         )
-        return State(trainable, non_trainable, state.optimizer, metrics)
+        return Groups(trainable, non_trainable, state.optimizer, metrics)
 
     return take_step
 

@@ -8,8 +8,9 @@ import keras
 from keras import ops
 
 from samv_keras.masking import Tensor
-from samv_keras.model.fitting.batches import Batches, KerasBatch, Stream, first_batch
+from samv_keras.model.fitting.batches import Batches, KerasBatch, first_batch
 from samv_keras.model.fitting.epochs import BatchHooks, Logs, plain_logs
+from samv_keras.model.rows import Stream
 from samv_keras.model.sublayers import all_layers
 
 
@@ -84,7 +85,7 @@ class ReplicaPass:
         self.source = source
         self.training = training
         self.batch_count = max_steps or (len(source) if isinstance(source, Batches) else None)
-        self._unread: Iterator[KerasBatch] = iter(())
+        self._unread: Iterator[object] = iter(())
 
         strategy = model.distribute_strategy
         keras_step = model.train_step if training else model.test_step
@@ -115,7 +116,7 @@ class ReplicaPass:
                 break
         return dict(logs)
 
-    def _batches(self) -> Iterator[KerasBatch]:
+    def _batches(self) -> Iterator[object]:
         """Training goes on where `steps_per_epoch` cut the last pass short, as in Keras. Validation starts anew."""
         next_batch = next(self._unread, None) if self.training else None
         if next_batch is not None:

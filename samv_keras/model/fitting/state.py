@@ -1,6 +1,6 @@
 """All that a step reads or changes, and the way between a model's variables and plain tensors."""
 
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import keras
 from keras import ops
@@ -8,27 +8,35 @@ from keras import ops
 from samv_keras.masking import Tensor
 from samv_keras.model.rows import Rows
 
+Item = TypeVar("Item")
 
-class State(NamedTuple):
+
+class Groups(NamedTuple, Generic[Item]):
     """A model's variables, or their values. Keras's `train_step` on JAX takes these four lists in this order."""
 
-    trainable: list[Tensor]
-    non_trainable: list[Tensor]  # With the state of the random generators.
-    optimizer: list[Tensor]  # Empty in evaluation.
-    metrics: list[Tensor]
+    trainable: list[Item]
+    non_trainable: list[Item]  # With the state of the random generators.
+    optimizer: list[Item]  # Empty in evaluation.
+    metrics: list[Item]
 
-    def flatten(self) -> list[Tensor]:
+    def flatten(self) -> list[Item]:
         return [*self.trainable, *self.non_trainable, *self.optimizer, *self.metrics]
 
 
-def variables_of(model: keras.Model, training: bool) -> State:
+Variables = Groups[keras.Variable]
+State = Groups[Tensor]
+
+
+def variables_of(model: keras.Model, training: bool) -> Variables:
     optimizer_variables = model.optimizer.variables if training else []
-    return State(model.trainable_variables, model.non_trainable_variables, optimizer_variables, model.metrics_variables)
+    return Groups(
+        model.trainable_variables, model.non_trainable_variables, optimizer_variables, model.metrics_variables
+    )
 
 
-def values_of(variables: State) -> State:
+def values_of(variables: Variables) -> State:
     """What backs each variable: a JAX array, or a `tf.Variable`."""
-    return State(*([variable.value for variable in group] for group in variables))
+    return Groups(*([variable.value for variable in group] for group in variables))
 
 
 class StateScope(keras.StatelessScope):
@@ -40,7 +48,7 @@ class StateScope(keras.StatelessScope):
 
     def new_state(self) -> State:
         """The state after the recorded assignments."""
-        return State(*([self.get_current_value(variable) for variable in group] for group in self.variables))
+        return Groups(*([self.get_current_value(variable) for variable in group] for group in self.variables))
 
 
 def build_variables(model: keras.Model, rows: Rows) -> None:

@@ -15,13 +15,15 @@ from samv_keras.masking import Tensor
 from samv_keras.model.fitting.adam import apply_adam
 from samv_keras.model.fitting.state import State, StateScope
 
+PerOutput = Tensor | dict[str, Tensor]  # A dict by the output's name, if the model has several.
+
 
 class Batch(NamedTuple):
     """Only the first `row_count` rows are real. The others are padding, in which every view is absent."""
 
     x: dict[str, Tensor]
-    y: Tensor | dict[str, Tensor] | None
-    sample_weight: Tensor | dict[str, Tensor] | None
+    y: PerOutput | None
+    sample_weight: PerOutput | None
     row_count: Tensor
 
 
@@ -91,7 +93,7 @@ def loss_trackers(model: keras.Model) -> list[keras.metrics.Mean]:
     return [metric for metric in model.metrics if type(metric) is keras.metrics.Mean]
 
 
-def _zero_for_padding(sample_weight: Tensor | None, is_real: Tensor) -> Tensor:
+def _zero_for_padding(sample_weight: PerOutput | None, is_real: Tensor) -> PerOutput:
     zero_or_one = ops.cast(is_real, "float32")
     if sample_weight is None:
         return zero_or_one

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from samv_keras.model.fitting import step
 from samv_keras.model.fitting.chunks import Chunk, ChunkFormat
-from samv_keras.model.fitting.state import State, StateScope, values_of, variables_of
+from samv_keras.model.fitting.state import Groups, State, StateScope, Variables, values_of, variables_of
 
 Metrics = dict[str, tf.Tensor]
 
@@ -31,12 +31,12 @@ class Program:
             self.function = function.get_concrete_function(*specs, self._variable_arguments(variables))
         return lambda: self.run(variables, empty_chunk, reset_metrics=True)
 
-    def run(self, variables: State, chunk: Chunk, reset_metrics: bool) -> Metrics:
+    def run(self, variables: Variables, chunk: Chunk, reset_metrics: bool) -> Metrics:
         with tf.device(variables.metrics[0].value.device):  # XLA cannot reach variables on another device.
             tensors = tf.nest.map_structure(tf.constant, (chunk, reset_metrics))
             return self.function(*tensors, self._variable_arguments(variables))
 
-    def _variable_arguments(self, variables: State) -> State | None:
+    def _variable_arguments(self, variables: Variables) -> State | None:
         return values_of(variables) if self.standard else None
 
 
@@ -48,7 +48,7 @@ def _loop_pure_step(model: keras.Model, chunk_format: ChunkFormat, training: boo
             return step.train_step(model, state, batch, differentiate)
         return step.evaluation_step(model, state, batch)
 
-    def run_chunk(chunk: Chunk, reset_metrics: tf.Tensor, variables: State) -> Metrics:
+    def run_chunk(chunk: Chunk, reset_metrics: tf.Tensor, variables: Groups[tf.Variable]) -> Metrics:
         state = tf.nest.map_structure(tf.convert_to_tensor, variables)
         state = step.reset_metrics_if(reset_metrics, model, state)
         state = chunk_format.loop(take_step, state, chunk)

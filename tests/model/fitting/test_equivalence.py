@@ -6,6 +6,7 @@ import weakref
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 
@@ -101,13 +102,17 @@ def test_several_calls_of_fit_shuffle_as_one_does():
     assert not np.allclose(unshuffled.trainable_weights[0].numpy(), at_once.trainable_weights[0].numpy(), atol=1e-5)
 
 
-def test_sparse_views_in_several_chunks_train_as_dense_ones_in_one(monkeypatch):
-    dense, sparse = (tiny_model(DATA, **QUICK_TO_COMPILE) for _ in range(2))
-    expected = fit_compiled(dense)
+def test_sparse_views_in_several_chunks_with_two_targets_train_as_in_keras_loop(monkeypatch):
+    targets = pd.DataFrame({"stage": Y, "age": np.random.default_rng(0).normal(50, 9, len(Y))})
+    tasks = {"stage": "classification", "age": "regression"}
+    data = samv.MultiViewData(X, targets, task=tasks)
+    sparse_data = samv.MultiViewData({name: scipy.sparse.csr_array(X[name]) for name in X}, targets, task=tasks)
+    compiled, stepwise = (tiny_model(data, **QUICK_TO_COMPILE) for _ in range(2))
     monkeypatch.setattr(chunks, "MAX_DENSE_CELLS", 1)
     monkeypatch.setattr(chunks, "MAX_CHUNK_STEPS", 3)
-    history = fit_compiled(sparse, {name: scipy.sparse.csr_array(view) for name, view in X.items()}, Y)
-    assert_same_weights(sparse, dense, 2e-6)
+    history = fit_compiled(compiled, sparse_data)
+    expected = fit_stepwise(stepwise, data)
+    assert_same_weights(compiled, stepwise, 2e-6)
     assert_same_history(history, expected)
 
 

@@ -2,6 +2,7 @@
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 
@@ -14,7 +15,7 @@ from samv_keras.model.fitting.step import Batch, train_step
 from samv_keras.model.fitting.tensorflow_program import differentiate
 from samv_keras.model.rows import given_rows
 from tests.helpers import tiny_model
-from tests.model.fitting.common import DATA, X
+from tests.model.fitting.common import DATA, X, Y
 from tests.views.shaped import shaped_data
 
 REAL_ROWS, PADDED_ROWS = 5, 8
@@ -59,8 +60,10 @@ def test_padding_changes_no_encoders_step(encoder):
     assert_pure_step_equals_keras_step(model, given_rows(model.schema, data))
 
 
-def test_padding_changes_no_step_of_weighted_regression():
-    data = samv.MultiViewData(X, np.random.default_rng(0).normal(50, 9, (len(DATA), 2)), task="regression")
+@pytest.mark.parametrize("task", ["regression", {"stage": "classification", "age": "regression"}])
+def test_padding_changes_no_step_on_weighted_targets(task):
+    targets = pd.DataFrame({"stage": Y, "age": np.random.default_rng(0).normal(50, 9, len(Y))})
+    data = samv.MultiViewData(X, targets, task=task)
     model = tiny_model(data)
     assert_pure_step_equals_keras_step(model, given_rows(model.schema, data, np.linspace(0.2, 2, len(data))))
 

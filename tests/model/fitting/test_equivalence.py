@@ -126,6 +126,7 @@ def test_pretraining_equals_that_of_keras_loop():
     assert_same_history(history, expected)
 
 
+@pytest.mark.slow
 def test_a_users_own_steps_are_taken_and_their_model_can_be_freed():
     model = tiny_model(DATA, **QUICK_TO_COMPILE)
 

@@ -13,7 +13,7 @@ from samv_keras.model.fitting.fingerprint import fingerprint
 from samv_keras.model.fitting.state import StateScope, build_variables, values_of, variables_of
 from samv_keras.model.fitting.step import Batch, train_step
 from samv_keras.model.fitting.tensorflow_program import differentiate
-from samv_keras.model.rows import given_rows
+from samv_keras.model.rows import labelled_rows
 from tests.helpers import tiny_model
 from tests.model.fitting.common import DATA, X, Y
 from tests.views.shaped import shaped_data
@@ -50,14 +50,14 @@ def assert_pure_step_equals_keras_step(model, rows):
 @pytest.mark.parametrize("fusion", FUSIONS)
 def test_padding_changes_no_fusions_step(fusion):
     model = tiny_model(DATA, fusion=fusion, penalty=0.5)
-    assert_pure_step_equals_keras_step(model, given_rows(model.schema, DATA))
+    assert_pure_step_equals_keras_step(model, labelled_rows(model.schema, DATA))
 
 
 @pytest.mark.parametrize("encoder", ["auto", "transformer"])
 def test_padding_changes_no_encoders_step(encoder):
     data = shaped_data()
     model = tiny_model(data, encoder={"words": encoder}, dropout=0)
-    assert_pure_step_equals_keras_step(model, given_rows(model.schema, data))
+    assert_pure_step_equals_keras_step(model, labelled_rows(model.schema, data))
 
 
 @pytest.mark.parametrize("task", ["regression", {"stage": "classification", "age": "regression"}])
@@ -65,7 +65,9 @@ def test_padding_changes_no_step_on_weighted_targets(task):
     targets = pd.DataFrame({"stage": Y, "age": np.random.default_rng(0).normal(50, 9, len(Y))})
     data = samv.MultiViewData(X, targets, task=task)
     model = tiny_model(data)
-    assert_pure_step_equals_keras_step(model, given_rows(model.schema, data, np.linspace(0.2, 2, len(data))))
+    assert_pure_step_equals_keras_step(
+        model, labelled_rows(model.schema, data, sample_weight=np.linspace(0.2, 2, len(data)))
+    )
 
 
 @pytest.mark.parametrize("scaled", [False, True])

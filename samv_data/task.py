@@ -109,16 +109,13 @@ class Task:
 
     def to_dict(self) -> dict[str, Any]:
         if len(self.targets) == 1:
-            return self.first.to_dict()
-        return {"named_targets": [{"name": target.name, **target.to_dict()} for target in self.targets]}
+            return _stored_target(self.first)
+        return {"named_targets": [{"name": target.name, **_stored_target(target)} for target in self.targets]}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Task":
-        targets = []
-        for entry in stored.get("named_targets", [stored]):
-            kind = next(kind for kind in TARGETS.values() if kind.schema_key in entry)
-            targets.append(kind.from_dict(entry))
-        return cls(tuple(targets))
+        entries = stored.get("named_targets", [stored])
+        return cls(tuple(_target_class(_stored_kind(entry)).from_dict(entry) for entry in entries))
 
 
 NO_LABELS = Task((ClassTarget(class_array([])),))
@@ -162,6 +159,16 @@ def _encode_named_targets(columns: LabelColumns, kinds: Mapping[str, str]) -> tu
         parts.append(part)
     task = Task(tuple(targets))
     return task, task.join(parts)
+
+
+def _stored_target(target: Target) -> dict[str, Any]:
+    """Its kind is written only where its outputs' key does not tell it."""
+    stored = target.to_dict()
+    return stored if _stored_kind(stored) == target.kind else {"task": target.kind, **stored}
+
+
+def _stored_kind(stored: Mapping[str, Any]) -> str:
+    return stored.get("task") or next(kind for kind, target in TARGETS.items() if target.schema_key in stored)
 
 
 def _target_class(kind: str) -> type[Target]:

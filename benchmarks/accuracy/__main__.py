@@ -22,7 +22,7 @@ RESULTS = Path(__file__).parents[1] / "results" / "accuracy.jsonl"
 SPLITS_PER_JOB = {
     "recipe:clean": 10,
     "pipeline:clean": 10,
-    "plain:clean": 3,
+    "plain:clean": 10,
     "recipe:absent": 1,
     "recipe:mixup": 1,
     "pipeline:absent": 1,

@@ -31,7 +31,7 @@ class Fold:
 
     Attributes:
         train: The rows that the model learns from.
-        validation: The rows that select its epoch and calibrate it.
+        validation: The rows that make its choices: the weights of the teacher's members, the epoch, the calibration.
         test: The rows that it is scored on.
         seed: For the model.
         repeat: Which repeat of a cross-validation it belongs to, from 0.

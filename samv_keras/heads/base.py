@@ -68,6 +68,8 @@ class Metric:
 class Head(ABC):
     """The outputs, loss, metrics, decision and calibration of one target. It holds no weights.
 
+    The weights are in the target's head layer, which is a `DiversityHead` unless the option `head` names another.
+
     Attributes:
         metrics: By name. The first is the default.
         keras_metrics: What `compile` is given.

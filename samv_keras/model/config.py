@@ -31,7 +31,10 @@ def _fusions_that_take(argument: str) -> tuple[str, list[str]]:
 
 @dataclass(frozen=True)
 class NetworkConfig:
-    """The options that `build_model` and `model.fit` read: the network, its optimizer and its batches."""
+    """The options that `build_model` and `model.fit` read: the network, its optimizer and its batches.
+
+    Distillation reads them too, but uses no dropout, and multiplies the learning rate and the batch size.
+    """
 
     view_kind: PerView[str] = option("auto", check.one_of(("auto", *KINDS)), per_view=True, recompiles=True)
     encoder: PerView[str | keras.Model] = option(

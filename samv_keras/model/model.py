@@ -37,7 +37,7 @@ KERAS_BATCH_SIZE = 32
 
 Callbacks: TypeAlias = Sequence[Callback] | CallbackList
 Verbosity = int | str
-Scores = float | list[float] | dict[str, float]
+MetricValues = float | list[float] | dict[str, float]
 Predictions: TypeAlias = np.ndarray | Any  # A dict of arrays with several targets. Callers need not narrow it.
 
 
@@ -206,7 +206,7 @@ class SAMVModel(keras.Model):
         callbacks: Callbacks | None = None,
         return_dict: bool = False,
         **kwargs: Any,
-    ) -> Scores:
+    ) -> MetricValues:
         """Keras's `evaluate`. The list is the loss and the metrics, as usual; `return_dict=True` adds the penalty."""
         data = self._labelled(x, y, sample_weight)
         batch_size = batch_size or KERAS_BATCH_SIZE
@@ -244,7 +244,7 @@ class SAMVModel(keras.Model):
         sample_weight: npt.ArrayLike | None = None,
         class_weight: Mapping[int, float] | None = None,
         return_dict: bool = False,
-    ) -> Scores:
+    ) -> MetricValues:
         batch = labelled_rows(self.schema, x, y, sample_weight, self.loss).batch()
         self.clear_calibration()
         logs = super().train_on_batch(*batch, class_weight=class_weight, return_dict=True)
@@ -256,7 +256,7 @@ class SAMVModel(keras.Model):
         y: Labels | None = None,
         sample_weight: npt.ArrayLike | None = None,
         return_dict: bool = False,
-    ) -> Scores:
+    ) -> MetricValues:
         batch = labelled_rows(self.schema, x, y, sample_weight, self.loss).batch()
         logs = super().test_on_batch(*batch, return_dict=True)
         return logs if return_dict else _loss_and_metrics(logs)

@@ -100,9 +100,11 @@ def _check_options(config: Config, schema: Schema) -> None:
         check_fusion(config.fusion)
     if isinstance(config.head, keras.layers.Layer) and len(schema.task.targets) > 1:
         raise InputError("Each target needs a head of its own size, so pass the head's class, not an instance.")
+    config.per_view("select_features", schema.names)  # Raises for a view that does not exist.
     for view in schema.views:
+        _check_suits_view(config, "view_kind", view, suitable=[view.kind])
         if view.kind != "table":
-            _value_for_view(config, "select_features", view, schema, suitable=[None])
+            _check_suits_view(config, "select_features", view, suitable=[None])
 
 
 def _resolve(config: Config, schema: Schema, statistics: Mapping[str, ColumnStatistics]) -> Config:
@@ -113,7 +115,6 @@ def _resolve(config: Config, schema: Schema, statistics: Mapping[str, ColumnStat
         suitable_encoders = ("dense",) if view.kind == "table" else POOLED_ENCODERS
         scalings[view.name] = _value_for_view(config, "scaling", view, schema, suitable_scalings)
         encoders[view.name] = _value_for_view(config, "encoder", view, schema, suitable_encoders)
-        _value_for_view(config, "view_kind", view, schema, suitable=[view.kind])
     return replace(
         config,
         scaling=scalings,
@@ -133,9 +134,15 @@ def _value_for_view(config: Config, option: str, view: ViewSchema, schema: Schem
             f"The encoder of view {view.name!r} is your own, and a saved model does not keep the weights that it"
             f" started from. Pass it again, as encoder={{{view.name!r}: model}}."
         )
-    if isinstance(value, keras.Model) or value in suitable:
+    if isinstance(value, keras.Model):
         return value
+    _check_suits_view(config, option, view, suitable)
+    return value if value in suitable else suitable[0]
+
+
+def _check_suits_view(config: Config, option: str, view: ViewSchema, suitable: Sequence[object]) -> None:
+    """Raises an InputError for an unsuitable value that was given for this view by name."""
     given = getattr(config, option)
-    if value != "auto" and isinstance(given, Mapping) and view.name in given:
+    value = given.get(view.name, "auto") if isinstance(given, Mapping) else "auto"
+    if value != "auto" and value not in suitable:
         raise InputError(f"{option}={value!r} does not suit view {view.name!r}, which holds {KINDS[view.kind]}.")
-    return suitable[0]

@@ -42,11 +42,11 @@ def set_up_run(
     data: DataArgument | None, preset: str | None, cv: CrossValidation | None, options: Mapping[str, Any]
 ) -> RunSetup:
     config = Config.of(preset, **options).with_fixed_seed()
-    shape = None if cv is None else parse_cv(cv)
+    folds_and_repeats = None if cv is None else parse_cv(cv)
     loaded = data if isinstance(data, MultiViewData) else load_views(data)  # type: ignore[arg-type]
     prepared = _prepared(loaded)
-    split, folds = _draw_rows(prepared, shape, config.seed or 0)
-    return RunSetup(prepared, preset, config, split, shape, folds, provenance(loaded))
+    split, folds = _draw_rows(prepared, folds_and_repeats, config.seed or 0)
+    return RunSetup(prepared, preset, config, split, folds_and_repeats, folds, provenance(loaded))
 
 
 def set_up_run_like(
@@ -63,16 +63,18 @@ def set_up_run_like(
             raise InputError(f"The data of {earlier.path} has moved or changed, or came from no file. Name the data.")
     else:
         loaded, conforms = data if isinstance(data, MultiViewData) else earlier.read(data), True
-    shape = None if cv is None else parse_cv(cv)
+    folds_and_repeats = None if cv is None else parse_cv(cv)
     prepared = _prepared(conform_to_schema(loaded, earlier.model.schema) if conforms else loaded)
 
     seed = config.seed or 0
-    same_cv = earlier.record.get("cv") == (shape and list(shape))
+    same_cv = earlier.record.get("cv") == (folds_and_repeats and list(folds_and_repeats))
     if same_cv and seed == earlier.model.config.seed and is_data_of(earlier, loaded):
-        split, folds = _stored_rows(earlier, prepared, shape, seed)
+        split, folds = _stored_rows(earlier, prepared, folds_and_repeats, seed)
     else:
-        split, folds = _draw_rows(prepared, shape, seed)
-    return RunSetup(prepared, earlier.record["preset"], config, split, shape, folds, provenance(loaded, conforms))
+        split, folds = _draw_rows(prepared, folds_and_repeats, seed)
+    return RunSetup(
+        prepared, earlier.record["preset"], config, split, folds_and_repeats, folds, provenance(loaded, conforms)
+    )
 
 
 def provenance(data: MultiViewData, conforms: bool = False) -> dict[str, Any]:

@@ -27,8 +27,10 @@ def train(
 ) -> Run:
     """Splits the data, trains a model, scores the test rows once, and writes a run folder.
 
-    Ctrl-C during the last training, or after it, still writes the run. It then has the best epoch so far, and
-    `metrics["interrupted"]` is true.
+    With no preset, the network is distilled from a teacher, as docs/accuracy.md describes. With one, it is trained on
+    the labels with early stopping, as in the paper.
+
+    Once the final model has finished an epoch, Ctrl-C still writes the run, and `metrics["interrupted"]` is true.
 
     Args:
         data: A MultiViewData, or a path for `load_views`. Its own split is kept; otherwise it is split 60/20/20.
@@ -68,7 +70,7 @@ def train_and_write(setup: RunSetup, folder: Path, title: str, progress: Progres
 
 
 def _fit_final_model(setup: RunSetup, fold_results: list[FoldResult], progress: Progress) -> FitResult:
-    """Validation rows select its epoch and calibrate it. Where there are none, it takes what the folds selected."""
+    """Where it has no validation rows, it takes the epoch and the calibration that those of the folds selected."""
     train_rows = setup.data[setup.split.train]
     if len(setup.split.validation):
         return fit_recipe(train_rows, setup.data[setup.split.validation], setup.config, progress=progress)

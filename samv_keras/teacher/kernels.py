@@ -15,7 +15,11 @@ KERNELS_OVER_ALL_VIEWS = 3
 
 
 def kernel_matrices(first: ProjectedRows, second: ProjectedRows) -> Iterator[np.ndarray]:
-    """For each form: a Gaussian kernel for each view, and then a linear, a Gaussian and an additive one over all."""
+    """For each form: a Gaussian kernel for each view, and then a linear, a Gaussian and an additive one over all.
+
+    Every view has a mean squared norm of 1, so the one bandwidth in exp(-|a - b|^2 / 2) suits them all. The additive
+    kernel sums the squares of those, which are narrower Gaussians, so that it differs from a mix of the views' own.
+    """
     n_views = first.present.shape[1]
     # Sums over views are normalised, so that a sample with few views is as similar to itself as any other.
     first_scale, second_scale = (

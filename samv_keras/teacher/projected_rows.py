@@ -14,7 +14,8 @@ class ProjectedRows:
 
     Attributes:
         coordinates: (samples, axes), with a mean squared norm of about 1, and zeros for an absent view.
-        residuals: (samples,), the squared norm of the part that lies outside those axes.
+        residuals: (samples,), the squared norm of the part that lies outside those axes. An absent view has 1,
+            and so is as far from the others as a usual one.
         present: (samples, views).
     """
 

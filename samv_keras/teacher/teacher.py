@@ -81,7 +81,10 @@ class Teacher:
         )
 
     def _member_scores(self, rows: ProjectedRows) -> np.ndarray:
-        """(samples, outputs, members). A member gives 0 to a row that lacks its view."""
+        """(samples, outputs, members). A member gives 0 to a row that lacks its view.
+
+        The sum of a member's dual coefficients is its intercept, since its kernel was fitted with 1 added.
+        """
         block_size = max(MIN_BLOCK_ROWS, CELLS_PER_BLOCK // len(self.train_rows))
         blocks = []
         for start in range(0, len(rows), block_size):

@@ -24,17 +24,17 @@ def calibrate(model: SAMVModel, validation_data: LabelledData) -> float:
         model.fit(train, epochs=20)
         temperature = samv.calibrate(model, validation)
     """
-    fit_calibration(model, unpack_labelled(check_model(model).schema, validation_data), temperature=True)
+    fit_calibration(model, unpack_labelled(check_model(model).schema, validation_data), with_temperature=True)
     return model.calibration.get("temperature", 1.0)
 
 
-def fit_calibration(model: SAMVModel, validation: Rows, temperature: bool) -> None:
+def fit_calibration(model: SAMVModel, validation: Rows, with_temperature: bool) -> None:
     """Fits every target's temperature, if that is asked for, and then the first target's threshold."""
     outputs = model.network.outputs
     labels = model.task.split(validation.labels)
     scores = compute_tensors(model.network, [output.scores for output in outputs], validation)
     for output, y, its_scores in zip(outputs, labels, scores, strict=True):
-        calibration = output.head.fit_temperature(its_scores, y, validation.weights) if temperature else {}
+        calibration = output.head.fit_temperature(its_scores, y, validation.weights) if with_temperature else {}
         output.output_layer.set_calibration(calibration)
 
     first_layer = outputs[0].output_layer

@@ -44,7 +44,9 @@ class ValidationMetric(Callback):
         model = self.scored_model
         metric = model.head.resolve_metric(model.config.metric)
         epochs_left = self.params["epochs"] - 1 - epoch
-        if epochs_left % self.every or {f"val_{metric}", "val_loss"} <= logs.keys():
+        is_due = epochs_left % self.every == 0
+        is_logged_already = f"val_{metric}" in logs and "val_loss" in logs
+        if is_logged_already or not is_due:
             return
         labels = model.task.split(self.rows.labels)
         predictions = compute_tensors(
@@ -89,6 +91,10 @@ class EarlyStoppingOnMetric(Callback):
         self._best_rank = (-math.inf, -math.inf)
         self._lowest_loss = math.inf
         self._last_improvement = 0
+
+    def start_from(self, history: list[Logs]) -> None:
+        """Takes the model's present weights, whose logs are the last of `history`, as the ones to beat."""
+        self.on_epoch_end(len(history) - 1, history[-1])
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         loss = logs["val_loss"]

@@ -24,7 +24,7 @@ from samv_keras.training.teaching import fit_teacher, labelled_synthetic_rows
 
 DEFAULT_EPOCHS = 50
 ROWS_PER_EPOCH = 4096
-USES_PER_ROW = 8
+USES_PER_ROW = 8  # Synthetic rows are made once, as a pool from which each is drawn about this often.
 WARMUP_EPOCHS = 2
 EPOCHS_BETWEEN_VALIDATIONS = 5  # Nothing is selected on them, and they are not compiled.
 # The teacher's scores are far less noisy than labels, so they bear larger batches and a higher learning rate.
@@ -51,7 +51,8 @@ def distill(
         model: A model from `build_model`.
         train: A MultiViewData, or (views, y). Past 4,000 rows the teacher reads a sample: call `fit` next.
         validation_data: Rows in the same form that help to weigh the teacher's members. They are not trained on.
-        epochs: Of 4,096 synthetic rows each. By default the model's `distill_epochs`, or 50 if that is 0.
+        epochs: Each draws 4,096 rows from a pool of synthetic ones.
+            By default the model's `distill_epochs`, or 50 if that is 0.
         sample_weight: One weight a training row.
         verbose: As in `fit`.
         callbacks: As in `fit`. Their `model` is a stand-in with narrower inputs.

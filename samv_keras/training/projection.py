@@ -64,12 +64,13 @@ class ViewProjection:
         return View(values, rows.present[:, view])
 
     def kernel_to_student(self, kernel: np.ndarray) -> np.ndarray:
-        """An encoder's first kernel (units, scaled columns), as one that does the same to the student's input."""
+        """An encoder's first weight matrix (units, scaled columns), as one that acts alike on the student's input."""
         *forms, norm_columns = np.split(kernel, np.cumsum([axes.shape[0] for axes in self.axes]), axis=1)
         parts = [x @ self.axes[form] * (self.rms_norms[form] / TYPICAL_NORM) for form, x in enumerate(forms)]
         return self._padded([*parts, norm_columns])
 
     def kernel_from_student(self, kernel: np.ndarray) -> np.ndarray:
+        """The way back. The result is zero in every direction outside the axes, where nothing was learned."""
         ends = np.cumsum([axes.shape[1] for axes in self.axes])
         *forms, norm_columns = np.split(kernel[:, : self._used_width], ends, axis=1)
         parts = [x @ self.axes[form].T * (TYPICAL_NORM / self.rms_norms[form]) for form, x in enumerate(forms)]

@@ -32,12 +32,10 @@ class Selection:
 
     Attributes:
         best_epoch: The epoch whose weights were kept, counted from 1 through distillation and then the labels.
-        trained_on_labels: Whether the fit went on to the labels, so that `best_epoch` says how long to train on them.
         calibrations: One for each target.
     """
 
     best_epoch: int
-    trained_on_labels: bool
     calibrations: list[Calibration]
 
 
@@ -58,21 +56,25 @@ def fit_recipe(
     *,
     sample_weight: np.ndarray | None = None,
     progress: Progress = no_progress,
-    always_train_on_labels: bool = False,
+    end_on_labels: bool = False,
     last_epoch: int | None = None,
     initialize: Callable[[SAMVModel], None] | None = None,
     pretraining_cache: PretrainingCache | None = None,
 ) -> FitResult:
     """Builds a model and runs the steps that the config asks for: pre-train, distil, train on the labels, calibrate.
 
-    The model is left at its best epoch. That holds after Ctrl-C too, once an epoch has ended, so a caller that must
-    not go on with half a fit has to check `interrupted`.
+    With the defaults and up to 4,000 rows of tables, distillation is all the training that there is: the network sees
+    only synthetic rows that a teacher has scored, and its last epoch is kept. It trains on the labels, with early
+    stopping, only if there is no teacher (as in the presets) or the teacher could not read every row and view.
+
+    Once an epoch has ended, Ctrl-C gives a result too, with the best epoch on the labels so far or else the latest
+    weights. A caller that must not go on with half a fit has to check `interrupted`.
 
     Args:
-        train: The only rows that anything is learned from.
-        validation: They stack the teacher's members, select the epoch, and calibrate.
+        train: The rows that the scaling, the teacher's members and the network's weights are fitted to.
+        validation: They help to weigh the teacher's members, select the epoch on the labels, and calibrate.
         sample_weight: One for each training row.
-        always_train_on_labels: Go on to the labels even if the teacher has read every row and view.
+        end_on_labels: Train on the labels in any case, and keep one of those epochs rather than the distilled weights.
         last_epoch: Where training on the labels ends, counted as `Selection.best_epoch` is.
         initialize: Changes the new model's weights before any training.
         pretraining_cache: One that other fits on the same rows share.
@@ -85,7 +87,7 @@ def fit_recipe(
     train_rows = _weighted_rows(model, train, sample_weight)
     validation_rows = None if validation is None else _weighted_rows(model, validation)
     has_dense_views = bool(dense_views(model.schema.views, config))
-    train_on_labels = always_train_on_labels or needs_label_training(plan)
+    train_on_labels = end_on_labels or needs_label_training(plan)
 
     if config.pretrain_epochs and has_dense_views:
         cache = pretraining_cache or PretrainingCache()
@@ -97,32 +99,37 @@ def fit_recipe(
             callbacks = [recorder, begin_stage(progress, "Distilling", epochs)]
             distill_rows(model, train_rows, labelled_groups(train), validation_rows, epochs, callbacks)
         if train_on_labels:
+            if validation_rows is not None and _distils_every_view(plan) and not end_on_labels:
+                early_stopping.start_from(
+                    recorder.history
+                )  # The distilled weights stay unless the labels improve on them.
             _train_on_labels(model, train_rows, validation_rows, recorder, early_stopping, last_epoch, progress)
     except KeyboardInterrupt:
         if not recorder.history:
             raise
         interrupted = True
 
-    best_epoch = _restore_best_epoch(model, recorder.history, early_stopping)
-    if validation_rows is None:
-        set_fixed_threshold(model)
-    else:
-        fit_calibration(model, validation_rows, temperature=config.calibration)
-    calibrations: list[Calibration] = [output.output_layer.get_calibration() for output in model.network.outputs]
-    return FitResult(model, recorder.history, Selection(best_epoch, train_on_labels, calibrations), interrupted)
+    try:
+        selection = _select_and_calibrate(model, validation_rows, recorder.history, early_stopping)
+    except KeyboardInterrupt:  # The model is trained, and this step is short. Only a second Ctrl-C gives it up.
+        interrupted = True
+        selection = _select_and_calibrate(model, validation_rows, recorder.history, early_stopping)
+    return FitResult(model, recorder.history, selection, interrupted)
 
 
 def distillation_epochs(plan: ModelPlan) -> int:
-    """0 if there is no teacher, or no view that it can read."""
+    """0 if there is no teacher, or no view that it can read. The option `epochs` caps every stage, so this one too."""
     has_dense_views = dense_views(plan.schema.views, plan.config)
     return min(plan.config.distill_epochs, plan.config.epochs) if has_dense_views else 0
 
 
 def needs_label_training(plan: ModelPlan) -> bool:
     """Whether the network must train on the labels: there is no teacher, or it reads only some views or some rows."""
-    if not distillation_epochs(plan) or dense_views(plan.schema.views, plan.config) != plan.schema.names:
-        return True
-    return len(plan.y) > teacher_capacity(plan.schema, plan.config)
+    return not _distils_every_view(plan) or len(plan.y) > teacher_capacity(plan.schema, plan.config)
+
+
+def _distils_every_view(plan: ModelPlan) -> bool:
+    return distillation_epochs(plan) > 0 and dense_views(plan.schema.views, plan.config) == plan.schema.names
 
 
 def _weighted_rows(model: SAMVModel, data: MultiViewData, sample_weight: np.ndarray | None = None) -> Rows:
@@ -145,21 +152,24 @@ def _train_on_labels(
     callbacks = [recorder]
     if validation is not None:
         callbacks = [ValidationMetric(model, validation), recorder, early_stopping]
-        every_encoder_is_distilled = epochs_done and dense_views(model.schema.views, model.config) == model.schema.names
-        if every_encoder_is_distilled:  # The distilled weights then stay unless the labels improve on them.
-            early_stopping.on_epoch_end(epochs_done - 1, recorder.history[-1])
-    callbacks.append(begin_stage(progress, "Training", last_epoch))
+    callbacks.append(begin_stage(progress, "Training", last_epoch, epochs_done))
     model.fit(
         train, validation_data=validation, initial_epoch=epochs_done, epochs=last_epoch, callbacks=callbacks, verbose=0
     )
 
 
-def _restore_best_epoch(model: SAMVModel, history: list[Logs], early_stopping: EarlyStoppingOnMetric) -> int:
-    """Returns its number. Where nothing was selected, it is the last."""
+def _select_and_calibrate(
+    model: SAMVModel, validation: Rows | None, history: list[Logs], early_stopping: EarlyStoppingOnMetric
+) -> Selection:
+    """Restores the best epoch, if one was selected. Otherwise the last one stays."""
+    best_epoch = len(history)
     if early_stopping.best is not None:
         best_epoch, weights = early_stopping.best
         model.set_weights(weights)
-        return best_epoch
-    if not all(math.isfinite(history[-1].get(name, 0)) for name in ("loss", "val_loss")):
+    elif not all(math.isfinite(history[-1].get(name, 0)) for name in ("loss", "val_loss")):
         raise InputError(f"Training diverged. Try a learning_rate below {model.config.learning_rate:g}.")
-    return len(history)
+    if validation is None:
+        set_fixed_threshold(model)
+    else:
+        fit_calibration(model, validation, with_temperature=model.config.calibration)
+    return Selection(best_epoch, [output.output_layer.get_calibration() for output in model.network.outputs])

@@ -23,27 +23,26 @@ def refit(
 ) -> FitResult:
     """Trains on every row, for the earlier fits' median number of epochs, and takes their median calibration.
 
-    With more rows than the earlier fits had, the teacher may read only a sample where it read all before. The others
-    are then learned from their labels. No earlier fit can say for how many epochs, so one more fit chooses that.
+    Where the teacher reads only a sample of the rows, the others are learned from their labels. The earlier fits may
+    not say for how many epochs: they had fewer rows, or kept their distilled weights. One more fit then chooses that.
     """
     plan = plan_model(data, config)
-    last_epoch = None
-    if needs_label_training(plan):
-        selections = [selection for selection in selections if selection.trained_on_labels]
-        if not selections:
-            result = _fit_to_choose_epochs(data, config, sample_weight, progress)
-            if result.interrupted:
-                return result
-            selections = [result.selection]
-        median_epoch = round(np.median([selection.best_epoch for selection in selections]))
-        # At least one epoch on the labels, so that every row is learned from.
-        last_epoch = max(median_epoch, distillation_epochs(plan) + 1)
+    if needs_label_training(plan) and _median_epoch(selections) <= distillation_epochs(plan):
+        result = _fit_to_choose_epochs(data, config, sample_weight, progress)
+        if result.interrupted:
+            return result
+        selections = [result.selection]
 
+    last_epoch = _median_epoch(selections)
     result = fit_recipe(data, None, config, sample_weight=sample_weight, progress=progress, last_epoch=last_epoch)
     for index, output in enumerate(result.model.network.outputs):
         calibrations = pd.DataFrame([selection.calibrations[index] for selection in selections])
         output.output_layer.set_calibration(calibrations.median().to_dict())
     return result
+
+
+def _median_epoch(selections: Sequence[Selection]) -> int:
+    return round(np.median([selection.best_epoch for selection in selections]))
 
 
 def _fit_to_choose_epochs(
@@ -52,5 +51,5 @@ def _fit_to_choose_epochs(
     train, validation = split_indices(data, INNER_SHARES, config.seed)
     weights = None if sample_weight is None else sample_weight[train]
     return fit_recipe(
-        data[train], data[validation], config, sample_weight=weights, progress=progress, always_train_on_labels=True
+        data[train], data[validation], config, sample_weight=weights, progress=progress, end_on_labels=True
     )

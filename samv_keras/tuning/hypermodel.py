@@ -103,6 +103,6 @@ def _threshold_callback(model: SAMVModel, validation: Rows | None) -> Callback:
         if validation is None or not math.isfinite(logs["loss"]):
             set_fixed_threshold(model)
         elif model.head.needs_threshold(model.head.resolve_metric(model.config.metric), model.config.threshold):
-            fit_calibration(model, validation, temperature=False)
+            fit_calibration(model, validation, with_temperature=False)
 
     return LambdaCallback(on_epoch_end=set_threshold)

@@ -8,7 +8,8 @@ import pytest
 
 import samv_keras as samv
 from samv_keras.runs import writing
-from tests.helpers import DISTILLED, STORED, make_data
+from samv_keras.training import recipe
+from tests.helpers import DISTILLED, STORED, make_data, tiny_config
 
 DAMAGES = {
     "emptied": lambda content: b"",
@@ -93,3 +94,13 @@ def test_an_interruption_after_training_keeps_the_model_and_its_scores(step, err
     run = samv.load_run(tmp_path / "run")
     assert run.metrics["interrupted"] == (error is KeyboardInterrupt) and run.explanation is None
     assert run.evaluate(make_data().split()[2])["accuracy"] == run.metrics["test"]["accuracy"] > 0.9
+
+
+def test_an_interruption_of_the_calibration_keeps_a_calibrated_model(monkeypatch):
+    def interrupt_once(*_, **__):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(recipe, "fit_calibration", interrupt_once)
+    result = recipe.fit_recipe(make_data(), make_data(seed=1), tiny_config(**DISTILLED))
+    assert result.interrupted and result.model.calibration["temperature"] != 1

@@ -1,7 +1,6 @@
 """A refit learns from every row, also where it has more than the teacher reads."""
 
 import keras
-import numpy as np
 import pytest
 
 import samv_keras as samv
@@ -41,18 +40,23 @@ def test_an_estimators_refit_trains_on_the_labels(small_teacher, gives_validatio
     assert steps(estimator.model_) >= STEPS_PER_EPOCH
 
 
-@pytest.mark.parametrize(("best_epochs", "label_epochs"), [([5, 7, 8], 3), ([4, 4, 6], 1)])
-def test_it_takes_the_median_epoch_but_at_least_one_on_the_labels(small_teacher, best_epochs, label_epochs):
-    selections = [Selection(epoch, True, [{"temperature": epoch, "threshold": 0.5}]) for epoch in best_epochs]
-    selections.append(Selection(4, False, [{"temperature": 99, "threshold": 0.5}]))  # It never saw the labels.
-    model = refit(DATA, tiny_config(**OPTIONS), selections).model
-    assert steps(model) == STEPS_PER_EPOCH * label_epochs
-    assert model.calibration["temperature"] == np.median(best_epochs)
+def selections(*best_epochs):
+    return [Selection(epoch, [{"temperature": epoch, "threshold": 0.5}]) for epoch in best_epochs]
+
+
+def test_it_takes_the_median_epoch_and_calibration(small_teacher):
+    model = refit(DATA, tiny_config(**OPTIONS), selections(4, 7, 8)).model
+    assert (steps(model), model.calibration["temperature"]) == (3 * STEPS_PER_EPOCH, 7)
+
+
+def test_earlier_fits_that_kept_their_distilled_weights_do_not_set_its_epochs_or_calibration(small_teacher):
+    model = refit(DATA, tiny_config(**OPTIONS), selections(4, 4, 6)).model
+    assert steps(model) >= STEPS_PER_EPOCH and model.calibration["temperature"] < 2
 
 
 def test_within_the_teachers_capacity_it_only_distils():
-    result = refit(DATA, tiny_config(**OPTIONS), [Selection(4, False, [{"temperature": 2, "threshold": 0.5}])])
-    assert (steps(result.model), len(result.history), result.model.calibration["temperature"]) == (0, 4, 2)
+    result = refit(DATA, tiny_config(**OPTIONS), selections(4))
+    assert (steps(result.model), len(result.history), result.model.calibration["temperature"]) == (0, 4, 4)
 
 
 def test_no_model_is_built_but_those_that_are_trained(monkeypatch, tmp_path):

@@ -114,5 +114,5 @@ def test_the_best_model_of_a_stock_tuner_has_its_threshold(options, tmp_path):
     tuner.search(train, validation_data=validation, epochs=2, verbose=0)
     (model,) = tuner.get_best_models()
     searched = model.calibration["threshold"]
-    fit_calibration(model, unpack_labelled(model.schema, validation), temperature=False)
+    fit_calibration(model, unpack_labelled(model.schema, validation), with_temperature=False)
     assert searched == pytest.approx(model.calibration["threshold"]) and searched != 0.5

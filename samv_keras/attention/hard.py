@@ -13,6 +13,7 @@ from samv_data.errors import warn
 from samv_keras.attention.distributions import Distribution
 from samv_keras.attention.numerics import LOG_ZERO, logsumexp
 from samv_keras.masking import Tensor, masked_softmax
+from samv_keras.seeds import named_seed_generator
 
 EPSILON = 1e-7  # Keeps a uniform draw strictly inside (0, 1).
 
@@ -49,7 +50,7 @@ class Hard(Distribution):
 
     def __init__(self, seed: int | None) -> None:
         super().__init__()
-        self.seed_generator = keras.random.SeedGenerator(seed)
+        self.seed_generator = named_seed_generator(seed)
 
     def _add_gumbel_noise(self, scores: Tensor) -> Tensor:
         """The Gumbel-max trick: the argmax of the noisy scores is a draw from the softmax of the scores."""

@@ -58,6 +58,7 @@ def make_optimizer(config: NetworkConfig) -> keras.optimizers.Optimizer:
         config.decay_rate,
         config.warmup_epochs,
         config.plateau_epochs,
+        name="adam",  # Not numbered, for the reason that `named_seed_generator` gives.
     )
     optimizer.learning_rate = config.learning_rate * optimizer.rate_factor(epoch=0)
     return optimizer

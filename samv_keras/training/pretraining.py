@@ -107,7 +107,7 @@ def pretrain_encoders(
     model.clear_calibration()
     with seeded((config.seed or 0) + 1), strategy_scope(model):
         autoencoders = Autoencoders(model)
-        autoencoders.compile(keras.optimizers.Adam(learning_rate))
+        autoencoders.compile(keras.optimizers.Adam(learning_rate, name="adam"))
     return fit_model(
         autoencoders,
         rows,

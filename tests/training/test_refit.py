@@ -6,7 +6,7 @@ import pytest
 import samv_keras as samv
 from samv_keras.model import builder
 from samv_keras.training import teaching
-from samv_keras.training.recipe import Selection
+from samv_keras.training.recipe import Selection, fit_recipe
 from samv_keras.training.refit import refit
 from tests.helpers import DISTILLED, estimator_options, make_data, record_calls, tiny_config, without_report
 
@@ -82,3 +82,13 @@ def test_the_users_keras_settings_outlast_many_fits(tmp_path):
     finally:
         settings.enable_interactive_logging()
         settings.enable_traceback_filtering()
+
+
+def test_a_second_model_brings_no_new_name_of_a_variable():
+    """TensorFlow keeps a kernel for each name, so memory would grow with every fit."""
+
+    def variable_names():
+        model = fit_recipe(DATA, DATA, tiny_config(epochs=1)).model
+        return {variable.value.name for variable in (*model.variables, *model.optimizer.variables)}
+
+    assert variable_names() == variable_names()

@@ -41,9 +41,9 @@ class OutputLayer(keras.layers.Layer):
         """The labels and the predictions as this loss takes them."""
         return y, predictions
 
-    def difference_unit(self, predictions: np.ndarray) -> np.ndarray | float:
-        """What a difference between two predictions is measured in."""
-        return 1.0
+    def difference_unit(self, predictions: np.ndarray) -> np.ndarray:
+        """What a difference between two predictions is measured in. Above 1, the difference is a relative one."""
+        return np.maximum(np.abs(predictions), 1)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape

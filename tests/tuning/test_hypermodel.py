@@ -26,7 +26,10 @@ class Watch(keras.callbacks.Callback):
         SEEN[-1]["ends"].append(self.model.get_weights())
 
 
-@pytest.mark.parametrize("kind", ["RandomSearch", "BayesianOptimization", "GridSearch"])
+@pytest.mark.parametrize(
+    "kind",
+    ["RandomSearch", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("BayesianOptimization", "GridSearch"))],
+)
 def test_a_stock_tuner_scores_on_the_rows_that_it_is_given(kind, tmp_path):
     hypermodel = samv.SAMVHyperModel(TRAIN, space=SPACE, epochs=3, **SMALL)
     tuner = getattr(keras_tuner, kind)(hypermodel, "val_loss", max_trials=3, directory=tmp_path, seed=1)
@@ -37,6 +40,7 @@ def test_a_stock_tuner_scores_on_the_rows_that_it_is_given(kind, tmp_path):
     assert model.test_on_batch(VALIDATION)[0] == pytest.approx(best.score, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_a_promoted_model_goes_on_from_its_weights_and_its_place_in_the_schedule(tmp_path, monkeypatch):
     calls = record_calls(monkeypatch, pretraining, "pretrain_encoders")
     options = SMALL | {"schedule": "exponential", "decay_epochs": 1, "decay_rate": 0.5, "pretrain_epochs": 1}

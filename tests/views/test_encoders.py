@@ -24,8 +24,9 @@ OPTIONS = {"encoder": {"words": "transformer"}, "encoder_units": (32,), "head_un
 
 @pytest.fixture(scope="module")
 def model():
-    model = tiny_model(DATA, **OPTIONS)
-    model.fit(DATA, epochs=60, verbose=0)
+    train = shaped_data(rows=144)
+    model = tiny_model(train, **OPTIONS)
+    model.fit(train, epochs=25, verbose=0)
     return model
 
 

@@ -33,8 +33,7 @@ class Program:
 
     def run(self, variables: Variables, chunk: Chunk, reset_metrics: bool) -> Metrics:
         with tf.device(variables.metrics[0].value.device):  # XLA cannot reach variables on another device.
-            tensors = tf.nest.map_structure(tf.constant, (chunk, reset_metrics))
-            return self.function(*tensors, self._variable_arguments(variables))
+            return self.function(chunk, reset_metrics, self._variable_arguments(variables))
 
     def _variable_arguments(self, variables: Variables) -> State | None:
         return values_of(variables) if self.standard else None

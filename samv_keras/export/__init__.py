@@ -1,6 +1,12 @@
-"""Exports. TensorFlow is imported only when one is made, so the package also loads on JAX alone."""
+"""Exports. TensorFlow is imported only when one is made, so the package also loads on JAX alone.
+
+An export is written and checked on the CPU. Recent GPUs multiply float32 matrices as TF32, with a mantissa of 10 bits,
+which would fail the check and put answers into the smoke test that no CPU server gives.
+"""
 
 from pathlib import Path
+
+import keras
 
 from samv_data.dataset import MultiViewData
 from samv_data.files import PathLike, refuse_replacing
@@ -28,7 +34,8 @@ def export_saved_model(
     """
     from samv_keras.export.saved_model import write_version
 
-    return write_version(model, Path(base), data, allow_changes)
+    with keras.device("cpu:0"):
+        return write_version(model, Path(base), data, allow_changes)
 
 
 def export_tflite(
@@ -61,4 +68,5 @@ def export_tflite(
 
     if isinstance(data, MultiViewData) and data.source:
         refuse_replacing(path, data.source.files)
-    return write_tflite(model, Path(path), data, quantize, tolerance, overwrite)
+    with keras.device("cpu:0"):
+        return write_tflite(model, Path(path), data, quantize, tolerance, overwrite)

@@ -1,7 +1,6 @@
 """The functions that an export holds. docs/deployment.md lists their inputs and outputs."""
 
 import json
-import re
 from collections.abc import Callable
 
 import keras
@@ -10,9 +9,9 @@ import tensorflow as tf
 
 from samv_data.errors import InputError
 from samv_data.schema import ViewSchema
+from samv_keras.export.portable import portable_model
 from samv_keras.masking import where_present
 from samv_keras.model.model import SAMVModel, check_model
-from samv_keras.model.serialization import copy_weights
 
 FORMAT_VERSION = 1
 
@@ -31,7 +30,7 @@ class Signatures:
     def __init__(self, model: SAMVModel, with_text: bool) -> None:
         if keras.backend.backend() != "tensorflow":
             raise InputError("Exports need Keras's TensorFlow backend. Save the model, and export it under that one.")
-        self.model = _in_float32(check_model(model))
+        self.model = portable_model(check_model(model))
         self.with_text = with_text
         self.schema = self.model.schema
         self.input_specs = [tf.TensorSpec((None, *view.shape), tf.float32, view.input) for view in self.schema.views]
@@ -83,18 +82,3 @@ def _feature_spec(view: ViewSchema) -> tf.io.FixedLenFeature | tf.io.FixedLenSeq
         return tf.io.FixedLenSequenceFeature((view.width,), tf.float32, allow_missing=True, default_value=np.nan)
     shape = (*view.size, view.width)
     return tf.io.FixedLenFeature(shape, tf.float32, np.full(shape, np.nan, "float32"))
-
-
-def _in_float32(model: SAMVModel) -> SAMVModel:
-    """Servers and devices compute in float32 on one device, however the model was trained."""
-    config = model.get_config()
-    encoders = json.dumps(config["own_encoders"])
-    float32_encoders = re.sub(r'"mixed_b?float16"', '"float32"', encoders)
-    is_float32 = config["dtype"] == "float32" and float32_encoders == encoders
-    if is_float32 and model.distribute_strategy.num_replicas_in_sync == 1:
-        return model
-    for stored in (config, *(layer["config"] for layer in config["own_layers"].values())):
-        stored["dtype"] = "float32"
-    copy = SAMVModel.from_config(config | {"own_encoders": json.loads(float32_encoders)})
-    copy_weights(model, copy)
-    return copy

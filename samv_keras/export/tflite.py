@@ -69,8 +69,15 @@ def _convert(signatures: Signatures, scratch: Path, dynamic: bool) -> bytes:
         with contextlib.redirect_stdout(io.StringIO()):
             return converter.convert()
     except Exception as error:  # The converter's error type is not public.
-        missing = re.search(r"TF Select ops: (.*)", str(error))
         raise InputError(
-            f"TFLite's builtin ops cannot express part of the model: {missing[1] if missing else str(error)[:300]}."
+            f"TFLite's builtin ops cannot express part of the model: {_unsupported_part(str(error))}."
             " Export a SavedModel, or change the layer of your own that uses it."
         ) from None
+
+
+def _unsupported_part(converter_message: str) -> str:
+    if missing := re.search(r"TF Select ops: (.*)", converter_message):
+        return missing[1]
+    if "TensorListReserve" in converter_message:
+        return "a loop over steps, as in a recurrent layer"
+    return converter_message[:300]

@@ -4,8 +4,10 @@ The channel between them has no authentication. It is bound to loopback unless -
 """
 
 import argparse
+import itertools
 import os
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
@@ -29,6 +31,8 @@ class Processes:
         environment = self.environment | {"KERASTUNER_TUNER_ID": tuner_id}
         if visible_gpus is not None:
             environment["CUDA_VISIBLE_DEVICES"] = visible_gpus
+        if visible_gpus == "":
+            environment["JAX_PLATFORMS"] = "cpu"  # Or JAX with CUDA may refuse to start.
         self.by_id[tuner_id] = subprocess.Popen(self.command, env=environment)
 
     def status(self, tuner_id: str) -> int | None:
@@ -43,7 +47,9 @@ class Processes:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     workers = parser.add_mutually_exclusive_group()
-    workers.add_argument("--workers", type=int, default=2, help="Workers on this machine.")
+    workers.add_argument(
+        "--workers", type=int, default=2, help="Workers on this machine. They are dealt its GPUs in turn."
+    )
     workers.add_argument("--gpus", help="One worker for each of these GPUs, such as 0,1,2,3.")
     parser.add_argument("--host", default="127.0.0.1", help="The chief's address.")
     parser.add_argument("--port", type=int, help="The chief's port. By default a free one.")
@@ -58,6 +64,23 @@ def parse_arguments() -> argparse.Namespace:
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+def available_gpus() -> list[str]:
+    """Those that CUDA_VISIBLE_DEVICES names, or else all. By UUID, since CUDA's order is not nvidia-smi's."""
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        names = [name.strip() for name in os.environ["CUDA_VISIBLE_DEVICES"].split(",")]
+        return list(itertools.takewhile(lambda name: name not in ("", "-1"), names))  # Where CUDA stops reading.
+    if shutil.which("nvidia-smi") is None:
+        return []
+    result = subprocess.run(["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True)
+    return [] if result.returncode else result.stdout.split()
+
+
+def deal_gpus(workers: int) -> list[str | None]:
+    """A GPU for each worker, shared only if there are too few. On a machine with no GPU, None for each."""
+    gpus = available_gpus()
+    return [gpus[index % len(gpus)] if gpus else None for index in range(workers)]
 
 
 def supervise(processes: Processes, gpu_by_worker: dict[str, str | None], has_chief: bool) -> int:
@@ -79,7 +102,7 @@ def supervise(processes: Processes, gpu_by_worker: dict[str, str | None], has_ch
 
 def main() -> int:
     arguments = parse_arguments()
-    gpus = arguments.gpus.split(",") if arguments.gpus else [None] * arguments.workers
+    gpus = arguments.gpus.split(",") if arguments.gpus else deal_gpus(arguments.workers)
     # Not the host's name: KerasTuner takes any id that holds "chief" for the chief.
     gpu_by_worker = {f"worker-{secrets.token_hex(4)}": gpu for gpu in gpus}
     processes = Processes(arguments.tune, arguments.host, arguments.port or free_port())

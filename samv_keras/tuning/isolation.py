@@ -1,5 +1,6 @@
 """Trials in a child process that is replaced now and then, since XLA never frees what it has compiled."""
 
+import warnings
 from concurrent.futures import Executor
 
 import keras
@@ -36,7 +37,7 @@ class IsolatedScorer:
 
         if self._child is None or self._trials_in_child == TRIALS_PER_PROCESS:
             self.close()
-            arguments = (self.scorer, keras.config.dtype_policy().name)
+            arguments = (self.scorer, keras.config.dtype_policy().name, _op_determinism_is_on())
             self._child = loky.ProcessPoolExecutor(
                 1, timeout=IDLE_SECONDS, initializer=_set_up_child, initargs=arguments
             )
@@ -54,9 +55,24 @@ class IsolatedScorer:
             self._child = None
 
 
-def _set_up_child(scorer: TrialScorer, dtype_policy: str) -> None:
+def _op_determinism_is_on() -> bool:
+    """TensorFlow has no public way to ask. But Keras then refuses XLA, even to a model with no layers."""
+    if keras.backend.backend() != "tensorflow":
+        return False
+    model = keras.Sequential(name="empty")
+    with warnings.catch_warnings(action="ignore"):
+        model.jit_compile = True
+    return not model.jit_compile
+
+
+def _set_up_child(scorer: TrialScorer, dtype_policy: str, op_determinism: bool) -> None:
+    """A child inherits the environment, but no setting that was made by a call."""
     global _scorer_in_child
     keras.config.set_dtype_policy(dtype_policy)
+    if op_determinism:
+        import tensorflow as tf
+
+        tf.config.experimental.enable_op_determinism()
     _scorer_in_child = scorer
 
 

@@ -20,9 +20,10 @@ from samv_keras.tuning.proposals import propose
 FINISHED = ("COMPLETED", "FAILED")
 HEARTBEAT_TIMEOUT = 60.0  # Seconds, after which a silent worker's trial goes to another.
 MAX_STARTS = 5
-# KerasTuner's channel carries no text but a hyperparameter's value, so these two travel as hyperparameters.
+# KerasTuner's channel carries no text but a hyperparameter's value, so these travel as hyperparameters.
 PLAN = "samv/plan"
 FAILURE_REASON = "samv/reason"
+GIVEN_BACK_BY = "samv/given_back_by"
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,18 @@ class SearchOracle(keras_tuner.Oracle):
         return self.get_trial(trial_id)
 
     def end_trial(self, trial: Trial) -> None:
-        self._finish(self.trials[trial.trial_id], trial.hyperparameters.values.get(FAILURE_REASON))
+        values = trial.hyperparameters.values
+        if GIVEN_BACK_BY in values:  # Its worker is leaving, and the trial goes to the next one that asks.
+            self.ongoing_trials.pop(values[GIVEN_BACK_BY], None)
+            self._last_heartbeat.pop(values[GIVEN_BACK_BY], None)
+            self.save()
+        else:
+            self._finish(self.trials[trial.trial_id], values.get(FAILURE_REASON))
+
+    def get_best_trials(self, num_trials: int = 1) -> list[Trial]:
+        """The best completed trial alone, or none if there is none yet."""
+        best = best_trial(self.trials.values(), self.objective)
+        return [] if best is None else [Trial(_only_values(best.hyperparameters.values), best.trial_id)]
 
     def save(self) -> None:
         state = self.get_state() | {"starts": self._starts, "seconds": time.monotonic() - self._start_time}

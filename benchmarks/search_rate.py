@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import keras
 import keras_tuner
@@ -16,11 +17,18 @@ import samv_keras as samv
 from benchmarks.common import SETS, dense, load, report
 from benchmarks.speed import plain_keras
 
-TRIALS = 12
 FOLDS = 3
-EPOCHS = 10
 # The preset's values, for a trial that does not set them.
 SCHEDULE_DEFAULTS = {"decay_epochs": 100, "decay_rate": 0.5, "warmup_epochs": 5, "plateau_epochs": 10}
+
+
+class SearchSize(NamedTuple):
+    """The work that both searches do. Batch sizes from half of `batch_size` to four times it are searched."""
+
+    encoder_units: tuple[int, ...]
+    batch_size: int
+    trials: int = 12
+    epochs: int = 10
 
 
 def schedule_callbacks(trial: pd.Series) -> list[keras.callbacks.Callback]:
@@ -47,17 +55,17 @@ def schedule_callbacks(trial: pd.Series) -> list[keras.callbacks.Callback]:
 class PlainHyperModel(keras_tuner.HyperModel):
     """Runs the trials that our search drew, so that neither side is luckier with its batch sizes."""
 
-    def __init__(self, data: samv.MultiViewData, encoder_units: tuple[int, ...], trials: pd.DataFrame) -> None:
+    def __init__(self, data: samv.MultiViewData, size: SearchSize, trials: pd.DataFrame) -> None:
         super().__init__()
         self.views = dense(data)
         self.y = np.asarray(data.y)
-        self.encoder_units = encoder_units
+        self.size = size
         self.trials = trials
 
     def build(self, hp: keras_tuner.HyperParameters) -> keras.Model:
         trial = self.trials.loc[hp.Choice("trial", list(range(len(self.trials))))]
         n_classes = int(self.y.max()) + 1
-        return plain_keras(self.views, self.encoder_units, n_classes, int(trial["attention_units"]))
+        return plain_keras(self.views, self.size.encoder_units, n_classes, int(trial["attention_units"]))
 
     def fit(self, hp: keras_tuner.HyperParameters, model: keras.Model, **unused: object) -> float:
         """The mean over the folds of the best validation accuracy."""
@@ -72,7 +80,7 @@ class PlainHyperModel(keras_tuner.HyperModel):
                 *self._take(train_rows),
                 validation_data=self._take(validation_rows),
                 batch_size=int(trial["batch_size"]),
-                epochs=EPOCHS,
+                epochs=self.size.epochs,
                 callbacks=schedule_callbacks(trial),
                 verbose=0,
             )
@@ -83,9 +91,9 @@ class PlainHyperModel(keras_tuner.HyperModel):
         return {name: view[rows] for name, view in self.views.items()}, self.y[rows]
 
 
-def time_our_search(name: str, data: samv.MultiViewData, folder: Path) -> float:
+def time_our_search(data: samv.MultiViewData, size: SearchSize, folder: Path) -> float:
     """Seconds until the last trial ends. The refit of the winner is not counted."""
-    batch_size = SETS[name].batch_size
+    batch_size = size.batch_size
     trial_end_times = {}
 
     def record_time(stage: str, done: int, total: int, logs: Mapping[str, float]) -> None:
@@ -97,42 +105,45 @@ def time_our_search(name: str, data: samv.MultiViewData, folder: Path) -> float:
         data,
         folder,
         "paper",
-        trials=TRIALS,
+        trials=size.trials,
         folds=FOLDS,
         space={"batch_size": [batch_size // 2, batch_size, 2 * batch_size, 4 * batch_size]},
         progress=record_time,
-        encoder_units=SETS[name].encoder_units,
+        encoder_units=size.encoder_units,
         batch_size=batch_size,
-        epochs=EPOCHS,
+        epochs=size.epochs,
         pretrain_epochs=0,
     )
-    return trial_end_times[TRIALS] - start
+    return trial_end_times[size.trials] - start
 
 
-def time_stock_search(name: str, data: samv.MultiViewData, our_folder: Path, folder: Path) -> float:
+def time_stock_search(data: samv.MultiViewData, size: SearchSize, our_folder: Path, folder: Path) -> float:
     """Seconds for the same trials on the same rows."""
     is_searched = (pd.read_csv(our_folder / "split.csv")["part"] != "test").to_numpy()
     trials = pd.read_csv(our_folder / "trials.csv")
     start = time.perf_counter()
-    hypermodel = PlainHyperModel(data[is_searched], SETS[name].encoder_units, trials)
+    hypermodel = PlainHyperModel(data[is_searched], size, trials)
     tuner = keras_tuner.GridSearch(hypermodel, directory=folder)
     tuner.search(verbose=0)
     seconds = time.perf_counter() - start
-    assert [trial.status for trial in tuner.oracle.trials.values()] == ["COMPLETED"] * TRIALS
+    assert [trial.status for trial in tuner.oracle.trials.values()] == ["COMPLETED"] * size.trials
     return seconds
 
 
-def main(name: str, folder: Path) -> None:
-    data = load(name)
-    our_seconds = time_our_search(name, data, folder / "ours")
-    stock_seconds = time_stock_search(name, data, folder / "ours", folder / "stock")
-    report(
-        ours_a_minute=60 * TRIALS / our_seconds,
-        stock_a_minute=60 * TRIALS / stock_seconds,
-        ratio=stock_seconds / our_seconds,
-    )
+def search_rates(data: samv.MultiViewData, size: SearchSize) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        our_seconds = time_our_search(data, size, Path(folder, "ours"))
+        stock_seconds = time_stock_search(data, size, Path(folder, "ours"), Path(folder, "stock"))
+    return {
+        "ours_a_minute": 60 * size.trials / our_seconds,
+        "stock_a_minute": 60 * size.trials / stock_seconds,
+        "ratio": stock_seconds / our_seconds,
+    }
+
+
+def main(name: str) -> None:
+    report(**search_rates(load(name), SearchSize(SETS[name].encoder_units, SETS[name].batch_size)))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1], Path(scratch))
+    main(sys.argv[1])

@@ -57,7 +57,7 @@ def test_no_name_becomes_public_by_accident():
 @every_release
 def test_functions_and_classes_take_what_they_took(release):
     problems = {name: breaks(released, TODAY["parameters"][name]) for name, released in release["parameters"].items()}
-    assert {name: found for name, found in problems.items() if found} == {}
+    assert {name: texts for name, texts in problems.items() if texts} == {}
 
 
 @every_release

@@ -172,10 +172,10 @@ class SAMVModel(keras.Model):
         if validation_data is not None:
             parts = validation_data if isinstance(validation_data, tuple | list) else [validation_data]
             validation = self._labelled(*parts)
-        if class_weight and isinstance(train, Rows):
+        if isinstance(train, Rows):
             train, class_weight = self.weighted_by_class(train, class_weight), None
-        if isinstance(callbacks, CallbackList):
-            callbacks = callbacks.callbacks
+        elif isinstance(class_weight, str):
+            raise InputError(f"class_weight={class_weight!r} needs the labels in memory. For a stream, pass a dict.")
         self.clear_calibration()
         return fit_model(
             self,
@@ -184,7 +184,7 @@ class SAMVModel(keras.Model):
             batch_size=self.config.batch_size if batch_size is None else batch_size,
             validation_batch_size=validation_batch_size,
             seed=self.config.seed if shuffle else None,
-            callbacks=schedule_callbacks(self.optimizer, validation is not None) + keras.tree.flatten(callbacks or []),
+            callbacks=schedule_callbacks(self.optimizer, validation is not None) + _as_list(callbacks),
             xla=self._asked_jit_compile is not False,
             epochs=epochs,
             verbose=verbose,
@@ -214,7 +214,7 @@ class SAMVModel(keras.Model):
             self.warn_of_drift(data)
         if replica_count(self) > 1 and not kwargs and not inspect.isgenerator(data):
             source = Batches(data, batch_size) if isinstance(data, Rows) else data
-            logs = evaluate_on_replicas(self, source, steps, callbacks, verbose)
+            logs = evaluate_on_replicas(self, source, steps, _as_list(callbacks), verbose)
         else:
             arguments = {"verbose": verbose, "steps": steps, "callbacks": callbacks, **kwargs}
             logs = super().evaluate(**for_keras(data, batch_size), **arguments, return_dict=True)
@@ -362,6 +362,10 @@ def _needs_alignment(inputs: object) -> bool:
     """Whether any view has names or a ragged shape, which Keras cannot take as they are."""
     views = inputs.values() if isinstance(inputs, Mapping) else inputs if isinstance(inputs, list) else [inputs]
     return any(isinstance(view, pd.DataFrame | MultiViewData) or is_ragged(view) for view in views)
+
+
+def _as_list(callbacks: Callbacks | None) -> list[Callback]:
+    return callbacks.callbacks if isinstance(callbacks, CallbackList) else keras.tree.flatten(callbacks or [])
 
 
 def _loss_and_metrics(logs: Mapping[str, float]) -> float | list[float]:

@@ -87,12 +87,12 @@ def run_in_cpp(folder, signature, inputs):
     assert set(inputs) == set(definition.inputs)
 
     def endpoints(tensors, names):
-        found = (Endpoint * len(names))()
-        for endpoint, name in zip(found, names, strict=True):
+        endpoints = (Endpoint * len(names))()
+        for endpoint, name in zip(endpoints, names, strict=True):
             assert tensors[name].tensor_shape.dim[0].size == -1, f"{name} has no batch axis"
             node, output = tensors[name].name.rsplit(":", 1)
             endpoint.node, endpoint.output = api.GraphOperationByName(graph, node.encode()), int(output)
-        return found
+        return endpoints
 
     names = list(definition.outputs)
     sent, received = (Handle * len(inputs))(*map(send, inputs.values())), (Handle * len(names))()

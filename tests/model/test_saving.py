@@ -24,8 +24,8 @@ except Exception as error:
 else:
     sys.exit("A class was predictions that nobody imported.")
 import tests.own_layers
-model, own = (keras.models.load_model(path) for path in sys.argv[1:])
-predictions = [model.predict(data, verbose=0).tolist(), own.predict(data, verbose=0).tolist()]
+model, custom = (keras.models.load_model(path) for path in sys.argv[1:])
+predictions = [model.predict(data, verbose=0).tolist(), custom.predict(data, verbose=0).tolist()]
 model.fit(data, epochs=2, verbose=0)
 print(json.dumps([*predictions, model.predict(data, verbose=0).tolist()]))
 """
@@ -33,13 +33,13 @@ print(json.dumps([*predictions, model.predict(data, verbose=0).tolist()]))
 
 @pytest.mark.slow
 def test_a_saved_model_predicts_the_same_and_trains_on_in_a_new_process(tmp_path):
-    model, own = tiny_model(DATA, dropout=0), tiny_model(DATA, fusion=GatedSum(scale=3.0), head=LinearHead)
+    model, custom = tiny_model(DATA, dropout=0), tiny_model(DATA, fusion=GatedSum(scale=3.0), head=LinearHead)
     model.fit(DATA, epochs=2, verbose=0)
     model.save(tmp_path / "model.keras")
-    own.save(tmp_path / "own.keras")
-    expected = [call_eagerly(model, DATA), call_eagerly(own, DATA)]
+    custom.save(tmp_path / "custom.keras")
+    expected = [call_eagerly(model, DATA), call_eagerly(custom, DATA)]
     model.fit(DATA, epochs=2, verbose=0)
-    predictions = json.loads(run_python(RELOAD, tmp_path / "model.keras", tmp_path / "own.keras"))
+    predictions = json.loads(run_python(RELOAD, tmp_path / "model.keras", tmp_path / "custom.keras"))
     np.testing.assert_allclose(predictions, [*expected, call_eagerly(model, DATA)], atol=1e-6)
 
 

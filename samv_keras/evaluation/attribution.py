@@ -11,12 +11,13 @@ from keras import ops
 
 from samv_keras.layers.scaling import ViewScaling
 from samv_keras.masking import Tensor
-from samv_keras.model.fitting.batches import inference_batch_size
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import Rows
 from samv_keras.model.scopes import allowing_any_input_key
 
 PATH_STEPS = 4
+MAX_CELLS_PER_BATCH = 2**22
+MIN_BATCH = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ def integrated_gradients(model: SAMVModel, rows: Rows) -> list[Attribution]:
     absolute_sums = [np.zeros(view.width) for view in views]
     signed_sums = [np.zeros(view.width) for view in views]
 
-    batch_size = inference_batch_size(rows)
+    batch_size = max(MAX_CELLS_PER_BATCH // (PATH_STEPS * sum(view.cells for view in rows.views.values())), MIN_BATCH)
     for start in range(0, len(rows), batch_size):
         inputs = rows.inputs(slice(start, start + batch_size))
         outputs = [scaling(inputs[view.name]) for view, scaling in zip(views, scalings, strict=True)]
@@ -81,14 +82,19 @@ def _mean_gradients(
     network: keras.Model, scaled: list[Tensor], presence: list[Tensor], paths: list[np.ndarray], weights: np.ndarray
 ) -> list[np.ndarray]:
     """The gradient of the weighted scores for each view, averaged along the path by the midpoint rule."""
-    gradient_at = ops.grad(lambda views: ops.cast(network([*views, *presence]), "float32") * weights)
-    means = [np.zeros_like(path) for path in paths]
-    for step in range(PATH_STEPS):
-        fraction = (step + 0.5) / PATH_STEPS
-        gradients = gradient_at([x - fraction * path for x, path in zip(scaled, paths, strict=True)])
-        for mean, gradient in zip(means, gradients, strict=True):
-            mean += ops.convert_to_numpy(gradient) / PATH_STEPS
-    return means
+    fractions = [(step + 0.5) / PATH_STEPS for step in range(PATH_STEPS)]
+    # Every step of the path is in one batch, since an eager pass costs much the same for few rows as for many.
+    points = [
+        ops.convert_to_tensor(np.concatenate([x - fraction * path for fraction in fractions]))
+        for x, path in zip(map(ops.convert_to_numpy, scaled), paths, strict=True)
+    ]
+    presence = [ops.concatenate([is_present] * PATH_STEPS) for is_present in presence]
+    weights = np.tile(weights, (PATH_STEPS, 1))
+    gradients = ops.grad(lambda views: ops.cast(network([*views, *presence]), "float32") * weights)(points)
+    return [
+        ops.convert_to_numpy(gradient).reshape(PATH_STEPS, *path.shape).mean(axis=0)
+        for gradient, path in zip(gradients, paths, strict=True)
+    ]
 
 
 def _sum_by_input_column(scaling: ViewScaling, attributions: np.ndarray) -> np.ndarray:

@@ -1,22 +1,22 @@
 """What one model makes of some rows: its attention, and how much each view and each feature matters."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
+import keras
 import numpy as np
+from keras import ops
 
 from samv_data.dataset import MultiViewData, has_label, labels_of
 from samv_data.schema import Schema
-from samv_data.view import View
 from samv_keras.evaluation.attribution import Attribution, integrated_gradients
-from samv_keras.evaluation.scoring import predict
 from samv_keras.heads.base import LabelledPredictions
-from samv_keras.model.inference import compute_tensor
+from samv_keras.model.inference import compute_tensors
 from samv_keras.model.model import SAMVModel
-from samv_keras.model.rows import Rows, input_rows
+from samv_keras.model.rows import input_rows
 
 MAX_ROWS = 5000
 MAX_ROWS_FOR_FEATURES = 500
+MAX_CELLS_PER_BATCH = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +48,18 @@ def measure_importance(model: SAMVModel, data: MultiViewData) -> Importance:
     y = model.task.recode(data.task, labels_of(data)[is_labelled]) if is_labelled.any() else None
     metric = model.head.resolve_metric(model.config.metric)
 
+    backbone = model.network.backbone
+    tensors = [tensor for tensor in (backbone.codes, backbone.mask, backbone.attention) if tensor is not None]
+    codes, present, *attention_weights = compute_tensors(model.network, tensors, rows)
+
     attention, by_class, overlap = None, {}, np.nan
-    if model.network.backbone.attention is not None:
-        weights = compute_tensor(model.network, model.network.backbone.attention, rows)
+    if attention_weights:
+        (weights,) = attention_weights
         attention, overlap = weights.mean(axis=0), hop_overlap(weights)
         for code, name in enumerate(model.schema.classes):
             if y is not None and code in y:
                 by_class[str(name)] = weights[is_labelled][y == code].mean(axis=(0, 1))
-    views = _ablate_views(model, rows, is_labelled, y, metric)
+    views = _ablate_views(model, codes, present.astype(bool), is_labelled, y, metric)
     features = integrated_gradients(model, rows.take(slice(MAX_ROWS_FOR_FEATURES)))
     return Importance(model.schema, metric, len(rows), attention, by_class, overlap, views, features)
 
@@ -72,28 +76,45 @@ def hop_overlap(weights: np.ndarray) -> float:
 
 
 def _ablate_views(
-    model: SAMVModel, rows: Rows, is_labelled: np.ndarray, y: np.ndarray | None, metric: str
+    model: SAMVModel, codes: np.ndarray, present: np.ndarray, is_labelled: np.ndarray, y: np.ndarray | None, metric: str
 ) -> dict[str, list[float]]:
     """What changes when each view is absent, and what each achieves alone. `y` is that of the labelled rows."""
+    backbone, output = model.network.backbone, model.network.outputs[0]
+    after_encoders = keras.Model([backbone.codes, backbone.mask], output.predictions, name="after_encoders")
 
-    def predict_with(names: Collection[str]) -> np.ndarray:
-        views = {
-            name: view if name in names else View.absent(len(rows), view.values.shape[1:])
-            for name, view in rows.views.items()
-        }
-        return predict(model, Rows(views))
+    def predict_with(subsets: np.ndarray) -> np.ndarray:
+        return _predict_with_subsets(after_encoders, codes, present, subsets)
 
     def score(predictions: np.ndarray) -> float:
         if y is None:
             return np.nan
         return LabelledPredictions.of(model.head, y, predictions[is_labelled], model.calibration).metric(metric)
 
-    with_all = predict(model, rows)
-    without_each = [predict_with(rows.views.keys() - {name}) for name in rows.views]
+    each_alone = np.eye(present.shape[1], dtype=bool)
+    with_all, *without_each = predict_with(np.vstack([each_alone.any(axis=0), ~each_alone]))
     full_score, sign = score(with_all), model.head.metrics[metric].sign
-    unit = model.network.outputs[0].output_layer.difference_unit(with_all)
+    unit = output.output_layer.difference_unit(with_all)
     return {
         "worth": [sign * (full_score - score(predictions)) for predictions in without_each],
-        "alone": [np.nan if y is None else score(predict_with({name})) for name in rows.views],
+        "alone": [np.nan] * len(each_alone) if y is None else list(map(score, predict_with(each_alone))),
         "shift": [(np.abs(with_all - predictions) / unit).max(axis=1).mean() for predictions in without_each],
     }
+
+
+def _predict_with_subsets(
+    after_encoders: keras.Model, codes: np.ndarray, present: np.ndarray, subsets: np.ndarray
+) -> np.ndarray:
+    """The predictions (subsets, samples, outputs), when only the views of each of `subsets` (subsets, views) are kept.
+
+    A view's code does not depend on the other views, so only the fusion and the head run again.
+    """
+    n_pairs = len(subsets) * len(codes)
+    batch_size = min(max(MAX_CELLS_PER_BATCH // codes[0].size, 1), n_pairs)
+    batches = []
+    for start in range(0, n_pairs, batch_size):
+        # The last batch is filled up from the start, so that equal inputs are rounded alike.
+        subset, row = np.divmod(np.arange(start, start + batch_size) % n_pairs, len(codes))
+        mask = present[row] & subsets[subset]
+        predictions = after_encoders([codes[row] * mask[..., None], mask], training=False)
+        batches.append(ops.convert_to_numpy(predictions))
+    return np.concatenate(batches)[:n_pairs].reshape(len(subsets), len(codes), -1)

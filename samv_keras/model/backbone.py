@@ -17,15 +17,19 @@ from samv_keras.model.encoders import apply_encoder, dense_views
 
 @dataclass(frozen=True, eq=False)
 class Backbone:
-    """The symbolic tensors at its two ends.
+    """The symbolic tensors at its two ends, and between the encoders and the fusion.
 
     Attributes:
         inputs: Each view's raw values, under the user's name for the view.
+        codes: (batch, views, width), which the fusion reads. An absent view is zeros.
+        mask: (batch, views), False for an absent view.
         fused: (batch, rows, width), which the heads read. With the default fusion there is a row for each hop.
         attention: (batch, rows, views), or None for a fusion that has no weights.
     """
 
     inputs: dict[str, Tensor]
+    codes: Tensor
+    mask: Tensor
     fused: Tensor
     attention: Tensor | None
 
@@ -45,14 +49,18 @@ def build_backbone(views: Sequence[ViewSchema], config: NetworkConfig, reserved_
         presence.append(is_present)
     view_dropout = config.dropout if config.drop_views else 0.0
     stacked, mask = ViewStack(view_dropout, name="view_stack")(codes, presence)
+    return fuse_views(inputs, stacked, mask, config)
 
+
+def fuse_views(inputs: dict[str, Tensor], stacked: Tensor, mask: Tensor, config: NetworkConfig) -> Backbone:
+    """Completes a backbone, whose encoders lead from `inputs` to the `stacked` codes and their `mask`."""
     fusion = make_layer(
         FUSIONS[config.fusion] if isinstance(config.fusion, str) else config.fusion,
         name="fusion",
         options={name: getattr(config, name) for name in ("attention_units", "hops", "penalty", "dropout")},
     )
     fused, attention = apply_fusion(fusion, stacked, mask)
-    return Backbone(inputs, fused, attention)
+    return Backbone(inputs, stacked, mask, fused, attention)
 
 
 def make_scalings(views: Sequence[ViewSchema], config: NetworkConfig) -> dict[str, ViewScaling]:

@@ -9,6 +9,7 @@ import keras
 
 from samv_data.schema import Schema
 from samv_data.targets.base import Target
+from samv_data.task import Task
 from samv_keras.heads import head_for
 from samv_keras.heads.base import Head
 from samv_keras.heads.output_layers import OutputLayer
@@ -58,14 +59,17 @@ class Network:
 
 
 def build_network(schema: Schema, config: NetworkConfig) -> Network:
-    targets = schema.task.targets
-    prefixes = [f"{target.name}_" for target in targets] if len(targets) > 1 else [""]
-    head_layer_names = [prefix + name for prefix in prefixes for name in HEAD_LAYER_NAMES]
-    backbone = build_backbone(schema.views, config, head_layer_names)
-    outputs = [
-        _build_output(target, prefix, backbone.fused, config) for target, prefix in zip(targets, prefixes, strict=True)
-    ]
-    return Network(backbone, tuple(outputs))
+    head_layer_names = [prefix + name for prefix in _prefixes(schema.task) for name in HEAD_LAYER_NAMES]
+    return add_outputs(build_backbone(schema.views, config, head_layer_names), schema.task, config)
+
+
+def add_outputs(backbone: Backbone, task: Task, config: NetworkConfig) -> Network:
+    targets = zip(task.targets, _prefixes(task), strict=True)
+    return Network(backbone, tuple(_build_output(target, prefix, backbone.fused, config) for target, prefix in targets))
+
+
+def _prefixes(task: Task) -> list[str]:
+    return [f"{target.name}_" for target in task.targets] if len(task.targets) > 1 else [""]
 
 
 def _build_output(target: Target, prefix: str, fused: Tensor, config: NetworkConfig) -> Output:

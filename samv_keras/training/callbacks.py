@@ -10,6 +10,7 @@ from keras.callbacks import Callback
 from samv_keras.heads.base import LabelledPredictions
 from samv_keras.model.inference import compute_tensors
 from samv_keras.model.model import SAMVModel
+from samv_keras.model.network import Network
 from samv_keras.model.rows import Rows
 
 Logs = dict[str, float]
@@ -30,15 +31,17 @@ class ValidationMetric(Callback):
     """Adds the option `metric` and the loss of the validation rows to the logs, where Keras has not.
 
     Args:
-        scored_model: It shares its weights with the model that is being trained.
+        scored_model: The model that is being trained.
         every: Only so often, counting back from the last epoch.
+        network: What to run on the rows, if that is the model's student and not the model.
     """
 
-    def __init__(self, scored_model: SAMVModel, rows: Rows, every: int = 1) -> None:
+    def __init__(self, scored_model: SAMVModel, rows: Rows, every: int = 1, network: Network | None = None) -> None:
         super().__init__()
         self.scored_model = scored_model
         self.rows = rows
         self.every = every
+        self.network = network or scored_model.network
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         model = self.scored_model
@@ -49,9 +52,7 @@ class ValidationMetric(Callback):
         if is_logged_already or not is_due:
             return
         labels = model.task.split(self.rows.labels)
-        predictions = compute_tensors(
-            model.network, [output.predictions for output in model.network.outputs], self.rows
-        )
+        predictions = compute_tensors(self.network, [output.predictions for output in self.network.outputs], self.rows)
         if "val_loss" not in logs:
             logs["val_loss"] = self._loss(labels, predictions)
         diverged = not math.isfinite(logs["val_loss"])
@@ -59,7 +60,7 @@ class ValidationMetric(Callback):
 
     def _loss(self, labels: list[np.ndarray], predictions: list[np.ndarray]) -> float:
         total = 0.0
-        for output, y, predicted in zip(self.scored_model.network.outputs, labels, predictions, strict=True):
+        for output, y, predicted in zip(self.network.outputs, labels, predictions, strict=True):
             loss = output.head.loss()
             inputs = output.output_layer.loss_inputs(loss, ops.convert_to_tensor(y), ops.convert_to_tensor(predicted))
             total += float(ops.mean(keras.losses.get(loss)(*inputs)))

@@ -112,7 +112,7 @@ def distill_rows(
     if fitted.validation is not None:
         inputs = student.inputs(project_rows(fitted.projections, fitted.validation))
         projected = replace(fitted.validation, views=inputs)
-        student_callbacks.insert(0, ValidationMetric(student.model, projected, EPOCHS_BETWEEN_VALIDATIONS))
+        student_callbacks.insert(0, ValidationMetric(model, projected, EPOCHS_BETWEEN_VALIDATIONS, student.network))
     try:
         return fit_model(
             student.scores_model,

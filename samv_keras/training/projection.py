@@ -53,15 +53,15 @@ class ViewProjection:
             for form in range(len(self.axes))
         ]
 
-    def student_input(self, rows: ProjectedRows, view: int) -> View:
-        """What the scaling layer would give, with coordinates in place of columns."""
+    def student_input(self, rows: ProjectedRows, view: int) -> np.ndarray:
+        """What the scaling layer would give, with coordinates in place of columns. An absent view is NaN."""
         parts = [TYPICAL_NORM * rows.coordinates[form][view] for form in range(len(self.axes))]
         if self.scaling.second:
             for form, rms_norm in enumerate(self.rms_norms):
                 parts.append(norm_feature(rms_norm * np.sqrt(rows.squared_norms(form, view))[:, None]))
         values = self._padded(parts)
         values[~rows.present[:, view]] = np.nan
-        return View(values, rows.present[:, view])
+        return values
 
     def kernel_to_student(self, kernel: np.ndarray) -> np.ndarray:
         """An encoder's first weight matrix (units, scaled columns), as one that acts alike on the student's input."""

@@ -78,8 +78,6 @@ def labelled_synthetic_rows(teacher: Teacher, student: Student, count: int, rng:
         block = slice(start, start + ROWS_PER_BLOCK)
         synthetic = synthetic_rows(sources, min(ROWS_PER_BLOCK, count - start), rng)
         rows.labels[block] = teacher.scores(synthetic)
-        inputs = student.inputs(synthetic)
-        for name in student.projections:
-            rows.views[name].values[block] = inputs[name].values
-            rows.views[name].present[block] = inputs[name].present
+        for name, view in student.inputs(synthetic).items():
+            rows.views[name].values[block] = view.values
     return rows

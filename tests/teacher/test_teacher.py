@@ -87,10 +87,10 @@ def test_the_student_and_the_model_with_its_weights_predict_alike_on_new_rows(op
     model, rng = tiny_model(train, **options), np.random.default_rng(0)
     projections, _, projected = project(model, train, new)
     student = Student(model, projections)
-    for weight in student.model.trainable_weights:
+    for weight in student.scores_model.trainable_weights:
         weight.assign(0.1 * rng.normal(size=weight.shape))
     student.copy_weights_back()
-    (expected,) = predict_rows(student.model, Rows(student.inputs(projected)))
+    (expected,) = predict_rows(student.network.submodel(student.network.predictions), Rows(student.inputs(projected)))
     np.testing.assert_allclose(call_eagerly(model, new), expected, atol=1e-4)
 
 

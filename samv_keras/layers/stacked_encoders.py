@@ -7,8 +7,10 @@ import keras
 from keras import ops
 
 from samv_keras.masking import Shape, Tensor, fixed_size, zero_masked
+from samv_keras.saving import saveable
 
 
+@saveable
 class StackedEncoders(keras.layers.Layer):
     """A `ViewEncoder` with no dropout for each of several views of one width. Its weights start at zero.
 
@@ -73,6 +75,7 @@ class StackedEncoders(keras.layers.Layer):
         }
 
 
+@saveable
 class MergeStacks(keras.layers.Layer):
     """Joins the outputs of several `StackedEncoders` into what `ViewStack` gives.
 

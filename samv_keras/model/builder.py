@@ -21,7 +21,7 @@ def build_model(train: TrainingData, preset: str | None = None, **options: Unpac
             `fusion`, `learning_rate`, `schedule` and `seed`. They override the preset.
 
             The model also stores the recipe's options, but its `fit` ignores them: `epochs`, `patience`, `metric`,
-            `class_weight`, `threshold`, `calibration`, `distill_epochs` and the three that begin with `pretrain_`.
+            `class_weight`, `threshold`, `calibration`, `finetune_epochs`, and those named `distill_*` or `pretrain_*`.
             Give `fit` its own `epochs`, `class_weight` and callbacks. The recipe's options are for `train`, the
             estimators, `pretrain_encoders`, `distill` and `calibrate`.
 

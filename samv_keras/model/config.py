@@ -92,6 +92,8 @@ class RecipeConfig:
     pretrain_learning_rate: float | None = option(None, check.positive_number)
     pretrain_batch_size: int | None = option(None, checks.integer)
     distill_epochs: int = option(50, check.count)
+    distill_tolerance: float = option(0.02, checks.number, value_in_old_files=0.0)
+    finetune_epochs: int = option(30, check.count, value_in_old_files=0)
     epochs: int = option(200, checks.integer)
     patience: int = option(20, checks.integer)
     calibration: bool = option(True, checks.boolean)
@@ -179,6 +181,8 @@ class Options(TypedDict, total=False):
     pretrain_learning_rate: float | None
     pretrain_batch_size: int | None
     distill_epochs: int
+    distill_tolerance: float
+    finetune_epochs: int
     epochs: int
     patience: int
     calibration: bool

@@ -10,6 +10,8 @@ from samv_keras.teacher.projected_rows import ProjectedRows
 RIDGES = (1e-3, 1e-2, 0.1, 0.3, 1.0, 3.0, 10.0)
 MIN_RIDGE = 2e-4  # However heavy a row, its ridge must outweigh the rounding of a float32 kernel.
 ROWS_TO_CHOOSE_RIDGE = 500
+MIN_ROWS_FOR_FLOAT32 = 2000
+RIDGE_OVER_ROUNDING = 50
 MIN_EXPONENT = -20  # Subnormal numbers are slow.
 KERNELS_OVER_ALL_VIEWS = 3
 
@@ -77,13 +79,30 @@ def _solve(
 
     With S the inverse of the regularised kernel, the errors of a group g are S[g, g]^-1 dual[g].
     """
-    system = kernel.astype("float64") + 1  # The constant gives an intercept.
-    system[np.diag_indices_from(system)] += np.maximum(ridges, MIN_RIDGE)
-    cholesky = scipy.linalg.cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
-    root, _ = scipy.linalg.lapack.dtrtri(cholesky, lower=True, overwrite_c=True)  # S = root' root
-    dual = root.T @ (root @ targets)
+    ridges = np.maximum(ridges, MIN_RIDGE)
+    try:
+        root = _inverse_root(kernel, ridges, _precision(kernel, ridges))
+    except np.linalg.LinAlgError:
+        root = _inverse_root(kernel, ridges, "float64")
+    dual = root.T @ (root @ targets.astype(root.dtype))
     errors = dual / np.einsum("ij,ij->j", root, root)[:, None]
     for group in np.flatnonzero(np.bincount(groups) > 1):
         rows = groups == group
         errors[rows] = np.linalg.solve(root[:, rows].T @ root[:, rows], dual[rows])
     return dual, errors
+
+
+def _inverse_root(kernel: np.ndarray, ridges: np.ndarray, dtype: str) -> np.ndarray:
+    """The lower triangular R for which R' R is the inverse of the regularised kernel."""
+    system = np.add(kernel, 1, dtype=dtype)  # The constant gives an intercept.
+    system[np.diag_indices_from(system)] += ridges
+    cholesky = scipy.linalg.cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
+    invert = scipy.linalg.get_lapack_funcs("trtri", [cholesky])
+    return invert(cholesky, lower=True, overwrite_c=True)[0]
+
+
+def _precision(kernel: np.ndarray, ridges: np.ndarray) -> str:
+    """float32 is twice as fast. A large kernel takes it, if the ridges far outweigh the rounding of its factors."""
+    rounding = np.finfo("float32").eps * np.sqrt(len(kernel)) * (kernel.diagonal().max() + 1)
+    is_stable = ridges.min() > RIDGE_OVER_ROUNDING * rounding
+    return "float32" if len(kernel) >= MIN_ROWS_FOR_FLOAT32 and is_stable else "float64"

@@ -1,6 +1,8 @@
 """The teacher: its members, and the weights that stack them."""
 
+import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +10,12 @@ import numpy as np
 from samv_keras.teacher.kernels import fit_kernel_ridge, kernel_matrices, scorable_rows
 from samv_keras.teacher.projected_rows import ProjectedRows
 from samv_keras.teacher.stacking import STACKERS
+from samv_keras.teacher.threads import map_in_threads, one_blas_thread
 
 CELLS_PER_BLOCK = 2**18  # Kernels are scored in blocks that stay in the cache.
 MIN_BLOCK_ROWS = 128
+MIN_ROWS_FOR_BLAS_THREADS = 1000
+LOGIT_NOISE_VARIANCE = np.pi**2 / 6  # A softmax is the chance of being largest once standard Gumbel noise is added.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +41,10 @@ class Teacher:
         train: In random order, since the first rows choose each member's ridge.
         groups: A code for each training row's group.
         losses: For each of the model's targets, the key of `STACKERS` to stack by.
+
+    Attributes:
+        noise_variance: That of the labels about the teacher's scores, for the output where it is least. An error that
+            is small beside it hardly changes how well the scores predict.
     """
 
     def __init__(
@@ -43,8 +52,10 @@ class Teacher:
     ) -> None:
         self.train_rows = train.rows
         self.prior = np.average(np.hstack(train.targets), axis=0, weights=train.weights)
-        self.duals, self.left_out_scores = self._fit_members(train, groups)
+        with one_blas_thread() if len(train.rows) < MIN_ROWS_FOR_BLAS_THREADS else nullcontext():
+            self.duals, self.left_out_scores = self._fit_members(train, groups)
         self.member_weights = self._stack(train, validation, losses)
+        self.noise_variance = self._least_noise_variance(train, losses)
 
     @property
     def n_outputs(self) -> int:
@@ -52,7 +63,7 @@ class Teacher:
 
     def scores(self, rows: ProjectedRows) -> np.ndarray:
         """(samples, outputs), as the model's output layers take them."""
-        return np.einsum("som,om->so", self._member_scores(rows), self.member_weights.astype("float32"))
+        return self._mix(self._member_scores(rows))
 
     def _fit_members(self, train: TeacherData, groups: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         centred_targets = np.hstack(train.targets) - self.prior
@@ -80,21 +91,31 @@ class Teacher:
             [STACKERS[loss](its_scores, its_targets, weights) for loss, its_scores, its_targets in by_target]
         )
 
+    def _least_noise_variance(self, train: TeacherData, losses: Sequence[str]) -> float:
+        errors = self._mix(self.left_out_scores) - np.hstack(train.targets)
+        variances = np.average(np.square(errors), axis=0, weights=train.weights)
+        output_losses = np.repeat(losses, [target.shape[1] for target in train.targets])
+        return float(np.where(output_losses == "cross_entropy", LOGIT_NOISE_VARIANCE, variances).min())
+
+    def _mix(self, member_scores: np.ndarray) -> np.ndarray:
+        return np.einsum("som,om->so", member_scores, self.member_weights.astype("float32"))
+
     def _member_scores(self, rows: ProjectedRows) -> np.ndarray:
         """(samples, outputs, members). A member gives 0 to a row that lacks its view.
 
         The sum of a member's dual coefficients is its intercept, since its kernel was fitted with 1 added.
         """
-        block_size = max(MIN_BLOCK_ROWS, CELLS_PER_BLOCK // len(self.train_rows))
-        blocks = []
-        for start in range(0, len(rows), block_size):
-            block = rows.take(slice(start, start + block_size))
+
+        def score_block(index: np.ndarray) -> np.ndarray:
+            block = rows.take(index)
             members = zip(kernel_matrices(block, self.train_rows), self.duals, scorable_rows(block), strict=True)
-            scores = [
-                (kernel @ dual + dual.sum(axis=0)) * is_scorable[:, None] for kernel, dual, is_scorable in members
-            ]
-            blocks.append(self._with_prior(scores))
-        return np.concatenate(blocks)
+            return self._with_prior(
+                [(kernel @ dual + dual.sum(axis=0)) * is_scorable[:, None] for kernel, dual, is_scorable in members]
+            )
+
+        block_size = max(MIN_BLOCK_ROWS, CELLS_PER_BLOCK // len(self.train_rows))
+        blocks = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / block_size))
+        return np.concatenate(map_in_threads(score_block, blocks))
 
     def _with_prior(self, scores: list[np.ndarray]) -> np.ndarray:
         """The members' scores along a last axis, with the prior as one more member."""

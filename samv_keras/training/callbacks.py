@@ -15,6 +15,9 @@ from samv_keras.model.rows import Rows
 
 Logs = dict[str, float]
 
+COOLDOWN_SHARE = 0.5  # Of the epochs that it took to reach the target loss.
+MIN_COOLDOWN_EPOCHS = 5
+
 
 class EpochRecorder(Callback):
     """Keeps each epoch's logs, with its number from 1, across several calls of `fit`."""
@@ -32,7 +35,7 @@ class ValidationMetric(Callback):
 
     Args:
         scored_model: The model that is being trained.
-        every: Only so often, counting back from the last epoch.
+        every: Only so often, counting back from the last epoch that was planned, and when training is stopped.
         network: What to run on the rows, if that is the model's student and not the model.
     """
 
@@ -47,7 +50,7 @@ class ValidationMetric(Callback):
         model = self.scored_model
         metric = model.head.resolve_metric(model.config.metric)
         epochs_left = self.params["epochs"] - 1 - epoch
-        is_due = epochs_left % self.every == 0
+        is_due = epochs_left % self.every == 0 or self.model.stop_training
         is_logged_already = f"val_{metric}" in logs and "val_loss" in logs
         if is_logged_already or not is_due:
             return
@@ -115,17 +118,45 @@ class EarlyStoppingOnMetric(Callback):
 
 
 class LinearDecay(Callback):
-    """Multiplies the learning rate, whatever its schedule, by a short warm-up and a straight fall toward zero."""
+    """Multiplies the learning rate, whatever its schedule, by a short warm-up and a straight fall toward zero.
 
-    def __init__(self, epochs: int, warmup_epochs: int) -> None:
+    Args:
+        epochs: The length of the fall, from `first_epoch` on.
+        target_loss: Once an epoch's loss is below it, the fall is made steeper, and training ends with it. Stopping at
+            once would keep the noise of a high learning rate.
+        peak: The factor that the fall starts from.
+    """
+
+    def __init__(
+        self, epochs: int, warmup_epochs: int, target_loss: float = 0.0, peak: float = 1.0, first_epoch: int = 0
+    ) -> None:
         super().__init__()
         self.epochs = epochs
         self.warmup_epochs = warmup_epochs
+        self.target_loss = target_loss
+        self.peak = peak
+        self.first_epoch = first_epoch
         self._factor = 1.0
 
     def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
-        warmup = min((epoch + 1) / (self.warmup_epochs + 1), 1)
-        factor = warmup * (self.epochs - epoch - 0.5) / self.epochs
+        done = epoch - self.first_epoch
+        warmup = min((done + 1) / (self.warmup_epochs + 1), 1)
+        self._set_factor(warmup * self.peak * (self.epochs - done - 0.5) / self.epochs)
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        done = epoch + 1 - self.first_epoch
+        early_end = done + max(math.ceil(COOLDOWN_SHARE * done), MIN_COOLDOWN_EPOCHS)
+        if logs["loss"] < self.target_loss and early_end < self.epochs:
+            self.peak *= (1 - done / self.epochs) / (1 - done / early_end)  # So that the two lines meet here.
+            self.epochs = early_end
+        if done == self.epochs:
+            self.model.stop_training = True
+
+    def restore_learning_rate(self) -> None:
+        if self._factor != 1:
+            self._set_factor(1.0)
+
+    def _set_factor(self, factor: float) -> None:
         optimizer = self.model.optimizer
         optimizer.learning_rate = float(optimizer.learning_rate.numpy()) * factor / self._factor
         self._factor = factor

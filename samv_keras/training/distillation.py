@@ -51,29 +51,32 @@ def distill(
         model: A model from `build_model`.
         train: A MultiViewData, or (views, y). Past 4,000 rows the teacher reads a sample: call `fit` next.
         validation_data: Rows in the same form that help to weigh the teacher's members. They are not trained on.
-        epochs: Each draws 4,096 rows from a pool of synthetic ones.
-            By default the model's `distill_epochs`, or 50 if that is 0.
+        epochs: Each draws 4,096 rows from a pool of synthetic ones. By default it ends once the model agrees with the
+            teacher to within its `distill_tolerance`, and at the latest after its `distill_epochs`, or 50 if that is 0.
         sample_weight: One weight a training row.
         verbose: As in `fit`.
         callbacks: As in `fit`. Their `model` is a stand-in with narrower inputs.
 
     Returns:
         A History whose "loss" is the squared error of the scores. "val_loss" and the model's metric, such as
-        "val_accuracy", are there for every fifth epoch back from the last.
+        "val_accuracy", are there for every fifth epoch and the last.
 
     Example:
         model = samv.build_model(train)
         samv.distill(model, train, validation)
     """
     config = check_model(model).config
-    epochs = (config.distill_epochs or DEFAULT_EPOCHS) if epochs is None else checks.integer("epochs", epochs)
+    if epochs is None:
+        epochs, tolerance = config.distill_epochs or DEFAULT_EPOCHS, config.distill_tolerance
+    else:
+        epochs, tolerance = checks.integer("epochs", epochs), 0.0
     if not all(layer.trainable for layer in model.layers if layer.weights):
         raise InputError("distill trains every layer, but some are frozen. Unfreeze them, or use fit.")
     if not dense_views(model.schema.views, config):
         raise InputError("The teacher reads only tables with the dense encoder, and this model has none. Use fit.")
     rows = unpack_labelled(model.schema, train, sample_weight)
     validation = None if validation_data is None else unpack_labelled(model.schema, validation_data)
-    return distill_rows(model, rows, labelled_groups(train), validation, epochs, callbacks or [], verbose)
+    return distill_rows(model, rows, labelled_groups(train), validation, epochs, tolerance, callbacks or [], verbose)
 
 
 def labelled_groups(data: LabelledData) -> np.ndarray | None:
@@ -89,6 +92,7 @@ def distill_rows(
     groups: np.ndarray | None,
     validation: Rows | None,
     epochs: int,
+    tolerance: float,
     callbacks: Sequence[Callback],
     verbose: Verbosity = 0,
 ) -> History:
@@ -107,12 +111,12 @@ def distill_rows(
     batch_size = min(BATCH_SIZE_FACTOR * config.batch_size, len(synthetic))
     batches_per_epoch = max(min(ROWS_PER_EPOCH, len(synthetic)) // batch_size, 1)
 
-    student_callbacks = schedule_callbacks(student.scores_model.optimizer, has_validation=False)
-    student_callbacks.append(LinearDecay(epochs, WARMUP_EPOCHS))
+    student_callbacks: list[Callback] = [LinearDecay(epochs, WARMUP_EPOCHS, tolerance * fitted.teacher.noise_variance)]
     if fitted.validation is not None:
         inputs = student.inputs(project_rows(fitted.projections, fitted.validation))
         projected = replace(fitted.validation, views=inputs)
-        student_callbacks.insert(0, ValidationMetric(model, projected, EPOCHS_BETWEEN_VALIDATIONS, student.network))
+        student_callbacks.append(ValidationMetric(model, projected, EPOCHS_BETWEEN_VALIDATIONS, student.network))
+    student_callbacks += schedule_callbacks(student.scores_model.optimizer, has_validation=False)
     try:
         return fit_model(
             student.scores_model,

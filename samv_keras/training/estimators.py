@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import numpy.typing as npt
+from keras.callbacks import Callback
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -19,6 +20,7 @@ from samv_data.errors import InputError
 from samv_data.stacking import stack_rows
 from samv_keras.model.config import Config
 from samv_keras.model.inference import compute_tensor
+from samv_keras.model.model import Verbosity
 from samv_keras.model.plan import plan_model
 from samv_keras.model.rows import Rows, checked_weights, input_rows
 from samv_keras.training.estimator_input import ColumnChoice, EstimatorInput, as_views
@@ -48,6 +50,9 @@ SHARED_DOC = """
         validation_fraction: The share of rows that is held out when early stopping needs some and none are given.
         refit: Whether to train again, on the training and validation rows together.
         random_state: The seed, or a RandomState that draws it.
+        verbose: As in Keras's `fit`: 0 is silent, 1 shows a progress bar, and 2 prints a line for each epoch.
+        callbacks: Keras callbacks. They see distillation, and then any training on the labels, as separate calls of
+            `fit`. In distillation their `model` is a stand-in with narrower inputs, as in `distill`.
 
     Attributes:
         model_: The Keras model, which saves and exports like any other.
@@ -65,6 +70,8 @@ class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
     validation_fraction: float = 0.2
     refit: bool = False
     random_state: int | np.random.RandomState | None = None
+    verbose: Verbosity = 0
+    callbacks: Sequence[Callback] | None = None
 
     def fit(
         self,
@@ -102,12 +109,17 @@ class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
             train, validation = all_rows[kept], all_rows[held_out]
             weights = None if weights is None else weights[kept]
 
-        result = fit_recipe(train, validation, config, sample_weight=weights)
+        callbacks, verbose = self.callbacks or (), self.verbose
+        result = fit_recipe(train, validation, config, sample_weight=weights, callbacks=callbacks, verbose=verbose)
         history = result.history
         if self.refit and validation is not None and not result.interrupted:
-            result = refit(all_rows, config, [result.selection], sample_weight=all_weights)
+            result = refit(
+                all_rows, config, [result.selection], sample_weight=all_weights, callbacks=callbacks, verbose=verbose
+            )
         if result.interrupted:
             raise KeyboardInterrupt
+        for callback in callbacks:  # So that none keeps the stand-in alive.
+            callback.set_model(result.model)
         self.model_, self.history_ = result.model, history
         return self
 

@@ -134,7 +134,9 @@ class PretrainingCache:
         self._key: object = None
         self._values: list[np.ndarray] = []
 
-    def pretrain(self, model: SAMVModel, train: InMemory | Stream, callbacks: Sequence[Callback] = ()) -> None:
+    def pretrain(
+        self, model: SAMVModel, train: InMemory | Stream, callbacks: Sequence[Callback] = (), verbose: Verbosity = 0
+    ) -> None:
         """As `pretrain_encoders`, unless the result is here already."""
         config = model.config
         views = dense_views(model.schema.views, config)
@@ -146,5 +148,5 @@ class PretrainingCache:
             for variable, value in zip(variables, self._values, strict=True):
                 variable.assign(value)
         else:
-            pretrain_encoders(model, train, callbacks=callbacks)
+            pretrain_encoders(model, train, verbose=verbose, callbacks=callbacks)
             self._key, self._values = key, [variable.numpy() for variable in variables]

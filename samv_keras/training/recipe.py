@@ -4,10 +4,11 @@ An estimator, a run, a fold of a cross-validation, a method of a comparison and 
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+from keras.callbacks import Callback
 
 from samv_data.dataset import MultiViewData
 from samv_data.errors import InputError
@@ -15,15 +16,23 @@ from samv_keras.heads.output_layers import Calibration
 from samv_keras.model.builder import build_from_plan
 from samv_keras.model.config import Config
 from samv_keras.model.encoders import dense_views
-from samv_keras.model.model import SAMVModel
+from samv_keras.model.model import SAMVModel, Verbosity
 from samv_keras.model.plan import ModelPlan, plan_model
 from samv_keras.model.rows import Rows, labelled_rows
 from samv_keras.training.calibration import fit_calibration, set_fixed_threshold
-from samv_keras.training.callbacks import EarlyStoppingOnMetric, EpochRecorder, Logs, ValidationMetric
-from samv_keras.training.distillation import distill_rows, labelled_groups
+from samv_keras.training.callbacks import EarlyStoppingOnMetric, EpochRecorder, LinearDecay, Logs, ValidationMetric
+from samv_keras.training.distillation import (
+    BATCH_SIZE_FACTOR,
+    LEARNING_RATE_FACTOR,
+    WARMUP_EPOCHS,
+    distill_rows,
+    labelled_groups,
+)
 from samv_keras.training.pretraining import PretrainingCache
 from samv_keras.training.progress import Progress, begin_stage, no_progress
 from samv_keras.training.teaching import teacher_capacity
+
+MAX_DISTILL_EPOCHS_BEFORE_FINETUNING = 20  # The labels then move the weights further than more epochs would.
 
 
 @dataclass(frozen=True)
@@ -33,10 +42,12 @@ class Selection:
     Attributes:
         best_epoch: The epoch whose weights were kept, counted from 1 through distillation and then the labels.
         calibrations: One for each target.
+        epochs_saved: Those of `distillation_epochs` that the student did not need.
     """
 
     best_epoch: int
     calibrations: list[Calibration]
+    epochs_saved: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +71,8 @@ def fit_recipe(
     last_epoch: int | None = None,
     initialize: Callable[[SAMVModel], None] | None = None,
     pretraining_cache: PretrainingCache | None = None,
+    callbacks: Sequence[Callback] = (),
+    verbose: Verbosity = 0,
 ) -> FitResult:
     """Builds a model and runs the steps that the config asks for: pre-train, distil, train on the labels, calibrate.
 
@@ -75,9 +88,11 @@ def fit_recipe(
         validation: They help to weigh the teacher's members, select the epoch on the labels, and calibrate.
         sample_weight: One for each training row.
         end_on_labels: Train on the labels in any case, and keep one of those epochs rather than the distilled weights.
-        last_epoch: Where training on the labels ends, counted as `Selection.best_epoch` is.
+        last_epoch: Where training on the labels ends, counted as if distillation took all `distillation_epochs`.
         initialize: Changes the new model's weights before any training.
         pretraining_cache: One that other fits on the same rows share.
+        callbacks: The user's, for distillation and for training on the labels. They come after the recipe's own.
+        verbose: As in `fit`, for every step that has epochs.
     """
     plan = plan_model(train, config)
     config = plan.config
@@ -88,22 +103,32 @@ def fit_recipe(
     validation_rows = None if validation is None else _weighted_rows(model, validation)
     has_dense_views = bool(dense_views(model.schema.views, config))
     train_on_labels = end_on_labels or needs_label_training(plan)
+    finetunes = train_on_labels and config.finetune_epochs > 0 and _distils_every_view(plan)
 
     if config.pretrain_epochs and has_dense_views:
         cache = pretraining_cache or PretrainingCache()
-        cache.pretrain(model, train, [begin_stage(progress, "Pre-training", config.pretrain_epochs)])
+        cache.pretrain(model, train, [begin_stage(progress, "Pre-training", config.pretrain_epochs)], verbose)
 
     recorder, early_stopping, interrupted = EpochRecorder(), EarlyStoppingOnMetric(model), False
+    epochs_saved = 0
     try:
         if epochs := distillation_epochs(plan):
-            callbacks = [recorder, begin_stage(progress, "Distilling", epochs)]
-            distill_rows(model, train_rows, labelled_groups(train), validation_rows, epochs, callbacks)
+            epochs = min(epochs, MAX_DISTILL_EPOCHS_BEFORE_FINETUNING) if finetunes else epochs
+            listeners = [recorder, begin_stage(progress, "Distilling", epochs), *callbacks]
+            groups, tolerance = labelled_groups(train), config.distill_tolerance
+            distill_rows(model, train_rows, groups, validation_rows, epochs, tolerance, listeners, verbose)
+            epochs_saved = distillation_epochs(plan) - len(recorder.history)
         if train_on_labels:
-            if validation_rows is not None and _distils_every_view(plan) and not end_on_labels:
-                early_stopping.start_from(
-                    recorder.history
-                )  # The distilled weights stay unless the labels improve on them.
-            _train_on_labels(model, train_rows, validation_rows, recorder, early_stopping, last_epoch, progress)
+            epochs_done = len(recorder.history)
+            max_epochs = min(config.finetune_epochs, config.epochs) if finetunes else config.epochs
+            label_epochs = range(epochs_done, last_epoch - epochs_saved if last_epoch else epochs_done + max_epochs)
+            listeners = [recorder]
+            if validation_rows is not None:
+                listeners = [ValidationMetric(model, validation_rows), recorder, early_stopping]
+                if _distils_every_view(plan) and not end_on_labels:
+                    early_stopping.start_from(recorder.history)  # The labels must improve on the distilled weights.
+            listeners += [begin_stage(progress, "Training", label_epochs.stop, epochs_done), *callbacks]
+            _train_on_labels(model, train_rows, validation_rows, label_epochs, finetunes, listeners, verbose)
     except KeyboardInterrupt:
         if not recorder.history:
             raise
@@ -114,7 +139,7 @@ def fit_recipe(
     except KeyboardInterrupt:  # The model is trained, and this step is short. Only a second Ctrl-C gives it up.
         interrupted = True
         selection = _select_and_calibrate(model, validation_rows, recorder.history, early_stopping)
-    return FitResult(model, recorder.history, selection, interrupted)
+    return FitResult(model, recorder.history, replace(selection, epochs_saved=epochs_saved), interrupted)
 
 
 def distillation_epochs(plan: ModelPlan) -> int:
@@ -141,21 +166,28 @@ def _train_on_labels(
     model: SAMVModel,
     train: Rows,
     validation: Rows | None,
-    recorder: EpochRecorder,
-    early_stopping: EarlyStoppingOnMetric,
-    last_epoch: int | None,
-    progress: Progress,
+    epochs: range,
+    finetunes: bool,
+    callbacks: list[Callback],
+    verbose: Verbosity,
 ) -> None:
-    """`model.fit`, whose epochs are numbered on from those of distillation."""
-    epochs_done = len(recorder.history)
-    last_epoch = last_epoch or epochs_done + model.config.epochs
-    callbacks = [recorder]
-    if validation is not None:
-        callbacks = [ValidationMetric(model, validation), recorder, early_stopping]
-    callbacks.append(begin_stage(progress, "Training", last_epoch, epochs_done))
-    model.fit(
-        train, validation_data=validation, initial_epoch=epochs_done, epochs=last_epoch, callbacks=callbacks, verbose=0
-    )
+    """`model.fit`, whose epochs are numbered on from those of distillation.
+
+    Fine-tuning takes the larger batches and the falling learning rate of distillation, and so needs far fewer steps.
+    """
+    decay = LinearDecay(len(epochs), WARMUP_EPOCHS, peak=LEARNING_RATE_FACTOR, first_epoch=epochs.start)
+    try:
+        model.fit(
+            train,
+            validation_data=validation,
+            batch_size=model.config.batch_size * (BATCH_SIZE_FACTOR if finetunes else 1),
+            initial_epoch=epochs.start,
+            epochs=epochs.stop,
+            callbacks=[decay, *callbacks] if finetunes else callbacks,
+            verbose=verbose,
+        )
+    finally:  # After Ctrl-C too, since the optimizer is saved with the model.
+        decay.restore_learning_rate()
 
 
 def _select_and_calibrate(

@@ -1,13 +1,16 @@
 """refit: training once more on all rows, with what the validation rows of earlier fits chose."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from keras.callbacks import Callback
 
 from samv_data.dataset import MultiViewData, split_indices
 from samv_data.folds import INNER_SHARES
 from samv_keras.model.config import Config
+from samv_keras.model.model import Verbosity
 from samv_keras.model.plan import plan_model
 from samv_keras.training.progress import Progress, no_progress
 from samv_keras.training.recipe import FitResult, Selection, distillation_epochs, fit_recipe, needs_label_training
@@ -20,6 +23,8 @@ def refit(
     *,
     sample_weight: np.ndarray | None = None,
     progress: Progress = no_progress,
+    callbacks: Sequence[Callback] = (),
+    verbose: Verbosity = 0,
 ) -> FitResult:
     """Trains on every row, for the earlier fits' median number of epochs, and takes their median calibration.
 
@@ -27,14 +32,15 @@ def refit(
     not say for how many epochs: they had fewer rows, or kept their distilled weights. One more fit then chooses that.
     """
     plan = plan_model(data, config)
+    fit = partial(fit_recipe, progress=progress, callbacks=callbacks, verbose=verbose)
     if needs_label_training(plan) and _median_epoch(selections) <= distillation_epochs(plan):
-        result = _fit_to_choose_epochs(data, config, sample_weight, progress)
+        result = _fit_to_choose_epochs(fit, data, config, sample_weight)
         if result.interrupted:
             return result
         selections = [result.selection]
 
     last_epoch = _median_epoch(selections)
-    result = fit_recipe(data, None, config, sample_weight=sample_weight, progress=progress, last_epoch=last_epoch)
+    result = fit(data, None, config, sample_weight=sample_weight, last_epoch=last_epoch)
     for index, output in enumerate(result.model.network.outputs):
         calibrations = pd.DataFrame([selection.calibrations[index] for selection in selections])
         output.output_layer.set_calibration(calibrations.median().to_dict())
@@ -42,14 +48,12 @@ def refit(
 
 
 def _median_epoch(selections: Sequence[Selection]) -> int:
-    return round(np.median([selection.best_epoch for selection in selections]))
+    return round(np.median([selection.best_epoch + selection.epochs_saved for selection in selections]))
 
 
 def _fit_to_choose_epochs(
-    data: MultiViewData, config: Config, sample_weight: np.ndarray | None, progress: Progress
+    fit: Callable[..., FitResult], data: MultiViewData, config: Config, sample_weight: np.ndarray | None
 ) -> FitResult:
     train, validation = split_indices(data, INNER_SHARES, config.seed)
     weights = None if sample_weight is None else sample_weight[train]
-    return fit_recipe(
-        data[train], data[validation], config, sample_weight=weights, progress=progress, end_on_labels=True
-    )
+    return fit(data[train], data[validation], config, sample_weight=weights, end_on_labels=True)

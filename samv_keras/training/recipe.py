@@ -79,6 +79,7 @@ def fit_recipe(
     With the defaults and up to 4,000 rows of tables, distillation is all the training that there is: the network sees
     only synthetic rows that a teacher has scored, and its last epoch is kept. It trains on the labels, with early
     stopping, only if there is no teacher (as in the presets) or the teacher could not read every row and view.
+    After a teacher that missed only rows, that is a short fine-tuning.
 
     Once an epoch has ended, Ctrl-C gives a result too, with the best epoch on the labels so far or else the latest
     weights. A caller that must not go on with half a fit has to check `interrupted`.

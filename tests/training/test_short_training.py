@@ -1,0 +1,87 @@
+"""The recipe takes no more epochs than it needs, and tells its caller of them."""
+
+from types import SimpleNamespace
+
+import keras
+import numpy as np
+import pytest
+
+import samv_keras as samv
+from samv_keras.model.config import Config
+from samv_keras.training import teaching
+from samv_keras.training.callbacks import LinearDecay
+from samv_keras.training.recipe import Selection, fit_recipe
+from samv_keras.training.refit import refit
+from tests.helpers import DISTILLED, estimator_options, make_data, tiny_config
+
+DATA = make_data(rows=90)
+TRAIN, VALIDATION = DATA[:60], DATA[60:]
+AGREES_AT_ONCE = DISTILLED | {"distill_epochs": 9, "distill_tolerance": 1e6}
+
+
+@pytest.fixture
+def small_teacher(monkeypatch):
+    monkeypatch.setattr(teaching, "MIN_TEACHER_ROWS", 1)
+    monkeypatch.setattr(teaching, "MAX_TEACHER_ROWS", 50)
+
+
+def learning_rates(decay, losses):
+    model = SimpleNamespace(optimizer=keras.optimizers.SGD(1.0), stop_training=False)
+    decay.set_model(model)
+    rates = []
+    for epoch, loss in enumerate(losses):
+        decay.on_epoch_begin(epoch)
+        rates.append(float(model.optimizer.learning_rate.numpy()))
+        decay.on_epoch_end(epoch, {"loss": loss})
+        if model.stop_training:
+            break
+    return rates
+
+
+def test_the_learning_rate_falls_to_zero_sooner_once_the_loss_is_low():
+    rates = learning_rates(LinearDecay(20, 0, target_loss=1), [2] * 3 + [0.5] * 17)
+    assert rates == pytest.approx([0.975, 0.925, 0.875, 0.825, 0.72, 0.56, 0.4, 0.24, 0.08], abs=1e-5)
+
+
+def test_a_student_that_never_agrees_takes_every_epoch():
+    rates = learning_rates(LinearDecay(20, 0, target_loss=1), [2] * 30)
+    assert rates == pytest.approx(np.linspace(0.975, 0.025, 20), abs=1e-5)
+
+
+@pytest.mark.parametrize(("tolerance", "epochs"), [(1e6, 6), (0, 9)])
+def test_distillation_ends_early_and_validates_its_last_epoch(tolerance, epochs):
+    result = fit_recipe(TRAIN, VALIDATION, tiny_config(**AGREES_AT_ONCE | {"distill_tolerance": tolerance}))
+    assert len(result.history) == result.selection.best_epoch == epochs
+    assert result.history[-1]["val_accuracy"] > 0.9
+
+
+def test_old_files_keep_their_fixed_length_and_their_training_on_the_labels():
+    config = Config.from_stored({})
+    assert (config.distill_tolerance, config.finetune_epochs) == (0, 0)
+
+
+@pytest.mark.parametrize(("finetune_epochs", "epochs", "steps_per_epoch"), [(3, 3, 1), (0, 10, 2)])
+def test_fine_tuning_takes_larger_batches_and_leaves_the_learning_rate(
+    small_teacher, finetune_epochs, epochs, steps_per_epoch
+):
+    result = fit_recipe(TRAIN, None, tiny_config(**AGREES_AT_ONCE, epochs=10, finetune_epochs=finetune_epochs))
+    optimizer = result.model.optimizer
+    assert (len(result.history), int(optimizer.iterations.numpy())) == (6 + epochs, epochs * steps_per_epoch)
+    assert float(optimizer.learning_rate.numpy()) == pytest.approx(DISTILLED["learning_rate"], rel=1e-5)
+
+
+def test_a_refit_counts_its_epochs_on_the_labels_from_where_distillation_ended(small_teacher):
+    two_epochs_on_labels = Selection(9, [{}], epochs_saved=2)
+    result = refit(TRAIN, tiny_config(**AGREES_AT_ONCE), [two_epochs_on_labels])
+    assert len(result.history) == 6 + 2
+
+
+@pytest.mark.parametrize("verbose", [0, 2])
+def test_an_estimator_reports_every_epoch_of_both_stages(small_teacher, verbose, capsys):
+    seen = []
+    callback = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: seen.append(epoch))
+    options = estimator_options(DISTILLED | {"finetune_epochs": 2})
+    estimator = samv.SAMVClassifier(verbose=verbose, callbacks=[callback], **options)
+    estimator.fit(TRAIN, validation_data=VALIDATION)
+    assert seen == list(range(6)) and callback.model is estimator.model_
+    assert capsys.readouterr().out.count("Epoch ") == (6 if verbose else 0)

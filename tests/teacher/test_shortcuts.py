@@ -28,7 +28,7 @@ def test_the_student_has_as_many_weights_for_many_like_views_as_for_two():
 def test_the_student_keeps_the_order_of_views_in_several_stacks_and_in_none():
     views, y = make_views(names="abcd", absent=0.2)
     data = samv.MultiViewData(views, y)
-    model = tiny_model(data, fusion="concat", encoder_units={"b": (5, 8)})
+    model = tiny_model(data, fusion="concat", encoder_units={"b": (5, 8), "*": (8,)})
     student = student_of(model, data, ["a", "b", "d"])
     assert list(student.stacks.values()) == [["a", "d"], ["b"]]
     inputs = student.inputs(project_rows(student.projections, input_rows(model.schema, data)))

@@ -12,7 +12,7 @@ from tests.helpers import DISTILLED, estimator_options, make_data, record_calls,
 
 DATA = make_data()
 OPTIONS = DISTILLED | {"epochs": 4}
-STEPS_PER_EPOCH = 2
+STEPS_PER_EPOCH = 1  # Fine-tuning takes batches of 128.
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from samv_cli.options import Options, builds_models, reads_data
 from samv_cli.parsing import parse_names
 from samv_cli.progress import ProgressDisplay
 from samv_cli.quiet import silence_libraries
+from samv_cli.startup import import_library
 
 if TYPE_CHECKING:
     from samv_keras import MultiViewData, Run
@@ -46,6 +47,7 @@ def demo(
     out: Annotated[Path | None, typer.Option(help="The run's folder. By default a new samv-demo.")] = None,
 ) -> None:
     """Train, score and export on scikit-learn's breast-cancer table. Needs no download."""
+    import_library()
     import samv_keras as samv
 
     out = out or unused_demo_folder()
@@ -90,6 +92,7 @@ def train(
     """Split 60/20/20 or cross-validate, train, and write a run with its report. Ctrl-C keeps the best epoch."""
     if not data and not like:
         raise typer.BadParameter("name the data, or a run to repeat with --like", param_hint="DATA")
+    import_library()
     import samv_keras as samv
 
     earlier_run = samv.load_run(like) if like else None
@@ -118,6 +121,7 @@ def compare(
     cv: CVFlag = None,
 ) -> None:
     """Score several methods on the same folds. The same command carries on after a kill."""
+    import_library(runs_users_code=True)
     import samv_keras as samv
 
     dataset = _read_training_data(data, reading)
@@ -143,6 +147,7 @@ def tune(
     method: Annotated[str, typer.Option(help="random or bayesian.")] = "random",
 ) -> None:
     """Search d_s, the batch size and the schedule, then refit the winner. The same command carries on after a kill."""
+    import_library()
     import samv_keras as samv
 
     search: Options = {"trials": trials, "minutes": minutes, "space": space, "folds": folds, "method": method}
@@ -164,6 +169,7 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Score a run on labelled data."""
+    import_library()
     import samv_keras as samv
 
     trained = samv.load_run(run)
@@ -185,11 +191,14 @@ def predict(
     overwrite: OverwriteFlag = False,
 ) -> None:
     """Write each sample's id, predicted class and probabilities, or predicted numbers. Labels are not needed."""
+    import_library()
     import samv_keras as samv
 
     trained = samv.load_run(run)
-    predictions = trained.predict(_read_new_data(trained, data, reading, impute_missing), out, overwrite)
-    printing.out.print(f"Wrote {len(predictions)} predictions to {printing.printable(out)}")
+    reading = {"impute_missing": impute_missing, **reading}
+    with ProgressDisplay() as progress:
+        count = trained.predict_file(data, out, overwrite, progress=progress, on_notes=printing.print_notes, **reading)
+    printing.out.print(f"Wrote {count} predictions to {printing.printable(out)}")
 
 
 @app.command()
@@ -207,6 +216,7 @@ def explain(
     as_json: JsonFlag = False,
 ) -> None:
     """Show the attention, what each view is worth, and the features that matter, on rows that were not trained on."""
+    import_library()
     import samv_keras as samv
 
     trained = samv.load_run(run)
@@ -245,6 +255,7 @@ def export(
         raise typer.BadParameter("--quantize needs --tflite FILE")
     if not saved_model and not tflite:
         raise typer.BadParameter("pass --saved-model DIR or --tflite FILE")
+    import_library()
     import samv_keras as samv
 
     trained = samv.load_run(run)

@@ -1,4 +1,4 @@
-"""Shows how training advances: a bar for each stage on a terminal, and in a log a line every few seconds."""
+"""Shows how the work advances: a bar for each stage on a terminal, and in a log a line every few seconds."""
 
 import time
 from collections.abc import Mapping
@@ -9,12 +9,13 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextC
 from samv_cli.printing import err
 
 SECONDS_BETWEEN_LINES = 5
-UNIT_OF_STAGE = {"Searching": "trial", "Cross-validating": "fold", "Comparing": "fit"}  # Other stages count epochs.
+# Other stages count epochs.
+UNIT_OF_STAGE = {"Searching": "trial", "Cross-validating": "fold", "Comparing": "fit", "Predicting": "percent"}
 HIDDEN_LOGS = ("val_loss", "val_penalty")
 
 
 class ProgressDisplay:
-    """A context manager, which is itself the `progress` callback of `train`, `compare`, `tune` and `explain`."""
+    """A context manager, which is itself the `progress` callback of the library's long calls."""
 
     def __init__(self) -> None:
         self._bars = Progress(
@@ -45,7 +46,8 @@ class ProgressDisplay:
             self._update_bar(stage, unit, done, total, scores)
         elif done <= 1 or time.monotonic() - self._last_line_time > SECONDS_BETWEEN_LINES:
             self._last_line_time = time.monotonic()
-            err.print(f"{stage}: {unit} {done}{_format_total(total, unit)}  {scores}".rstrip())
+            count = f"{done}%" if unit == "percent" else f"{unit} {done}{_format_total(total, unit)}"
+            err.print(f"{stage}: {count}  {scores}".rstrip())
 
     def _update_bar(self, stage: str, unit: str, done: int, total: int, scores: str) -> None:
         if stage not in self._bar_of_stage:

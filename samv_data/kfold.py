@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from samv_data.errors import InputError
 from samv_data.splits import stratum_shares, unit_codes, units_per_stratum
@@ -20,6 +19,8 @@ def kfold_rows(
         legacy: Draw the folds of a stored format that did not record them. With groups, those are scikit-learn's
             StratifiedGroupKFold, which shuffles only groups of equal size and so repeats itself from seed to seed.
     """
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold  # Slow to import.
+
     if n_folds > max_folds(strata, groups):
         unit = "samples" if groups is None else "groups"
         raise InputError(f"No class has the {n_folds} {unit} that {n_folds} folds need. Ask for fewer folds.")

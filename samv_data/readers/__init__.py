@@ -102,7 +102,7 @@ def load_views(
         raise unknown_name("option", next(iter(unknown_options)), options)
     given_options = {name: value for name, value in options.items() if value is not None}
     reading = Reading(**given_options)
-    paths = _path_list(path)
+    paths = path_list(path)
 
     scheme, _, name = str(paths[0]).partition(":")
     if scheme == "tfds":
@@ -121,7 +121,7 @@ def load_views(
     return data
 
 
-def _path_list(path: object) -> list[PathLike]:
+def path_list(path: object) -> list[PathLike]:
     paths: list[Any] = list(path) if isinstance(path, list | tuple) else [path]
     if not paths or not all(isinstance(entry, str | os.PathLike) for entry in paths):
         raise InputError(

@@ -37,6 +37,7 @@ def assemble(entries: list[Entry], reading: Reading) -> MultiViewData:
     arrays = stack_masks(list(unpack_arrays(arrays, reading)))
     tables = orient_tables(tables, [array.shape[0] for array in arrays if array.is_vector], reading)
     tables = drop_gaps(extract_ids(tables, reading), arrays)
+    reading.tables = tables
     id_lists = _id_lists_by_matrix(arrays, name_lists, reading)
 
     # Find the labels, the groups and the split. What remains may be features.

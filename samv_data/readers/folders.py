@@ -17,7 +17,7 @@ NON_DATA_PREFIXES = (".", "~$", "readme", "license", "licence", "notes.")
 
 def read_files(paths: Sequence[Path], reading: Reading) -> list[Entry]:
     """The arrays and tables in these files and folders, each under a name of its own."""
-    named_files = [named_file for path in paths for named_file in _list_files(path, reading)]
+    named_files = [named_file for path in paths for named_file in list_files(path, reading)]
     limits.check("The data", len(named_files), limits.MAX_FILES, "files")
     entries: list[Entry] = []
     for name, file in named_files:
@@ -35,7 +35,7 @@ def read_files(paths: Sequence[Path], reading: Reading) -> list[Entry]:
     return [entry for entry in entries if not _is_ignored(entry, reading)]
 
 
-def _list_files(path: Path, reading: Reading) -> list[tuple[str, Path]]:
+def list_files(path: Path, reading: Reading) -> list[tuple[str, Path]]:
     """The files to read for one given path, each with the name that its content gets."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")

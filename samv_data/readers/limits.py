@@ -2,7 +2,8 @@
 
 import gzip
 import math
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from samv_data.errors import InputError
@@ -43,12 +44,16 @@ def read_bytes(path: Path) -> bytes:
     check(path.name, path.stat().st_size, MAX_BYTES, "bytes")
     if path.suffix.lower() != ".gz":
         return path.read_bytes()
-    blocks = []
+    return b"".join(block for block, _ in read_blocks(path, UNPACKED_BLOCK_BYTES, MAX_BYTES))
+
+
+def read_blocks(path: Path, block_bytes: int, max_bytes: int = sys.maxsize) -> Iterator[tuple[bytes, float]]:
+    """The file's content in blocks, unpacked if it is gzipped, each with the share of the file that has been read."""
+    file_size = path.stat().st_size
     unpacked_size = 0
-    with path.open("rb") as packed, gzip.open(packed) as unpacked:
-        while block := unpacked.read(UNPACKED_BLOCK_BYTES):
-            blocks.append(block)
+    with path.open("rb") as file, gzip.open(file) if path.suffix.lower() == ".gz" else file as unpacked:
+        while block := unpacked.read(block_bytes):
             unpacked_size += len(block)
-            plausible_size = max(ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * packed.tell())
-            check(f"{path.name}, unpacked,", unpacked_size, min(MAX_BYTES, plausible_size), "bytes or more")
-    return b"".join(blocks)
+            plausible_size = max(ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * file.tell())
+            check(f"{path.name}, unpacked,", unpacked_size, min(max_bytes, plausible_size), "bytes or more")
+            yield block, file.tell() / file_size

@@ -41,6 +41,8 @@ def may_be_mask(array: NamedArray, other_arrays: list[NamedArray], sample_count:
 
 def apply_mask(mask: NamedArray, views: Mapping[str, View], reading: Reading) -> dict[str, View] | None:
     """The views with their masked rows absent, or None if the array turns out to be no mask."""
+    if not views:  # There is nothing to mask, and `assemble` reports that.
+        return None
     sample_count = len(next(iter(views.values())))
     if mask.shape not in ((sample_count, len(views)), (len(views), sample_count)) or not _is_binary(mask):
         if not reading.mask:

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from samv_data.joining import unique_ids
-from samv_data.labels import plain_label
 from samv_data.readers.named_array import NamedArray
 from samv_data.readers.names import split_words, suggests
 from samv_data.readers.reading import NONE, Reading
@@ -27,10 +26,11 @@ def as_name_list(entry: NamedArray | Table, reading: Reading) -> NamedArray | No
         if entry.width > 1 or entry.ids is not None:
             return None
         values = entry.column_text(0)[~entry.is_blank]
+        numbers = entry.numbers[~entry.is_blank, 0]
         is_numeric = bool(entry.is_numeric[0])
         names = [entry.name, entry.column_names[0]]
     elif entry.is_vector:
-        values = entry.values
+        values = numbers = entry.values
         is_numeric = entry.is_numeric
         names = [entry.name]
     else:
@@ -39,16 +39,16 @@ def as_name_list(entry: NamedArray | Table, reading: Reading) -> NamedArray | No
     if reading.id in names:
         return NamedArray(entry.name, values)
     is_in_cell_array = isinstance(entry, NamedArray) and bool(entry.cell_array)
-    if reading.label in names or (is_numeric and (is_in_cell_array or not _numbers_are_names(values, names))):
+    if reading.label in names or (is_numeric and (is_in_cell_array or not _numbers_are_names(numbers, names))):
         return None
     return NamedArray(entry.name, values) if len(pd.unique(values)) >= MIN_UNIQUE_SHARE * len(values) else None
 
 
-def _numbers_are_names(values: np.ndarray, names: list[str]) -> bool:
+def _numbers_are_names(numbers: np.ndarray, names: list[str]) -> bool:
     """Only integers can be names, and only in a list that is called something like "ids" or "genes"."""
     if not any(suggests(kind, name) for kind in ("id", "feature") for name in names):
         return False
-    return all(isinstance(plain_label(float(value)), int) for value in values[:EXAMINED_VALUES] if value)
+    return all(np.isnan(number) or float(number).is_integer() for number in numbers[:EXAMINED_VALUES].real)
 
 
 def _belongs_to_view(name_list: NamedArray, view: str) -> bool:

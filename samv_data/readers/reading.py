@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from samv_data import checks
 from samv_data.errors import InputError, unknown_name
 from samv_data.readers.names import ROLES
 from samv_data.schema import Schema, ViewSchema
+
+if TYPE_CHECKING:
+    from samv_data.readers.tables.table import Table
 
 NONE = "none"  # As the value of a role or of `mask`: the data has no such thing.
 
@@ -26,6 +29,10 @@ class Reading:
         files: The files that were read.
         resolved_roles: The name of the column or variable that has each role, whether given or guessed.
         known_widths: The width of each view that the schema, or an earlier part of a split, has shown.
+        tables: The tables with their samples as rows and their ids taken out.
+        decimal_comma_columns: For each table that has any, the columns that were read with a decimal comma.
+        first_row: If the files are read in chunks, the number of samples before this chunk.
+        has_more_rows: Whether another chunk follows.
     """
 
     label: str | Sequence[str] | None = None
@@ -50,6 +57,10 @@ class Reading:
     files: list[Path] = field(default_factory=list, init=False)
     resolved_roles: dict[str, str | Sequence[str]] = field(default_factory=dict, init=False)
     known_widths: dict[str, int] = field(default_factory=dict, init=False)
+    tables: "list[Table]" = field(default_factory=list, init=False)
+    decimal_comma_columns: dict[str, list[int]] = field(default_factory=dict, init=False)
+    first_row: int = field(default=0, init=False)
+    has_more_rows: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         self._check_options()

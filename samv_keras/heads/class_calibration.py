@@ -3,8 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy.optimize
-import scipy.special
+import scipy  # It imports each subpackage on first use.
 
 # A Gaussian prior on the temperature's logarithm. Without it, a few rows that are all right would drive it to 0.
 LOG_TEMPERATURE_PRIOR_STD = 0.3

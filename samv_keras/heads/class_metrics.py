@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import sklearn.metrics as sk
 
 from samv_data.targets.classes import ClassTarget
 from samv_keras.heads.base import LabelledPredictions, Metric
+from samv_keras.heads.sklearn_metrics import sklearn_metric
 
 MAX_CLASSES_IN_A_MATRIX = 1000
 
@@ -24,7 +24,7 @@ def positive_code(scored: LabelledPredictions) -> int | None:
 
 
 def _accuracy(scored: LabelledPredictions) -> float:
-    return sk.accuracy_score(scored.y, scored.decisions)
+    return sklearn_metric("accuracy_score")(scored.y, scored.decisions)
 
 
 def _macro_average(metric: SklearnMetric, scored: LabelledPredictions) -> float:
@@ -43,22 +43,24 @@ def _ranking_score(metric: SklearnMetric, scored: LabelledPredictions) -> float:
 
 
 def _log_loss(scored: LabelledPredictions) -> float:
-    return sk.log_loss(scored.y, scored.predictions.astype("float32"), labels=np.arange(scored.predictions.shape[1]))
+    return sklearn_metric("log_loss")(
+        scored.y, scored.predictions.astype("float32"), labels=np.arange(scored.predictions.shape[1])
+    )
 
 
 METRICS = {
     "accuracy": Metric("accuracy", _accuracy),
-    "balanced_accuracy": Metric("balanced accuracy", partial(_macro_average, sk.recall_score)),
-    "macro_f1": Metric("macro-F1", partial(_macro_average, sk.f1_score)),
-    "auroc": Metric("AUROC", partial(_ranking_score, sk.roc_auc_score), ranks_rows=True),
-    "auprc": Metric("AUPRC", partial(_ranking_score, sk.average_precision_score), ranks_rows=True),
+    "balanced_accuracy": Metric("balanced accuracy", partial(_macro_average, sklearn_metric("recall_score"))),
+    "macro_f1": Metric("macro-F1", partial(_macro_average, sklearn_metric("f1_score"))),
+    "auroc": Metric("AUROC", partial(_ranking_score, sklearn_metric("roc_auc_score")), ranks_rows=True),
+    "auprc": Metric("AUPRC", partial(_ranking_score, sklearn_metric("average_precision_score")), ranks_rows=True),
     "log_loss": Metric("log loss", _log_loss, bounds=(0, np.inf), sign=-1),
 }
 
 
 def scores_by_class(scored: LabelledPredictions) -> dict[str, dict[str, float]]:
     codes = np.unique(scored.y)
-    precision, recall, _, support = sk.precision_recall_fscore_support(
+    precision, recall, _, support = sklearn_metric("precision_recall_fscore_support")(
         scored.y, scored.decisions, labels=codes, zero_division=np.nan
     )
     return {
@@ -66,7 +68,7 @@ def scores_by_class(scored: LabelledPredictions) -> dict[str, dict[str, float]]:
             "samples": int(support[index]),
             "recall": recall[index],
             "precision": precision[index],
-            "auprc": _one_vs_rest(sk.average_precision_score, scored, code),
+            "auprc": _one_vs_rest(sklearn_metric("average_precision_score"), scored, code),
         }
         for index, code in enumerate(codes)
     }
@@ -77,5 +79,5 @@ def confusion_matrix(scored: LabelledPredictions) -> dict[str, Any] | None:
     classes = scored.head.target.output_names
     if len(classes) > MAX_CLASSES_IN_A_MATRIX:
         return None
-    counts = sk.confusion_matrix(scored.y, scored.decisions, labels=range(len(classes)))
+    counts = sklearn_metric("confusion_matrix")(scored.y, scored.decisions, labels=range(len(classes)))
     return {"classes": classes.tolist(), "counts": counts.tolist()}

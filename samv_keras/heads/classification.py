@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse
-from sklearn.feature_selection import f_classif
 
 from samv_data.errors import InputError, quoted, unknown_name
 from samv_data.labels import plain_label
@@ -85,6 +84,8 @@ class ClassificationHead(Head):
         return weights
 
     def feature_scores(self, x: np.ndarray | scipy.sparse.csr_array, y: np.ndarray) -> np.ndarray:
+        from sklearn.feature_selection import f_classif  # Slow to import.
+
         return f_classif(x, y)[0]
 
     def teacher_targets(self, y: np.ndarray, training_y: np.ndarray) -> np.ndarray:

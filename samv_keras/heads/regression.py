@@ -9,14 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse
-import scipy.stats
-import sklearn.metrics as sk
-from sklearn.feature_selection import f_regression
 
 from samv_data.errors import InputError, quoted
 from samv_data.targets.numbers import MIN_RANGE, NumericTarget, as_columns
 from samv_keras.heads.base import Head, LabelledPredictions, Loss, Metric
 from samv_keras.heads.output_layers import Calibration, OutputLayer, Quantities, StandardisedError
+from samv_keras.heads.sklearn_metrics import sklearn_metric
 
 
 def _mean_over_columns(metric: Callable[[np.ndarray, np.ndarray], float], scored: LabelledPredictions) -> float:
@@ -25,10 +23,12 @@ def _mean_over_columns(metric: Callable[[np.ndarray, np.ndarray], float], scored
 
 
 def _r2(true: np.ndarray, predicted: np.ndarray) -> float:
-    return sk.r2_score(true, predicted) if np.ptp(true) else np.nan
+    return sklearn_metric("r2_score")(true, predicted) if np.ptp(true) else np.nan
 
 
 def _spearman(true: np.ndarray, predicted: np.ndarray) -> float:
+    import scipy.stats  # Slow to import.
+
     if not np.ptp(true):
         return np.nan
     if not np.ptp(predicted):  # Predictions that are all alike rank nothing.
@@ -39,8 +39,12 @@ def _spearman(true: np.ndarray, predicted: np.ndarray) -> float:
 
 METRICS = {
     "r2": Metric("R²", partial(_mean_over_columns, _r2), bounds=(-np.inf, 1)),
-    "rmse": Metric("RMSE", partial(_mean_over_columns, sk.root_mean_squared_error), bounds=(0, np.inf), sign=-1),
-    "mae": Metric("MAE", partial(_mean_over_columns, sk.mean_absolute_error), bounds=(0, np.inf), sign=-1),
+    "rmse": Metric(
+        "RMSE", partial(_mean_over_columns, sklearn_metric("root_mean_squared_error")), bounds=(0, np.inf), sign=-1
+    ),
+    "mae": Metric(
+        "MAE", partial(_mean_over_columns, sklearn_metric("mean_absolute_error")), bounds=(0, np.inf), sign=-1
+    ),
     "spearman": Metric("Spearman", partial(_mean_over_columns, _spearman), bounds=(-1, 1), ranks_rows=True),
 }
 
@@ -73,6 +77,8 @@ class RegressionHead(Head):
         return y
 
     def feature_scores(self, x: np.ndarray | scipy.sparse.csr_array, y: np.ndarray) -> np.ndarray:
+        from sklearn.feature_selection import f_regression  # Slow to import.
+
         return np.max([f_regression(x, column)[0] for column in as_columns(y).T], axis=0)
 
     def teacher_targets(self, y: np.ndarray, training_y: np.ndarray) -> np.ndarray:

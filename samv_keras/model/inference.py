@@ -5,7 +5,12 @@ import numpy as np
 from keras import ops
 
 from samv_keras.masking import Tensor
-from samv_keras.model.fitting.batches import inference_batch_size
+from samv_keras.model.fitting.batches import (
+    MAX_INFERENCE_CELLS,
+    MAX_INFERENCE_ROWS,
+    inference_batch_size,
+    round_up_rows,
+)
 from samv_keras.model.network import Network
 from samv_keras.model.rows import Rows
 
@@ -32,3 +37,18 @@ def predict_rows(model: keras.Model, rows: Rows) -> list[np.ndarray]:
         outputs = keras.tree.flatten(model(rows.inputs(index), training=False))
         batches.append([ops.convert_to_numpy(ops.cast(output, "float32")) for output in outputs])
     return [np.concatenate(parts)[: len(rows)] for parts in zip(*batches, strict=True)]
+
+
+def predict_many_rows(model: keras.Model, rows: Rows) -> np.ndarray:
+    """The model's first output, in float32, from the graph that Keras traces once and keeps with the model.
+
+    Every batch has the same size, however many rows there are. So a row's rounding does not depend on the others.
+    """
+    cells_per_row = sum(view.cells for view in rows.views.values())
+    batch_size = round_up_rows(int(np.clip(MAX_INFERENCE_CELLS // cells_per_row, 1, MAX_INFERENCE_ROWS)))
+    batches = []
+    for start in range(0, len(rows), batch_size):
+        index = np.arange(start, start + batch_size) % len(rows)
+        output, *_ = keras.tree.flatten(model.predict_on_batch(rows.inputs(index)))
+        batches.append(output.astype("float32"))
+    return np.concatenate(batches)[: len(rows)]

@@ -160,10 +160,19 @@ def _named_views(schema: Schema, x: object) -> dict[str, Any]:
 
 
 def _warn_of_empty(rows: Rows) -> Rows:
-    empty = np.flatnonzero(~np.any([view.present for view in rows.views.values()], axis=0))
+    empty = empty_rows(rows)
     if len(empty):
-        warn(
-            f"{len(empty)} of {len(rows)} samples have no view at all, the first in row {empty[0] + 1}."
-            " The model's answer for them rests on no data."
-        )
+        warn_of_empty_rows(len(empty), len(rows), empty[0])
     return rows
+
+
+def empty_rows(rows: Rows) -> np.ndarray:
+    """The positions of the rows that have no view at all."""
+    return np.flatnonzero(~np.any([view.present for view in rows.views.values()], axis=0))
+
+
+def warn_of_empty_rows(empty_count: int, row_count: int, first_position: int) -> None:
+    warn(
+        f"{empty_count} of {row_count} samples have no view at all, the first in row {first_position + 1}."
+        " The model's answer for them rests on no data."
+    )

@@ -2,11 +2,12 @@
 
 import json
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
@@ -18,16 +19,21 @@ from samv_data.files import PathLike, new_file, reading_stored, refuse_replacing
 from samv_data.folds import CrossValidation
 from samv_data.identity import digest, identity
 from samv_data.readers import load_views
-from samv_data.spreadsheets import write_csv
-from samv_keras.evaluation.explaining import Name, explain, select_rows
+from samv_data.readers.formats.chunks import NotStreamable
+from samv_data.readers.streaming import ChunkStream
+from samv_data.spreadsheets import append_csv
 from samv_keras.evaluation.explanation import Explanation
-from samv_keras.evaluation.scoring import all_scores, predict, predict_labelled
+from samv_keras.evaluation.scoring import all_scores, predict_labelled
 from samv_keras.model.model import SAMVModel, check_model
 from samv_keras.model.rows import input_rows
 from samv_keras.runs import folder as files
 from samv_keras.runs.migrations import add_positive_class
+from samv_keras.runs.predicting import MIN_TRACED_ROWS, Predictor, write_predictions
 from samv_keras.runs.trained_rows import were_trained_on
-from samv_keras.training.progress import Progress
+from samv_keras.training.progress import Progress, no_progress
+
+if TYPE_CHECKING:
+    from samv_keras.evaluation.explaining import Name
 
 
 @dataclass(frozen=True)
@@ -79,8 +85,7 @@ class Run:
             path: As in `load_views`.
             options: As in `load_views`.
         """
-        hints = self.record["source"] and self.record["source"]["settled"]
-        return load_views(path, **{"schema": self.model.schema, "hints": hints, **options})
+        return load_views(path, **self._reading_options(options))
 
     def evaluate(self, data: MultiViewData) -> dict[str, Any]:
         """Scores the labelled rows, and warns of any that the model was trained on.
@@ -105,28 +110,67 @@ class Run:
             `id`, and then `prediction` and one probability a class, or one column a target.
         """
         if out is not None:
-            refuse_replacing(out, [self.path / name for name in files.ALL_FILES])
-            refuse_replacing(out, data.source.files if data.source else [])
-        head, rows = self.model.head, input_rows(self.model.schema, data)
+            self._refuse_replacing_inputs(out, data.source.files if data.source else [])
+        rows = input_rows(self.model.schema, data)
         self.model.warn_of_drift(rows)
-        predictions = predict(self.model, rows)
-        table = head.prediction_table(predictions, head.decide(predictions, self.model.calibration), y=None)
-        table.insert(0, "id", data.ids, allow_duplicates=True)
+        table = Predictor(self.model).table(rows, data.ids, traced=len(rows) >= MIN_TRACED_ROWS)
         if out is not None:
             with new_file(out, overwrite) as temporary:
-                write_csv(table, temporary)
+                append_csv(table, temporary)
         return table
+
+    def predict_file(
+        self,
+        path: PathLike | Sequence[PathLike],
+        out: PathLike,
+        overwrite: bool = False,
+        *,
+        progress: Progress | None = None,
+        on_notes: Callable[[list[str]], None] | None = None,
+        **options: Any,
+    ) -> int:
+        """Writes the file that `predict(read(path), out)` writes, reading large CSV and Parquet files in chunks.
+
+        Memory then does not grow with the files. docs/command.md says which input must still be read whole.
+
+        Args:
+            path: As in `load_views`.
+            out: The CSV file to write. It appears whole or not at all.
+            overwrite: As in `predict`.
+            progress: Called after each chunk as `progress("Predicting", percent, 100, {})`.
+            on_notes: Called once, with a sentence for each guess about the files.
+            options: As in `load_views`.
+
+        Returns:
+            The number of predictions.
+
+        Example:
+            samv.load_run("run").predict_file("new_samples.csv.gz", "predictions.csv")
+        """
+        report_notes = on_notes or (lambda notes: None)
+        with suppress(NotStreamable):
+            stream = ChunkStream(path, self._reading_options(options))
+            self._refuse_replacing_inputs(out, stream.files)
+            with new_file(out, overwrite) as temporary:
+                count = write_predictions(self.model, stream, temporary, progress or no_progress)
+            report_notes(stream.notes)
+            return count
+        data = self.read(path, **options)
+        report_notes(data.source.notes if data.source else [])
+        return len(self.predict(data, out, overwrite))
 
     def explain(
         self,
         data: MultiViewData,
         *,
-        sample: Name | None = None,
-        label: Name | None = None,
+        sample: "Name | None" = None,
+        label: "Name | None" = None,
         cv: CrossValidation | None = None,
         progress: Progress | None = None,
     ) -> Explanation:
         """As `samv.explain`, on the rows that were not trained on. A cross-validated run adds its folds' stability."""
+        from samv_keras.evaluation.explaining import explain, select_rows  # It imports all of training.
+
         if cv is not None:
             return explain(self.model, data, sample=sample, label=label, cv=cv, progress=progress)
         of_folds = self.explanation if self.record.get("cv") else None
@@ -158,6 +202,13 @@ class Run:
             return None
         is_held_out = split["part"].isin(["validation", "test"]).to_numpy()
         return data[is_held_out] if is_held_out.any() else None
+
+    def _reading_options(self, options: dict[str, Any]) -> dict[str, Any]:
+        hints = self.record["source"] and self.record["source"]["settled"]
+        return {"schema": self.model.schema, "hints": hints, **options}
+
+    def _refuse_replacing_inputs(self, out: PathLike, data_files: list[Path]) -> None:
+        refuse_replacing(out, [*(self.path / name for name in files.ALL_FILES), *data_files])
 
     def _were_trained_on(self, data: MultiViewData) -> np.ndarray:
         split = files.read_split(self.path, self.record)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TypeAlias
 
 import keras
 import numpy as np
@@ -19,7 +20,7 @@ from samv_keras.model.scopes import dtype_policy, seeded
 from samv_keras.teacher.projected_rows import ProjectedRows
 from samv_keras.training.projection import Projections
 
-DenseLayer = WideDense | keras.layers.Dense
+DenseLayer: TypeAlias = WideDense | keras.layers.Dense
 
 
 class Student:

@@ -26,10 +26,12 @@ class Reader:
     Attributes:
         module: The name of its module. That is imported on first use, since parsers are slow to import.
         advice: What the user can try if the parser fails.
+        has_chunks: Whether the module also has a class `Chunked`, which is a `ChunkedFile`.
     """
 
     module: str
     advice: str = "Check that it is whole, and in the format of its suffix."
+    has_chunks: bool = False
 
 
 MAT_ADVICE = (
@@ -42,9 +44,9 @@ READERS: dict[str, Reader] = {
     ".npz": Reader("npz"),
     ".mtx": Reader("matrix_market"),
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), Reader("hdf5")),
-    **dict.fromkeys((".parquet", ".pq"), Reader("parquet")),
+    **dict.fromkeys((".parquet", ".pq"), Reader("parquet", has_chunks=True)),
     **dict.fromkeys((".xlsx", ".xlsm"), Reader("excel")),
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat", ".data"), Reader("text")),
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat", ".data"), Reader("text", has_chunks=True)),
 }
 
 

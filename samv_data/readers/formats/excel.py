@@ -11,7 +11,7 @@ from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from samv_data.readers import limits
 from samv_data.readers.reading import Reading
-from samv_data.readers.tables.delimited import parse_delimited
+from samv_data.readers.tables.delimited import DelimitedParser
 from samv_data.readers.tables.table import Table
 
 SHEET_FILE = re.compile(r"xl/worksheets/[^/]+\.xml")
@@ -32,7 +32,9 @@ def read(path: Path, name: str, reading: Reading) -> list[Table]:
             rows = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
             if rows:
                 origin = f"sheet {sheet.name!r} of {path.name}"
-                tables.append(parse_delimited(_as_tsv(rows), "\t", sheet.name, origin, reading))
+                content = _as_tsv(rows)
+                parser = DelimitedParser.from_head(content, "\t", sheet.name, origin, reading)
+                tables.append(parser.parse(content, reading))
     return tables
 
 

@@ -56,7 +56,10 @@ def make_table(
     is_numeric = np.ones(cells.width, bool)
     text = {}
     if string_columns:
-        parsed, is_other_text = parse_numbers(cells[:, string_columns], reading.decimal, ambiguous_marks, origin)
+        text_cells = cells[:, string_columns]
+        parsed, is_other_text, uses_comma = parse_numbers(text_cells, reading.decimal, ambiguous_marks, origin)
+        if uses_comma.any():
+            reading.decimal_comma_columns[name] = np.compress(uses_comma, string_columns).tolist()
         numbers[:, string_columns] = parsed
         is_numeric[string_columns] = ~is_other_text.any(axis=0)
         kept_as_text = columns_kept_as_text(column_names or [], reading)
@@ -95,7 +98,7 @@ def transposed(table: Table, reading: Reading) -> Table:
         feature_names = [cell or "" for cell in table.column_text(annotation_columns[0])]
     table = table.drop_columns(set(annotation_columns))
     if table.is_numeric.all():
-        cells = pl.from_numpy(table.numbers, orient="col")
+        cells = pl.from_numpy(table.numbers.T, orient="row")  # With "col", a lone row would become one cell.
     else:  # There is a row of text, such as the labels.
         rows = zip(*(table.column_text(column) for column in range(table.width)), strict=True)
         cells = pl.DataFrame([pl.Series(str(position), row, pl.String) for position, row in enumerate(rows)])

@@ -4,7 +4,9 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -35,22 +37,51 @@ def head_lines(content: bytes) -> list[str]:
     return lines
 
 
-def parse_delimited(content: bytes, separator: str, name: str, origin: str, reading: Reading) -> Table:
-    """Finds the layout in the first lines, and then parses the rest. Empty columns are left out."""
-    reader = csv.reader(head_lines(content), delimiter=separator, skipinitialspace=True)
-    head = [(reader.line_num, [cell.strip() for cell in record]) for record in reader]
-    layout = find_layout(head, origin, reading.header_line(name), reading)
+@dataclass(frozen=True)
+class DelimitedParser:
+    """Parses a table's rows by the layout that its first lines show.
 
-    content = _strip_spaces_before_quotes(content, separator)
-    cells, is_blank = _parse_body(content, separator, layout, _float_columns(layout, separator, reading), origin)
-    columns = [
-        column
-        for column in range(layout.width)
-        if column in layout.used_columns or cells[:, column].str.contains(r"\S").any()
-    ]
-    column_names = [layout.column_names[column] for column in columns] if layout.column_names else None
-    marks = AMBIGUOUS_MARKS[separator]
-    return make_table(name, origin, column_names, cells[:, columns], reading, is_blank=is_blank, ambiguous_marks=marks)
+    Attributes:
+        name: The name that the table would have as a view.
+        origin: The file, for messages.
+        has_spaces_before_quotes: Polars takes a quote as one only at the very start of a cell, so these are stripped.
+    """
+
+    name: str
+    origin: str
+    separator: str
+    layout: Layout
+    has_spaces_before_quotes: bool
+
+    @classmethod
+    def from_head(cls, content: bytes, separator: str, name: str, origin: str, reading: Reading) -> Self:
+        """`content` is the file, or at least its `head_lines`."""
+        reader = csv.reader(head_lines(content), delimiter=separator, skipinitialspace=True)
+        head = [(reader.line_num, [cell.strip() for cell in record]) for record in reader]
+        layout = find_layout(head, origin, reading.header_line(name), reading)
+        return cls(name, origin, separator, layout, has_spaces_before_quotes=b' "' in content[:HEAD_BYTES])
+
+    def for_rows_alone(self) -> Self:
+        """The parser for content that has no title and no header."""
+        return replace(self, layout=replace(self.layout, skipped_lines=0))
+
+    def parse(self, content: bytes, reading: Reading) -> Table:
+        """Empty columns are left out."""
+        layout, separator = self.layout, self.separator
+        if self.has_spaces_before_quotes:
+            content = re.sub(rb"(?m)(^|%s) +\"" % separator.encode(), rb'\1"', content)
+        float_columns = _float_columns(layout, separator, reading)
+        cells, is_blank = _parse_body(content, separator, layout, float_columns, self.origin)
+        columns = [
+            column
+            for column in range(layout.width)
+            if column in layout.used_columns or cells[:, column].str.contains(r"\S").any()
+        ]
+        names = [layout.column_names[column] for column in columns] if layout.column_names else None
+        marks = AMBIGUOUS_MARKS[separator]
+        return make_table(
+            self.name, self.origin, names, cells[:, columns], reading, is_blank=is_blank, ambiguous_marks=marks
+        )
 
 
 def _float_columns(layout: Layout, separator: str, reading: Reading) -> set[int]:
@@ -61,13 +92,6 @@ def _float_columns(layout: Layout, separator: str, reading: Reading) -> set[int]
     # Ids and labels tend to stand at either end.
     outer_columns = {*range(min(layout.used_columns) + 1), layout.last_used_column}
     return layout.numeric_columns - outer_columns - columns_kept_as_text(layout.column_names or [], reading)
-
-
-def _strip_spaces_before_quotes(content: bytes, separator: str) -> bytes:
-    """Polars takes a quote as one only at the very start of a cell."""
-    if b' "' not in content[:HEAD_BYTES]:
-        return content
-    return re.sub(rb"(?m)(^|%s) +\"" % separator.encode(), rb'\1"', content)
 
 
 def _parse_body(
@@ -113,7 +137,7 @@ def _check_rows(content: bytes, separator: str, layout: Layout, origin: str) -> 
     """Refuses a row with too few or too many cells, and returns which rows hold nothing at all."""
     separator_byte = separator.encode()
     is_blank = []
-    for line_number, record in _records(content, layout.skipped_lines):
+    for line_number, record in records(io.BytesIO(content), layout.skipped_lines):
         if b'"' in record:  # A separator within quotes does not count.
             record = QUOTED_CELL.sub(lambda cell: b"" if cell[0] == b'""' else b"x", record)
         trimmed = record.rstrip(separator_byte + b" \r\n")
@@ -129,9 +153,9 @@ def _check_rows(content: bytes, separator: str, layout: Layout, origin: str) -> 
     return np.array(is_blank, bool)
 
 
-def _records(content: bytes, skipped_lines: int) -> Iterator[tuple[int, bytes]]:
+def records(file_lines: Iterable[bytes], skipped_lines: int) -> Iterator[tuple[int, bytes]]:
     """Each row with the number of its first line. A line break within quotes does not end a row."""
-    lines = itertools.islice(enumerate(io.BytesIO(content), 1), skipped_lines, None)
+    lines = itertools.islice(enumerate(file_lines, 1), skipped_lines, None)
     for line_number, line in lines:
         record_lines = [line]
         quote_count = line.count(b'"')

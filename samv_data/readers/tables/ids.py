@@ -42,7 +42,7 @@ def _find_id_column(table: Table, tables: list[Table], reading: Reading) -> int 
         reserved_names.update(model_view.columns)
     candidates = [column for column in sorted({0, *table.text}) if table.column_names[column] not in reserved_names]
     column = _id_column_by_name(table, candidates)
-    return column if column is not None else _id_column_by_content(table, candidates, tables)
+    return column if column is not None else _id_column_by_content(table, candidates, tables, reading.first_row)
 
 
 def _is_all_features(table: Table, reading: Reading) -> bool:
@@ -71,12 +71,12 @@ def _id_column_by_name(table: Table, candidates: list[int]) -> int | None:
     return None
 
 
-def _id_column_by_content(table: Table, candidates: list[int], tables: list[Table]) -> int | None:
+def _id_column_by_content(table: Table, candidates: list[int], tables: list[Table], first_row: int) -> int | None:
     """A column whose values another table shares, or a first column of text or of row numbers."""
     for column in candidates:
         if not table.could_name_rows(column):
             continue
-        if column == 0 and (not table.is_numeric[0] or _starts_with_row_numbers(table)):
+        if column == 0 and (not table.is_numeric[0] or _starts_with_row_numbers(table, first_row)):
             return column
         if any(_shares_ids(table, column, other) for other in tables if other is not table):
             return column
@@ -88,9 +88,9 @@ def _is_unnamed(table: Table, column: int) -> bool:
     return table.has_header and (not name or name.startswith("Unnamed: "))
 
 
-def _starts_with_row_numbers(table: Table) -> bool:
+def _starts_with_row_numbers(table: Table, first_row: int) -> bool:
     numbers = table.numbers[~table.is_blank, 0]
-    return len(numbers) >= MIN_ROW_NUMBERS and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+    return len(numbers) >= MIN_ROW_NUMBERS and numbers[0] - first_row in (0, 1) and bool((np.diff(numbers) == 1).all())
 
 
 def _shares_ids(table: Table, column: int, other: Table) -> bool:
@@ -133,7 +133,7 @@ def _drop_rows_without_id(table: Table, column: int) -> Table:
 
 
 def _drop_summary_row(table: Table, column: int, reading: Reading) -> Table:
-    if len(table) <= 1:
+    if len(table) <= 1 or reading.has_more_rows:
         return table
     last_id = table.column_text(column)[-1]
     if not SUMMARY_ROW_NAME.fullmatch(last_id):

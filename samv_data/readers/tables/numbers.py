@@ -18,7 +18,7 @@ POINT, UNDECIDED, COMMA = -1, 0, 1
 
 def parse_numbers(
     cells: pl.DataFrame, decimal: str | None, ambiguous_marks: str, origin: str
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Parses columns of text. Each column shows its decimal mark, or takes the one that all other columns show.
 
     Args:
@@ -30,7 +30,7 @@ def parse_numbers(
 
     Returns:
         The numbers, with NaN where there is none, and a mask of the cells that hold something other than a number or
-        a missing value. Both are (rows, columns).
+        a missing value. Both are (rows, columns). Then whether each column's decimal mark is the comma.
     """
     # All columns are joined end to end, so that each step is one call however wide the table is.
     shape = (cells.width, cells.height)
@@ -55,7 +55,7 @@ def parse_numbers(
     with np.errstate(over="ignore"):
         numbers = (plain_text.cast(pl.Float64, strict=False).to_numpy() * factors).reshape(shape).astype("float32")
     is_number = np.where(uses_comma[:, None], fits_comma, fits_point)
-    return np.where(is_number, numbers, np.float32("nan")).T, (~is_number & ~is_missing).T
+    return np.where(is_number, numbers, np.float32("nan")).T, (~is_number & ~is_missing).T, uses_comma
 
 
 def _strip_decorations(text: pl.Series) -> tuple[pl.Series, np.ndarray | float]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from samv_data import InputError, MultiViewData, load_views
 from samv_keras import attention
+from samv_keras.layers import stacked_encoders  # noqa: F401  A checkpoint of distillation holds these layers.
 from samv_keras.layers.encoder import ViewEncoder
 from samv_keras.layers.fusions.attention import StructuredSelfAttention
 from samv_keras.layers.head import DiversityHead

@@ -20,7 +20,7 @@ def test_the_typed_keywords_the_estimators_and_the_manual_have_every_option():
 def test_fit_ignores_every_option_of_the_recipe():
     changed = {"pretrain_epochs": 3, "pretrain_learning_rate": 0.5, "pretrain_batch_size": 2, "distill_epochs": 9}
     changed |= {"epochs": 7, "patience": 1, "calibration": False, "metric": "auroc", "threshold": 0.1}
-    changed |= {"class_weight": {"True": 9}}
+    changed |= {"class_weight": {"True": 9}, "distill_tolerance": 0.5, "finetune_epochs": 2}
     assert changed.keys() == {field.name for field in dataclasses.fields(RecipeConfig)}
     data = samv.MultiViewData(make_data().views, make_data().y == 0)
     models = tiny_model(data), tiny_model(data, **changed)

@@ -24,6 +24,12 @@ LayerChoice: TypeAlias = str | keras.layers.Layer | type[keras.layers.Layer]
 
 PRECISIONS = ("float32", "mixed_float16", "mixed_bfloat16")
 
+ENCODER_UNITS = (256, 128)
+# With more views, the default network is narrower and has fewer hops. It is then as accurate in under half the time.
+MANY_VIEWS = 16
+ENCODER_UNITS_FOR_MANY_VIEWS = (64, 64)
+HOPS_FOR_MANY_VIEWS = 8
+
 
 def _fusions_that_take(argument: str) -> tuple[str, list[str]]:
     return "fusion", [name for name, layer in FUSIONS.items() if argument in inspect.signature(layer).parameters]
@@ -40,8 +46,8 @@ class NetworkConfig:
     encoder: PerView[str | keras.Model] = option(
         "auto", check.encoder, per_view=True, recompiles=True, takes_layer=True
     )
-    encoder_units: PerView[Sequence[int] | int] = option(
-        (256, 128), checks.widths, per_view=True, recompiles=True, shapes_pretraining=True
+    encoder_units: PerView[Sequence[int] | int | None] = option(
+        None, check.widths_or_none, per_view=True, recompiles=True, shapes_pretraining=True
     )
     scaling: PerView[str] = option(
         "auto", check.one_of(("auto", *SCALINGS)), per_view=True, recompiles=True, shapes_pretraining=True
@@ -73,6 +79,15 @@ class NetworkConfig:
 
     def __post_init__(self) -> None:
         _check_fields(self)
+
+    def sized_for(self, n_views: int) -> Self:
+        """With the encoders' widths and the hops filled in, where they were left to the number of views."""
+        units: object = self.encoder_units
+        if units is None and n_views > MANY_VIEWS:
+            return replace(self, encoder_units=ENCODER_UNITS_FOR_MANY_VIEWS, hops=self.hops or HOPS_FOR_MANY_VIEWS)
+        if isinstance(units, Mapping):
+            units = {view: widths or ENCODER_UNITS for view, widths in units.items()}
+        return replace(self, encoder_units=units or ENCODER_UNITS, hops=self.hops or n_views)  # type: ignore[arg-type]
 
     def per_view(self, name: str, views: Sequence[str]) -> dict[str, Any]:
         """The value of a per-view option for each of these views."""
@@ -155,7 +170,7 @@ class Options(TypedDict, total=False):
 
     view_kind: PerView[str]
     encoder: PerView[str | keras.Model]
-    encoder_units: PerView[Sequence[int] | int]
+    encoder_units: PerView[Sequence[int] | int | None]
     scaling: PerView[str]
     select_features: PerView[int | None]
     second_scaling: bool

@@ -101,6 +101,10 @@ def integer_or_none(name: str, value: object) -> int | None:
     return None if value is None else checks.integer(name, value)
 
 
+def widths_or_none(name: str, value: object) -> tuple[int, ...] | None:
+    return None if value is None else checks.widths(name, value)
+
+
 def class_weight(name: str, value: object) -> object:
     if isinstance(value, Mapping):
         return {str(plain_label(key)): checks.number(f"{name} of {key!r}", weight) for key, weight in value.items()}

@@ -69,6 +69,7 @@ def plan_model(train: TrainingData, config: Config) -> ModelPlan:
     schema = replace(schema, task=schema.task.fit(y))
     if always_absent := [name for name, columns in statistics.items() if not columns.count.any()]:
         raise InputError(f"The view {quoted(always_absent)} is absent from every training row. Leave it out.")
+    config = config.sized_for(len(schema.views))
     _check_options(config, schema)
     return ModelPlan(schema, _resolve(config, schema, statistics), statistics, y, rows)
 
@@ -119,7 +120,6 @@ def _resolve(config: Config, schema: Schema, statistics: Mapping[str, ColumnStat
         config,
         scaling=scalings,
         encoder=encoders,
-        hops=config.hops or len(schema.views),
         metric=head_for(schema.task.first).resolve_metric(config.metric),
         # Drawn from Python's `random`, so that keras.utils.set_random_seed reproduces a run too.
         seed=random.randrange(2**31) if config.seed is None else config.seed,

@@ -126,8 +126,7 @@ def _resolved(config: Config, n_views: int, head: Head) -> Config:
     """Pre-training keeps the untuned learning rate and batch size, so that trials can share its result."""
     learning_rate, batch_size = learning_rate_and_batch_size(config)
     return replace(
-        config,
-        hops=config.hops or n_views,
+        config.sized_for(n_views),
         metric=head.resolve_metric(config.metric),
         pretrain_learning_rate=learning_rate,
         pretrain_batch_size=batch_size,

@@ -33,3 +33,18 @@ def test_fit_ignores_every_option_of_the_recipe():
 def test_each_config_checks_its_own_options(config, options):
     with pytest.raises(samv.InputError, match="at least 1"):
         config(**options)
+
+
+@pytest.mark.parametrize(
+    ("n_views", "options", "units", "hops"),
+    [
+        (16, {}, (256, 128), 16),
+        (17, {}, (64, 64), 8),
+        (17, {"hops": 3}, (64, 64), 3),
+        (17, {"encoder_units": (256, 128)}, (256, 128), 17),
+        (17, {"preset": "paper"}, (1024, 512, 128), 17),
+    ],
+)
+def test_only_the_default_network_shrinks_for_many_views(n_views, options, units, hops):
+    config = Config.of(**options).sized_for(n_views)
+    assert (config.encoder_units, config.hops) == (units, hops)

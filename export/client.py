@@ -1,6 +1,6 @@
 """What the three clients share: tables in, by the export's schema, and one line of JSON a sample out.
 
-It needs NumPy and pandas alone, so that it can be copied to wherever the requests are made.
+With coding.py, it needs NumPy and pandas alone, so that both can be copied to wherever the requests are made.
 """
 
 import argparse
@@ -13,9 +13,7 @@ from typing import NotRequired, TypedDict
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
-
-MISSING_WORDS = ["", "NA", "N/A", "NaN", "nan", "null", "NULL"]
-UNSEEN_CATEGORY = -1
+from coding import Encoding, encode_table
 
 Arrays = dict[str, np.ndarray]
 Predict = Callable[[Arrays], Mapping[str, npt.ArrayLike]]  # The signature `masked`, for one batch.
@@ -27,6 +25,7 @@ class ViewSchema(TypedDict):
     width: int
     columns: list[str] | None
     categories: dict[str, list[str]]
+    encodings: NotRequired[list[Encoding]]
     kind: NotRequired[str]  # A table has none.
     steps: NotRequired[int]  # Of a sequence, or of tokens.
     size: NotRequired[list[int]]  # Of an image.
@@ -158,21 +157,15 @@ def _refuse_unnamed_ids(views: dict[str, ViewSchema], tables: dict[str, pd.DataF
 
 
 def _table_values(view: ViewSchema, table: pd.DataFrame) -> np.ndarray:
-    """The view's columns in the schema's order, with categories as their codes and NaN for a missing value."""
+    """The view's inputs, from its columns in the schema's order."""
     if "kind" in view:
         raise ValueError(f"The view {view['name']!r} is no table. Give it as {view['name']}.npy.")
     columns = view["columns"] or list(table)
     if missing := [column for column in columns if column not in table]:
         raise ValueError(f"The view {view['name']!r} lacks the columns {missing[:5]}.")
-    if len(columns) != view["width"]:
+    if not view["columns"] and len(columns) != view["width"]:
         raise ValueError(f"The view {view['name']!r} must have {view['width']} columns, but has {len(columns)}.")
-    cells = table[columns].apply(lambda column: column.str.strip()).astype(object)
-    cells = cells.mask(cells.isin(MISSING_WORDS))
-    for column, categories in view["categories"].items():
-        codes = pd.Index(categories).get_indexer(cells[column])
-        codes[codes < 0] = UNSEEN_CATEGORY
-        cells[column] = np.where(cells[column].isna(), np.nan, codes)
-    return cells.to_numpy("float32")
+    return encode_table(table[columns], view["categories"], view.get("encodings", []))
 
 
 def _prediction(schema: Schema, outputs: Arrays, row: int) -> dict[str, object]:

@@ -66,7 +66,7 @@ def demo(
 @app.command()
 @reads_data
 def inspect(data: DataArgument, reading: Options, as_json: JsonFlag = False) -> None:
-    """Show what the data holds, and what had to be guessed."""
+    """Show what the data holds, what could make its scores wrong, and what had to be guessed."""
     from samv_data import load_views  # Not from samv_keras, which would load TensorFlow.
 
     description = load_views(data, **reading).describe()

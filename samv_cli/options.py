@@ -38,12 +38,18 @@ READING_FLAGS = {
     "id": ReadingFlag("The one with the samples' ids, or 'none'."),
     "group": ReadingFlag("The one whose groups, such as patients, are never split, or 'none'."),
     "split": ReadingFlag("The one that says train, validation or test, or 'none'."),
+    "order": ReadingFlag("The one with each sample's date or time. Every split then tests on the future."),
     "views": ReadingFlag(
         "The views, as a,b. For one wide table, a=rna_*,b=age+sex or a JSON file.", "NAMES", parse_views
     ),
     "variables": ReadingFlag("The only variables to read from a MAT, HDF5 or NPZ file.", "NAMES", parse_names),
     "ignore": ReadingFlag("Columns, variables, sheets or files to leave out.", "NAMES", parse_names),
     "categorical": ReadingFlag("Columns to take as categories.", "NAMES", parse_names),
+    "types": ReadingFlag(
+        "Columns' types, as zip=category,visit=date:dmy. Others are number, date, text and identifier.",
+        "TYPES",
+        lambda text: parse_by_name(text, str),
+    ),
     "mask": ReadingFlag("The array whose ones mark present views, ~NAME if absent ones, or 'none'."),
     "samples": ReadingFlag(
         "Where the samples are: rows or columns, or by view, a=rows,b=columns.",

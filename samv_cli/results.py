@@ -75,9 +75,13 @@ def print_description(description: JsonObject) -> None:
     views = description["views"]
     classes = description["classes"]
     targets = description.get("targets", {})
+    findings = description["findings"]
+    for finding in findings:
+        out.print(f"Warning: {printable(finding)}", style="yellow")
     out.print(format_size(description["samples"], len(views), len(classes), len(targets)))
     view_rows = [_view_row(name, view) for name, view in views.items()]
     print_table(["view", "columns", "categorical", "zeros", "absent", "absent by class"], view_rows)
+    _print_types(views)
     if targets:
         print_table(["target", "mean", "deviation", "least", "most"], _target_rows(targets))
     elif classes:
@@ -90,7 +94,16 @@ def print_description(description: JsonObject) -> None:
         out.print(f"Groups: {description['groups']}")
     if description["split"]:
         out.print(f"Split: {_format_by_name(description['split'])}")
-    print_notes(description["notes"], out)
+    print_notes(description["notes"][len(findings) :], out)
+
+
+def _print_types(views: Mapping[str, JsonObject]) -> None:
+    """The columns of each type. All others are numbers."""
+    for name, view in views.items():
+        for type_name in dict.fromkeys(view["types"].values()):
+            columns = [printable(column) for column, each in view["types"].items() if each == type_name]
+            more = f", and {len(columns) - MAX_ROWS} more" if len(columns) > MAX_ROWS else ""
+            out.print(f"Type {type_name} in {printable(name)}: {', '.join(columns[:MAX_ROWS])}{more}")
 
 
 def _view_row(name: str, view: JsonObject) -> list[object]:

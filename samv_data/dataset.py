@@ -11,16 +11,19 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from samv_data.errors import InputError, unknown_name, warn
+from samv_data.columns import IDENTIFIER, ColumnTypes, checked_types
+from samv_data.columns.numbers import as_numbers
+from samv_data.duplicates import Originals, with_duplicates_grouped
+from samv_data.errors import InputError, quoted, unknown_name, warn
 from samv_data.files import PathLike
-from samv_data.joining import join, name_views
-from samv_data.labels import label_columns
+from samv_data.joining import ids_that_miss_each_other, join, name_views
+from samv_data.labels import label_columns, plain_label
 from samv_data.schema import Schema
 from samv_data.source import Source
 from samv_data.splits import PARTS, split_rows
-from samv_data.statistics import ColumnStatistics
 from samv_data.targets.base import UNLABELLED_STRATUM
 from samv_data.task import NO_LABELS, Task, TaskArgument, encode_task
+from samv_data.time_order import as_times, split_rows_in_order
 from samv_data.view import View
 
 if TYPE_CHECKING:
@@ -37,15 +40,18 @@ class MultiViewData:
     Args:
         views: A dict or list of arrays, DataFrames or scipy.sparse matrices, one row a sample. A row of NaN is
             an absent view; in a sparse matrix, so is a row that stores NaN and nothing else. DataFrames are
-            joined by their index, and their text columns are categories. A view may also be sequences, tokens or
-            images: see docs/views.md.
+            joined by their index, and may hold categories, dates and text: see docs/columns.md. They may be of pandas,
+            polars or Arrow. A view may also be sequences, tokens or images: see docs/views.md.
         y: One label a sample, of any type. None or NaN marks a sample that has none. Several targets are the columns
             of a DataFrame, a dict or an array.
         ids: One unique id a sample. By default the DataFrames' index, or else the row numbers from 0.
-        groups: Samples with the same group (a patient, a device) stay on one side of every split.
+        groups: Samples with the same group (a patient, a device) stay on one side of every split. A sample whose
+            group is missing is a group of its own.
         parts: A split that comes with the data: "train", "validation" or "test" for each sample.
         task: "classification" or "regression". By default, labels with fractions mean regression. A dict gives each
             column of `y` its own task, and a model then has a head and a named output for each.
+        types: The types of some columns, such as {"zip": "category", "visit": "date:dmy"}. The others are inferred.
+        order: A date or a number for each sample. Every split then trains on the past and tests on the future.
 
     Attributes:
         y: Codes into `classes`, with -1 for no label, or in regression the numbers. None if there are no labels.
@@ -69,13 +75,19 @@ class MultiViewData:
         groups: npt.ArrayLike | None = None,
         parts: npt.ArrayLike | None = None,
         task: TaskArgument = None,
+        types: ColumnTypes | None = None,
+        order: npt.ArrayLike | None = None,
     ) -> None:
         labels = {} if y is None else label_columns(y)
         # `join` names each vector by its title in its messages.
         titles = {name: "y" if len(labels) == 1 else f"column {name!r} of y" for name in labels}
-        vectors = {titles[name]: column for name, column in labels.items()} | {"groups": groups, "parts": parts}
-        self._views, joined, joined_ids = join(name_views(views), vectors, ids)
+        vectors = {titles[name]: column for name, column in labels.items()}
+        vectors |= {"groups": groups, "parts": parts, "order": order}
+        tables, types = name_views(views), checked_types(types or {})
+        self._views, joined, joined_ids = join(tables, vectors, ids, types)
         self._schema: Schema | None = None
+        self._is_typed = True  # False for the data of a stored search, comparison or run that predates column types.
+        self._joining_findings = _find_misspelt_ids(tables | vectors)
 
         self.ids: np.ndarray = np.arange(len(self)) if joined_ids is None else joined_ids
         self.task: Task = NO_LABELS
@@ -84,9 +96,13 @@ class MultiViewData:
             self.task, self.y = encode_task({name: joined[title] for name, title in titles.items()}, task)
         self.groups: np.ndarray | None = joined.get("groups")
         self.parts: np.ndarray | None = joined.get("parts")
+        self.order: np.ndarray | None = None if order is None else as_times(joined["order"], "order")
         self.source: Source | None = None
-        self._check_groups()
+        self._check_columns(types)
+        self._fill_in_groups()
         self._check_parts()
+        if labels:
+            self._warn_of_identifiers([name for name, table in tables.items() if hasattr(table, "columns")], types)
 
     def __len__(self) -> int:
         return len(next(iter(self._views.values())))
@@ -102,7 +118,7 @@ class MultiViewData:
         subset = copy.copy(self)
         subset.source = None
         subset._views = {name: view.take(index) for name, view in self._views.items()}
-        for name in ("y", "ids", "groups", "parts"):
+        for name in ("y", "ids", "groups", "parts", "order"):
             if (values := getattr(self, name)) is not None:
                 setattr(subset, name, values[index])
         return subset
@@ -117,8 +133,8 @@ class MultiViewData:
 
     @property
     def views(self) -> dict[str, Any]:
-        """Each view as a float32 array, as a DataFrame if its columns have names, or as a sparse array."""
-        return {name: view.table() for name, view in self._views.items()}
+        """Each view's features as an array, as a DataFrame if its columns have names, or as a sparse array."""
+        return {name: view.features().table() for name, view in self._views.items()}
 
     @property
     def present(self) -> np.ndarray:
@@ -127,6 +143,8 @@ class MultiViewData:
 
     def split(self, fractions: Sequence[float] = (0.6, 0.2, 0.2), seed: int | None = 0) -> tuple["MultiViewData", ...]:
         """Splits the samples at random, stratified by class, with each group on one side.
+
+        Data that has an `order` is split by it instead, with the earliest samples in the first part.
 
         Args:
             fractions: The share of each part. The first part is for training, and keeps any class too rare to split.
@@ -138,17 +156,15 @@ class MultiViewData:
         return tuple(self[rows] for rows in split_indices(self, fractions, seed))
 
     def describe(self) -> dict[str, Any]:
-        """The numbers of samples, columns, absent rows and classes, and the notes: what `samv inspect` prints."""
-        labels = self._describe_labels(np.ones(len(self), bool))
-        return {
-            "samples": len(self),
-            "views": {name: self._describe_view(view) for name, view in self._views.items()},
-            **labels,
-            "unlabelled": int((~has_label(self)).sum()),
-            "groups": None if self.groups is None else len(pd.unique(self.groups)),
-            "split": None if self.parts is None else {part: int((self.parts == part).sum()) for part in PARTS},
-            "notes": [*(self.source.notes if self.source else []), *labels.get("notes", [])],
-        }
+        """What `samv inspect` prints: the sizes, the columns' types, the audit's findings and the notes.
+
+        "notes" begins with the "findings", and goes on with each guess that reading the files took.
+        """
+        from samv_data.audit import audit  # Both import this module.
+        from samv_data.description import describe_rows
+
+        description, findings = describe_rows(self), audit(self)
+        return description | {"findings": findings, "notes": findings + description["notes"]}
 
     def tfds_builder(self, name: str, data_dir: PathLike | None = None) -> "DatasetBuilder":
         """This data as a data set of TensorFlow Datasets.
@@ -165,26 +181,33 @@ class MultiViewData:
         self.task.only_target("A TFDS data set")
         return MultiView(name, data_dir, self._views, self.task, self.y, self.ids, self.groups, self.parts)
 
-    def _describe_view(self, view: View) -> dict[str, Any]:
-        description = {
-            "width": view.width,
-            "absent": int((~view.present).sum()),
-            "absent_by_class": self._describe_labels(~view.present)["classes"],
-            "sparsity": round(1 - ColumnStatistics(view.width).update(view).density, 4),
-            "categorical": list(view.categories),
-        }
-        if view.kind != "table":
-            description |= {"kind": view.kind, "shape": list(view.values.shape[1:])}
-        if view.kind in ("sequence", "tokens"):
-            description["steps"] = view.values.shape[1]
-        return description
+    def _check_columns(self, types: ColumnTypes) -> None:
+        columns = [column for view in self._views.values() for column in view.columns or ()]
+        for column in types.keys() - set(columns):
+            raise unknown_name("column in types", column, columns[:1000])
+        for view in self._views.values():
+            for position, column in enumerate(view.columns or ()):
+                if view.types.get(column) == "number":
+                    as_numbers(view.column(position))  # For its error.
 
-    def _describe_labels(self, rows: np.ndarray) -> dict[str, Any]:
-        return {"classes": {}} | ({} if self.y is None else self.task.describe(self.y[rows & has_label(self)]))
+    def _warn_of_identifiers(self, views: Sequence[str], types: ColumnTypes) -> None:
+        for name in views:
+            inferred = {column: kind for column, kind in self._views[name].types.items() if column not in types}
+            if identifiers := [column for column, kind in inferred.items() if kind == IDENTIFIER]:
+                warn(
+                    f"Column {quoted(identifiers)} of view {name!r} is taken as an identifier, and is no feature."
+                    " The argument `types` gives it another type."
+                )
 
-    def _check_groups(self) -> None:
-        if self.groups is not None and (missing := pd.isna(self.groups)).any():
-            raise InputError(f"Sample {self.ids[missing][0]} has no group. Give a lone sample a group of its own.")
+    def _fill_in_groups(self) -> None:
+        if self.groups is None or not (is_missing := pd.isna(self.groups)).any():
+            return
+        self._joining_findings.append(
+            f"{is_missing.sum()} samples have no group, the first being {str(self.ids[is_missing][0])!r}. Each counts"
+            " as a group of its own. If it belongs with others, fill in the column that --group names."
+        )
+        names = [f"(sample {id})" if pd.isna(group) else group for id, group in zip(self.ids, self.groups, strict=True)]
+        self.groups = np.array([str(plain_label(name)) for name in names], object)
 
     def _check_parts(self) -> None:
         if self.parts is None:
@@ -201,6 +224,22 @@ class MultiViewData:
                 )
 
 
+def _find_misspelt_ids(inputs: Mapping[str, object]) -> list[str]:
+    if not (alike := ids_that_miss_each_other(inputs)):
+        return []
+    finding = (
+        f"{len(alike)} ids would match between the tables but for case or punctuation, such as {quoted(alike[0])}."
+        " Each spelling is now a sample that lacks some views. Spell them alike in the column that --id names."
+    )
+    warn(finding)
+    return [finding]
+
+
+def joining_findings(data: MultiViewData) -> list[str]:
+    """What the audit can learn only while the tables are joined."""
+    return data._joining_findings
+
+
 def stored_views(data: MultiViewData) -> dict[str, View]:
     """The views as the package works on them."""
     return data._views
@@ -214,7 +253,10 @@ def schema_of(data: MultiViewData) -> Schema:
 def conform_to_schema(data: MultiViewData, schema: Schema) -> MultiViewData:
     """The data with this schema's views, columns, categories and classes. A model built from it has the same."""
     result = copy.copy(data)
-    result._views = schema.align(data._views)
+    aligned = schema.align(data._views)
+    # Encoded columns stay as they were given, since encoding them is the last step before the model.
+    is_raw = {view.name: view.encodings and view.name in data._views for view in schema.views}
+    result._views = {name: data._views[name] if is_raw[name] else view for name, view in aligned.items()}
     result._schema = schema
     result.task = schema.task
     result.y = None if data.y is None else schema.task.recode(data.task, data.y)
@@ -226,6 +268,22 @@ def with_views(data: MultiViewData, views: dict[str, View]) -> MultiViewData:
     result._views = views
     result._schema = None
     return result
+
+
+def without_types(data: MultiViewData, views: dict[str, View]) -> MultiViewData:
+    """The data with these views, as work that was stored before columns had types must go on with it."""
+    result = with_views(data, views)
+    result._is_typed = False
+    return result
+
+
+def is_typed(data: MultiViewData) -> bool:
+    return data._is_typed
+
+
+def split_groups(data: MultiViewData) -> np.ndarray | None:
+    """What a split keeps together: the groups, joined by any duplicate rows that chance cannot explain."""
+    return with_duplicates_grouped(data._views, data.groups) if data._is_typed else data.groups
 
 
 def with_task(data: MultiViewData, task: Task) -> MultiViewData:
@@ -269,7 +327,11 @@ def labels_of(data: MultiViewData) -> np.ndarray:
 
 def split_indices(data: MultiViewData, fractions: Sequence[float], seed: int | None) -> list[np.ndarray]:
     """The row numbers of each part of `data.split`. Unlabelled rows are a stratum of their own."""
-    if data.y is None:
-        return split_rows(np.zeros(len(data), int), [UNLABELLED_STRATUM], data.groups, fractions, seed)
-    strata, names = data.task.strata(data.y)
-    return split_rows(strata, names, data.groups, fractions, seed)
+    strata, names = (np.zeros(len(data), int), [UNLABELLED_STRATUM]) if data.y is None else data.task.strata(data.y)
+    groups = split_groups(data)
+    if data.order is not None:
+        return split_rows_in_order(data.order, groups, fractions)
+    if groups is None or data.groups is not None:
+        return split_rows(strata, names, groups, fractions, seed)
+    originals = Originals(groups)
+    return [originals.with_copies(rows) for rows in split_rows(strata[originals.rows], names, None, fractions, seed)]

@@ -1,26 +1,49 @@
 """Which rows train, validate and are tested. Runs, cross-validation, comparisons and searches all split here.
 
-A split that comes with the data is kept, and a group is never on two sides.
+A split that comes with the data is kept, and a group is never on two sides. Data that has an order is
+always tested on rows that are later than those it was trained on.
 """
 
+import copy
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from samv_data.dataset import MultiViewData, drop_unlabelled, has_label, labels_of, split_indices, with_task
-from samv_data.errors import InputError
+from samv_data.dataset import (
+    MultiViewData,
+    drop_unlabelled,
+    has_label,
+    labels_of,
+    split_groups,
+    split_indices,
+    with_task,
+)
+from samv_data.duplicates import Originals
+from samv_data.errors import InputError, warn
 from samv_data.kfold import kfold_rows, max_folds
-from samv_data.splits import PARTS
+from samv_data.splits import PARTS, SHARES, unit_codes
+from samv_data.time_order import folds_in_order, max_folds_in_order
 
-CrossValidation = str | int | Sequence[int]  # Folds and repeats: "5x10", (5, 10), or 5 for one repeat.
 
-SHARES = {"train": 0.6, "validation": 0.2, "test": 0.2}
+@runtime_checkable
+class Splitter(Protocol):
+    """A cross-validator of scikit-learn, such as TimeSeriesSplit or LeaveOneGroupOut."""
+
+    def split(self, X: object, y: object, groups: object) -> Iterable[tuple[np.ndarray, np.ndarray]]: ...
+
+    def get_n_splits(self, X: object, y: object, groups: object) -> int: ...
+
+
+CrossValidation = str | int | Sequence[int] | Splitter  # Folds and repeats: "5x10", (5, 10), or 5 for one repeat.
+
 INNER_SHARES = (0.8, 0.2)
 MAX_FITS = 10_000
 UNLABELLED_PART = "unlabelled"
+UNUSED_PART = "unused"  # Of a labelled row that a split in time order leaves out.
 NO_ROWS = np.array([], int)
 DIGITS = {"train": "1", "validation": "2", "test": "3"}  # In a stored fold. A row that is in no part is "0".
 
@@ -48,9 +71,9 @@ class Fold:
         train, validation, test = (np.flatnonzero(part_of_row == part) for part in PARTS)
         return cls(train, validation, test, seed, repeat)
 
-    def part_of_row(self, n_rows: int) -> np.ndarray:
+    def part_of_row(self, is_labelled: np.ndarray) -> np.ndarray:
         """The inverse of `from_parts`."""
-        parts = np.full(n_rows, UNLABELLED_PART, object)
+        parts = np.where(is_labelled, UNUSED_PART, UNLABELLED_PART).astype(object)
         for part in PARTS:
             parts[getattr(self, part)] = part
         return parts
@@ -106,10 +129,11 @@ def draw_split(data: MultiViewData, seed: int, repeat: int = 0) -> Fold:
     """A 60/20/20 split. A part that the given split lacks is drawn from its training rows."""
     given = given_split(data, seed)
     parts_to_draw = ["train", *(part for part in ("validation", "test") if not len(getattr(given, part)))]
-    part_of_row = given.part_of_row(len(data))
+    part_of_row = given.part_of_row(has_label(data))
     if len(parts_to_draw) > 1:
         shares = np.array([SHARES[part] for part in parts_to_draw])
         drawn = split_indices(data[given.train], list(shares / shares.sum()), seed)
+        part_of_row[given.train] = UNUSED_PART
         for part, rows in zip(parts_to_draw, drawn, strict=True):
             part_of_row[given.train[rows]] = part
     return Fold.from_parts(part_of_row, seed, repeat)
@@ -122,17 +146,75 @@ def draw_folds(data: MultiViewData, n_folds: int, n_repeats: int, seed: int, leg
     """
     if n_folds == 1:
         return [draw_split(data, seed + repeat, repeat) for repeat in range(n_repeats)]
+    if data.order is not None and n_repeats > 1:
+        raise InputError(f"Folds in time order are the same in every repeat. Pass --cv {n_folds} (cv={n_folds}).")
     given = given_split(data, seed)
     folds: list[Fold] = []
     for repeat in range(n_repeats):
         for train, test in _kfold(data, given.train, n_folds, seed + repeat, legacy):
-            fold_seed = seed + len(folds)
-            validation = given.validation
-            if not len(validation):
-                inner_train, inner_validation = split_indices(data[train], INNER_SHARES, fold_seed)
-                train, validation = train[inner_train], train[inner_validation]
-            folds.append(Fold(train, validation, test, fold_seed, repeat))
+            folds.append(_with_validation(data, Fold(train, given.validation, test, seed + len(folds), repeat)))
     return folds
+
+
+def folds_for(data: MultiViewData, cv: CrossValidation, seed: int, min_folds: int = 2) -> list[Fold]:
+    """The folds that the argument `cv` asks for."""
+    if isinstance(cv, Splitter):
+        return _splitter_folds(data, cv, seed)
+    return draw_folds(data, *parse_cv(cv, min_folds), seed)
+
+
+def cv_shape(cv: CrossValidation, folds: Sequence[Fold], min_folds: int = 2) -> tuple[int, int]:
+    """The numbers of folds and of repeats, as they are stored."""
+    n_repeats = folds[-1].repeat + 1
+    return (len(folds) // n_repeats, n_repeats) if isinstance(cv, Splitter) else parse_cv(cv, min_folds)
+
+
+def _splitter_folds(data: MultiViewData, splitter: Splitter, seed: int) -> list[Fold]:
+    """A repeat ends when a row is tested again. If every test follows its training rows, so does the validation."""
+    given = given_split(data, seed)
+    rows = given.train if data.order is None else given.train[np.argsort(data.order[given.train], kind="stable")]
+    groups = None if data.groups is None else data.groups[rows]
+    arguments = (np.zeros((len(rows), 1)), data.task.split(labels_of(data)[rows])[0], groups)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")  # There is a check for that below.
+            parse_cv(splitter.get_n_splits(*arguments))
+            pairs = list(splitter.split(*arguments))
+    except ValueError as error:
+        raise InputError(f"{splitter!r} cannot split this data: {error}") from error
+    _warn_of_leaky_splitter(data, splitter, [(rows[train], rows[test]) for train, test in pairs])
+    if data.order is None and all(train.max() < test.min() for train, test in pairs):
+        data = copy.copy(data)
+        data.order = np.arange(len(data), dtype=float)
+
+    folds: list[Fold] = []
+    repeat, is_tested = 0, np.zeros(len(rows), bool)
+    for train, test in pairs:
+        if is_tested[test].any():
+            repeat, is_tested = repeat + 1, np.zeros(len(rows), bool)
+        is_tested[test] = True
+        fold = Fold(np.sort(rows[train]), given.validation, np.sort(rows[test]), seed + len(folds), repeat)
+        folds.append(_with_validation(data, fold))
+    return folds
+
+
+def _warn_of_leaky_splitter(
+    data: MultiViewData, splitter: Splitter, pairs: list[tuple[np.ndarray, np.ndarray]]
+) -> None:
+    groups, order = split_groups(data), data.order
+    codes = None if groups is None else unit_codes(len(data), groups)
+    if codes is not None and any(np.isin(codes[test], codes[train]).any() for train, test in pairs):
+        warn(f"{splitter!r} parts a group or a set of duplicate rows, so the scores may be too good.")
+    if order is not None and any(order[train].max() > order[test].min() for train, test in pairs):
+        warn(f"{splitter!r} trains on rows that are later than its test rows, so the scores may be too good.")
+
+
+def _with_validation(data: MultiViewData, fold: Fold) -> Fold:
+    """Given validation rows serve every fold, unless they could lie in its future."""
+    if len(fold.validation) and data.order is None:
+        return fold
+    train, validation = split_indices(data[fold.train], INNER_SHARES, fold.seed)
+    return replace(fold, train=fold.train[train], validation=fold.train[validation])
 
 
 def draw_search_folds(data: MultiViewData, split: Fold, n_folds: int, legacy: bool = False) -> list[Fold]:
@@ -144,16 +226,27 @@ def draw_search_folds(data: MultiViewData, split: Fold, n_folds: int, legacy: bo
 
 
 def max_search_folds(data: MultiViewData, split: Fold) -> int:
-    return max_folds(*_strata_and_groups(data, np.union1d(split.train, split.validation)))
+    rows = np.union1d(split.train, split.validation)
+    strata, groups = _strata_and_groups(data, rows)
+    return max_folds(strata, groups) if data.order is None else max_folds_in_order(data.order[rows], groups)
 
 
 def _kfold(
     data: MultiViewData, rows: np.ndarray, n_folds: int, seed: int, legacy: bool
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    pairs = kfold_rows(*_strata_and_groups(data, rows), n_folds, seed, legacy)
+    strata, groups = _strata_and_groups(data, rows)
+    if data.order is not None:
+        pairs = folds_in_order(data.order[rows], groups, n_folds)
+    elif groups is None or data.groups is not None:
+        pairs = kfold_rows(strata, groups, n_folds, seed, legacy)
+    else:
+        originals = Originals(groups)
+        pairs = kfold_rows(strata[originals.rows], None, n_folds, seed)
+        pairs = [(originals.with_copies(kept), originals.with_copies(held_out)) for kept, held_out in pairs]
     return [(rows[kept], rows[held_out]) for kept, held_out in pairs]
 
 
 def _strata_and_groups(data: MultiViewData, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     strata, _ = data.task.strata(labels_of(data)[rows])
-    return strata, None if data.groups is None else data.groups[rows]
+    groups = split_groups(data)
+    return strata, None if groups is None else groups[rows]

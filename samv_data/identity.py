@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from samv_data.dataset import MultiViewData, stored_views
+from samv_data.dataset import MultiViewData, is_typed, stored_views
 
 DIGEST_KEY = "hash of the values and labels"
+TYPES_KEY = "column types"
 CELLS_PER_BLOCK = 2**22
 
 
@@ -28,7 +29,7 @@ def digest(data: MultiViewData) -> str:
 def identity(data: MultiViewData) -> dict[str, Any]:
     """What a stored record keeps of its data. The keys are worded for a message that names a difference."""
     target = data.task.first
-    return {
+    described = {
         "samples": len(data),
         "views": {name: view.width for name, view in stored_views(data).items()},
         target.schema_key: [str(name) for name in target.output_names],
@@ -36,6 +37,11 @@ def identity(data: MultiViewData) -> dict[str, Any]:
         "hash of the groups": _hash_of_text(data.groups),
         "hash of the given split": _hash_of_text(data.parts),
     }
+    if data.order is not None:
+        described["hash of the order"] = _hash_of_text(data.order)
+    if is_typed(data):
+        described[TYPES_KEY] = {name: dict(view.types) for name, view in stored_views(data).items() if view.types}
+    return described
 
 
 def _hash_of_text(vector: np.ndarray | None) -> str | None:

@@ -1,5 +1,7 @@
 """Brings views and per-sample values into one row order: by id where they have ids, and else by position."""
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from samv_data.columns import ColumnTypes
 from samv_data.errors import InputError, quoted, warn
 from samv_data.labels import as_vector, plain_label
 from samv_data.view import View, as_view
@@ -39,7 +42,7 @@ def name_views(views: object) -> dict[str, Any]:
 
 
 def join(
-    tables: Mapping[str, object], vectors: Mapping[str, object], ids: object = None
+    tables: Mapping[str, object], vectors: Mapping[str, object], ids: object = None, types: ColumnTypes | None = None
 ) -> tuple[dict[str, View], dict[str, np.ndarray], np.ndarray | None]:
     """Aligns views and vectors row for row. A pandas index is an id.
 
@@ -47,12 +50,16 @@ def join(
         tables: Each view, as anything that `as_view` takes or as an `Indexed`.
         vectors: The inputs with one value a sample, such as labels and groups. One that is None is left out.
         ids: The samples' ids, in the order that the result is to have.
+        types: The declared types of some of the tables' columns.
 
     Returns:
         The views, the vectors, and the ids if there are any. Where an input lacks a sample, the view is absent or
         the vector holds None.
     """
-    views = {name: as_view(name, table.view if isinstance(table, Indexed) else table) for name, table in tables.items()}
+    views = {
+        name: as_view(name, table.view if isinstance(table, Indexed) else table, types)
+        for name, table in tables.items()
+    }
     arrays = {what: as_vector(what, values) for what, values in vectors.items() if values is not None}
     view_indexes = _indexes_of({_view_title(name): table for name, table in tables.items()})
     vector_indexes = _indexes_of(vectors)
@@ -138,9 +145,35 @@ def _check_ids_overlap(indexes: Indexes, given_ids: pd.Index | None) -> None:
         if shares_too_few or row_numbers_differ:
             raise InputError(
                 f"The ids of {what} ({quoted(ids[:3])}, ...) do not match the others ({quoted(other_ids[:3])}, ...):"
-                f" {shared_count} of {len(ids)} are shared. Spell the ids alike, or drop them all to match rows by"
-                " position."
+                f" {shared_count} of {len(ids)} are shared.{_hint_at_spelling(ids, other_ids)} Give every table the"
+                " same ids, spelled alike."
             )
+
+
+def nearly_matching_ids(ids: pd.Index) -> list[tuple[str, ...]]:
+    """The sets of ids that differ only in case, in spaces and punctuation, or in leading zeros."""
+    spellings_by_key = defaultdict(list)
+    for text in _as_text(ids).unique():
+        # Runs of digits stay apart, since 1-12 and 11-2 are different ids.
+        key = tuple(piece.lstrip("0") for piece in re.findall(r"\d+|[^\W\d_]", text.casefold()))
+        spellings_by_key[key].append(text)
+    return [tuple(spellings) for spellings in spellings_by_key.values() if len(spellings) > 1]
+
+
+def ids_that_miss_each_other(tables: Mapping[str, object]) -> list[tuple[str, ...]]:
+    """Those `nearly_matching_ids` of the tables and vectors of which no single one holds two spellings."""
+    indexes = list(_indexes_of(tables).values())
+    if all(index.equals(indexes[0]) for index in indexes):
+        return []
+    id_sets = [set(_as_text(index.to_flat_index())) for index in indexes]
+    unshared = set.union(*id_sets) - set.intersection(*id_sets)
+    alike = nearly_matching_ids(pd.Index(sorted(unshared)))
+    return [spellings for spellings in alike if all(len(ids.intersection(spellings)) < 2 for ids in id_sets)]
+
+
+def _hint_at_spelling(ids: pd.Index, other_ids: pd.Index) -> str:
+    alike = nearly_matching_ids(ids.append(other_ids))
+    return f" {len(alike)} more would match but for case or punctuation, as {quoted(alike[0])} do." if alike else ""
 
 
 def _as_text(index: pd.Index) -> pd.Index:

@@ -3,17 +3,21 @@
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from samv_data.columns import IDENTIFIER, encoding_from_dict, fit_encoding
+from samv_data.columns.base import Encoding
+from samv_data.columns.categories import UNSEEN, CategoryEncoding
+from samv_data.columns.numbers import NumberEncoding, as_numbers, non_numbers
 from samv_data.errors import InputError, quoted, unknown_name, warn
 from samv_data.kinds import as_kind
 from samv_data.labels import recode
 from samv_data.task import Task
-from samv_data.view import TOKEN, UNSEEN, Categories, View
+from samv_data.view import TOKEN, Categories, View
 
 RESERVED = ("present", "self")
 
@@ -23,9 +27,12 @@ class ViewSchema:
     """One view. `input` is its name in layer names and in an export's signatures.
 
     Attributes:
-        width: Its columns or channels.
+        width: Its inputs: one for each column or channel, and then the extra inputs of its dates and texts.
+        categories: The values that each categorical column's codes stand for.
         steps: Of a sequence, the median length in the training rows.
         size: Of an image, its height and width.
+        encodings: By position, for each column that is no plain number. Tokens have none, and nor have the categories
+            of a model from before columns had types. Those are matched by their exact spelling.
     """
 
     name: str
@@ -35,14 +42,63 @@ class ViewSchema:
     categories: Categories = field(default_factory=dict)
     steps: int = 0
     size: tuple[int, ...] = ()
+    encodings: Mapping[int, Encoding] = field(default_factory=dict)
 
     @classmethod
     def of(cls, name: str, input_name: str, view: View) -> "ViewSchema":
+        view = view.features()
+        if not view.width:
+            raise InputError(f"View {name!r} holds nothing but identifiers. Leave it out, or give them another type.")
         steps = 0
         if view.kind in ("sequence", "tokens"):
             steps = int(np.median(view.lengths()[view.present])) if view.present.any() else 1
         size = view.values.shape[1:3] if view.kind == "image" else ()
-        return cls(name, input_name, view.width, view.columns, _used_categories(view), steps, size)
+        encodings = _fit_encodings(view)
+        categories = _used_categories(view) | {
+            view.name_of(position): encoding.categories
+            for position, encoding in encodings.items()
+            if isinstance(encoding, CategoryEncoding)
+        }
+        width = view.width + sum(encoding.extra_inputs for encoding in encodings.values())
+        return cls(name, input_name, width, view.columns, categories, steps, size, encodings)
+
+    @property
+    def n_columns(self) -> int:
+        """The number of the user's own columns."""
+        return len(self.columns) if self.columns else self.width
+
+    @property
+    def column_of_input(self) -> np.ndarray:
+        """For each input, the position of the column that it comes from."""
+        extra = [position for position, encoding in self.encodings.items() for _ in range(encoding.extra_inputs)]
+        return np.array([*range(self.n_columns), *extra])
+
+    @property
+    def category_counts(self) -> dict[int, int]:
+        """The number of codes of each categorical column, by its position. Tokens are not among them."""
+        counts = {}
+        for position, column in enumerate(self.columns or ()):
+            if column in self.categories and self.kind == "table":
+                encoding = self.encodings.get(position)
+                has_rare_code = isinstance(encoding, CategoryEncoding) and encoding.rare_share > 0
+                counts[position] = len(self.categories[column]) + has_rare_code
+        return counts
+
+    @property
+    def is_categorical(self) -> np.ndarray:
+        """(width,), True for the inputs that hold a category's code."""
+        return np.isin(np.arange(self.width), list(self.category_counts))
+
+    @property
+    def offsets(self) -> dict[int, float]:
+        """What each column of large numbers loses before it becomes float32, by its position."""
+        encodings = self.encodings.items()
+        return {position: each.offset for position, each in encodings if isinstance(each, NumberEncoding)}
+
+    def inputs_of_type(self, type_name: str) -> np.ndarray:
+        """(width,), True for the inputs that come from a column with an encoding of this type."""
+        positions = [position for position, encoding in self.encodings.items() if encoding.type == type_name]
+        return np.isin(self.column_of_input, positions)
 
     @property
     def kind(self) -> str:
@@ -68,12 +124,16 @@ class ViewSchema:
         return len(self.categories[TOKEN]) if self.kind == "tokens" else None
 
     def align(self, view: View) -> View:
-        """The view with the model's columns, in the model's order, and the model's category codes."""
+        """The view as the model's inputs. An array with no column names is taken to hold those inputs already."""
         if self.kind != "table" and view.kind == "table" and not view.present.any():  # Such as a list of None.
             return View.absent(len(view), self.usual_shape)
         view = self._order_columns(as_kind(self.name, view, self.kind))
-        self.check_shape(view.shape)
-        return self._recode(view) if view.columns and (view.categories or self.categories) else view
+        if view.columns is None or self.columns is None or self.kind != "table":
+            self.check_shape(view.shape)
+        if self.kind == "table":
+            view = self._encode(view)
+        needs_exact_match = self.categories and not self.encodings and view.columns
+        return self._recode(view) if needs_exact_match else view
 
     def check_shape(self, shape: tuple[int | None, ...]) -> None:
         """None stands for any size."""
@@ -93,6 +153,12 @@ class ViewSchema:
             "columns": self.columns and list(self.columns),
             "categories": {column: list(values) for column, values in self.categories.items()},
         }
+        if self.encodings:
+            stored["encodings"] = [
+                {"position": position, **each.to_dict()} for position, each in self.encodings.items()
+            ]
+            for entry in stored["encodings"]:
+                entry.pop("categories", None)  # They stand above.
         if self.steps:
             stored |= {"kind": self.kind, "steps": self.steps}
         if self.size:
@@ -109,6 +175,7 @@ class ViewSchema:
             categories={column: tuple(values) for column, values in stored["categories"].items()},
             steps=stored.get("steps", 0),
             size=tuple(stored.get("size", ())),
+            encodings={entry["position"]: _stored_encoding(entry, stored) for entry in stored.get("encodings", ())},
         )
 
     def _order_columns(self, view: View) -> View:
@@ -117,26 +184,50 @@ class ViewSchema:
         position = {column: index for index, column in enumerate(view.columns)}
         if missing := [column for column in self.columns if column not in position]:
             if view.columns == tuple(map(str, range(view.width))):  # pandas' stand-in for no names
-                return replace(view, columns=self.columns if view.width == self.width else None)
+                return _renamed(view, self.columns) if view.width == self.n_columns else replace(view, columns=None)
             raise InputError(f"View {self.name!r} lacks the column {quoted(missing)}. Add it; NaN is imputed.")
-        if extra := sorted(position.keys() - set(self.columns)):
+        extra = sorted(name for name in position.keys() - set(self.columns) if view.types.get(name) != IDENTIFIER)
+        if extra:
             warn(f"View {self.name!r}: the model was not trained on the column {quoted(extra)}, and ignores it.")
-        order = [position[column] for column in self.columns]
-        values = view.values[:, order] if view.sparse else view.values[..., order]
-        categories = {column: known for column, known in view.categories.items() if column not in extra}
-        present = view.present
-        if extra and not view.sparse:  # A row may have held values only in the columns that were dropped.
-            present = ~np.isnan(values.reshape(len(view), -1)).all(axis=1)
-        return View(values, present, self.columns, categories).hide(~present & view.sparse)
+        return view.take_columns([position[column] for column in self.columns])
+
+    def _encode(self, view: View) -> View:
+        """A table with its encodings applied, and with any numbers that were given as text parsed."""
+        if view.columns is None:  # Only an offset can be taken off again without harm.
+            encodings = {position: self.encodings[position] for position in self.offsets}
+        else:
+            encodings = dict(self.encodings)
+        as_text = [position for position, name in enumerate(view.columns or ()) if name in view.categories]
+        numbers_as_text = [i for i in as_text if i not in encodings and view.name_of(i) not in self.categories]
+        if not encodings and not numbers_as_text:
+            return view
+
+        values = np.empty((len(view), self.width), "float32")
+        values[:, : view.width] = view.dense()
+        for position in numbers_as_text:
+            values[:, position] = self._parsed_numbers(view, position)
+        column_of_input = self.column_of_input
+        for position, encoding in encodings.items():
+            values[:, column_of_input == position] = encoding.encode(view.column(position))
+        present = np.any(~np.isnan(values), axis=1)
+        if self.encodings:
+            return View(values, present)
+        categories = {name: spellings for name, spellings in view.categories.items() if name in self.categories}
+        return View(values, present, view.columns, categories)
+
+    def _parsed_numbers(self, view: View, position: int) -> np.ndarray:
+        try:
+            return as_numbers(view.column(position))
+        except InputError:
+            raise InputError(
+                f"Column {view.name_of(position)!r} of view {self.name!r} held numbers in training, but now holds"
+                f" {quoted(non_numbers(view.column(position)))}."
+            ) from None
 
     def _recode(self, view: View) -> View:
+        """Matches categories by their exact spelling."""
         if view.categories == self.categories:
             return view
-        if text := [column for column in view.categories if column not in self.categories]:
-            raise InputError(
-                f"Column {text[0]!r} of view {self.name!r} held numbers in training, but now holds"
-                f" {quoted(view.categories[text[0]])}."
-            )
         values = view.dense().copy()
         for column, known in self.categories.items():
             cells = values[..., (self.columns or ()).index(column)]
@@ -191,6 +282,15 @@ class Schema:
             for view in self.views
         }
 
+    def unknown_views(self, widths: Mapping[str, int], given: Collection[str]) -> list[str]:
+        """Those of the views with these `widths` that can be ignored, among all the `given` ones.
+
+        A view as wide as one that is missing may be that view under another name, and is left for `align` to refuse.
+        """
+        missing_widths = {view.n_columns for view in self.views if view.name not in given}
+        unknown = [name for name, width in widths.items() if name not in self.names and width not in missing_widths]
+        return unknown if len(unknown) < len(given) else []
+
     def to_dict(self) -> dict[str, Any]:
         return {"views": [view.to_dict() for view in self.views], **self.task.to_dict()}
 
@@ -199,11 +299,37 @@ class Schema:
         return cls(tuple(map(ViewSchema.from_dict, stored["views"])), Task.from_dict(stored))
 
 
-def _used_categories(view: View) -> Categories:
+def _fit_encodings(view: View) -> dict[int, Encoding]:
+    if view.kind != "table":
+        return {}
+    typed = [position for position, name in enumerate(view.columns or ()) if name in view.types]
+    encodings = {}
+    for position in sorted({*typed, *view.precise}):
+        encoding = fit_encoding(view.column(position), view.types.get(view.name_of(position), "number"))
+        if encoding != NumberEncoding():
+            encodings[position] = encoding
+    return encodings
+
+
+def _stored_encoding(entry: Mapping[str, Any], view: Mapping[str, Any]) -> Encoding:
+    fields = {key: value for key, value in entry.items() if key != "position"}
+    if entry["type"] == CategoryEncoding.type:
+        fields["categories"] = view["categories"][view["columns"][entry["position"]]]
+    return encoding_from_dict(fields)
+
+
+def _renamed(view: View, columns: tuple[str, ...]) -> View:
+    new_name = dict(zip(view.columns or (), columns, strict=True))
+    categories = {new_name[column]: spellings for column, spellings in view.categories.items()}
+    return replace(view, columns=columns, categories=categories, types={})
+
+
+def _used_categories(view: View) -> dict[str, tuple[str, ...]]:
+    """Of the columns that have no type."""
     used = {}
-    for column, categories in view.categories.items():
+    for column in [column for column in view.categories if column not in view.types]:
         cells = view.values[..., (view.columns or ()).index(column)]
-        used[column] = tuple(categories[int(code)] for code in np.unique(cells[cells >= 0]))
+        used[column] = tuple(view.categories[column][int(code)] for code in np.unique(cells[cells >= 0]))
     return used
 
 

@@ -11,13 +11,14 @@ import pandas as pd
 from samv_data.errors import InputError, quoted, warn
 
 PARTS = ("train", "validation", "test")
+SHARES = {"train": 0.6, "validation": 0.2, "test": 0.2}
 
 
 def split_rows(
     strata: np.ndarray, names: Sequence[object], groups: np.ndarray | None, fractions: Sequence[float], seed: int | None
 ) -> list[np.ndarray]:
     """The row numbers of each part. `strata` holds codes into `names`, and the first part is for training."""
-    shares = _checked_fractions(fractions)
+    shares = checked_fractions(fractions)
     rng = np.random.default_rng(seed)
     units = unit_codes(len(strata), groups)
     n_units = units_per_stratum(strata, units, len(names))
@@ -55,7 +56,7 @@ def stratum_shares(strata: np.ndarray, units: np.ndarray, n_strata: int) -> np.n
     return counts / np.maximum(counts.sum(axis=0), 1)
 
 
-def _checked_fractions(fractions: Sequence[float]) -> np.ndarray:
+def checked_fractions(fractions: Sequence[float]) -> np.ndarray:
     shares = np.asarray(fractions, float)
     if shares.ndim != 1 or len(shares) < 2 or not (shares > 0).all() or not np.isclose(shares.sum(), 1):
         raise InputError(f"Expected positive fractions that sum to 1, such as (0.6, 0.2, 0.2), not {fractions}.")

@@ -10,7 +10,7 @@ import scipy.sparse
 from samv_data.dataset import MultiViewData, stored_views
 from samv_data.errors import InputError, quoted
 from samv_data.task import TaskArgument
-from samv_data.view import View, as_view
+from samv_data.view import View, as_view, with_types
 
 
 def stack_rows(
@@ -18,7 +18,7 @@ def stack_rows(
 ) -> MultiViewData:
     """The rows of all parts, in order. Views, columns, categories and classes are matched by name.
 
-    The result has groups only if every part has.
+    The result has groups, or an order, only if every part has.
 
     Args:
         parts: Each data set under the name of its part: "train", "validation" or "test".
@@ -38,7 +38,8 @@ def stack_rows(
         {name: _stack_view(name, [stored_views(data)[name] for data in datasets]) for name in names},
         _stack_labels(datasets),
         ids=_stack_ids(datasets) if keep_ids else None,
-        groups=_stack_groups(datasets),
+        groups=_stack_vectors([data.groups for data in datasets]),
+        order=_stack_vectors([data.order for data in datasets]),
         parts=np.repeat(list(parts), [len(data) for data in datasets]) if keep_split else None,
         task=task,
     )
@@ -61,9 +62,9 @@ def _stack_ids(datasets: Sequence[MultiViewData]) -> np.ndarray | None:
     return np.concatenate([data.ids.astype(object) for data in datasets])
 
 
-def _stack_groups(datasets: Sequence[MultiViewData]) -> np.ndarray | None:
-    groups = [data.groups for data in datasets if data.groups is not None]
-    return np.concatenate(groups) if len(groups) == len(datasets) else None
+def _stack_vectors(vectors: Sequence[np.ndarray | None]) -> np.ndarray | None:
+    given = [vector for vector in vectors if vector is not None]
+    return np.concatenate(given) if len(given) == len(vectors) else None
 
 
 def _stack_view(name: str, views: list[View]) -> View:
@@ -93,14 +94,15 @@ def _stack_tables(name: str, views: list[View]) -> View:
         values = scipy.sparse.vstack([scipy.sparse.csr_array(view.values) for view in views])
         return replace(as_view(name, values), columns=columns)
     if columns is None:
-        stacked = as_view(name, np.concatenate([view.values for view in views]))
+        stacked = as_view(name, np.concatenate([view.table() for view in views]))
         if all(view.exact is None for view in views):
             return stacked
         cells = [view.values if view.exact is None else view.exact for view in views]
         return replace(stacked, exact=np.concatenate([part.astype(object) for part in cells]))
-    frame = pd.concat([view.table() for view in views], ignore_index=True)
-    categorical = {column for view in views for column in view.categories}
-    return as_view(name, frame.astype(dict.fromkeys(categorical, "category")))
+    frame = pd.concat([replace(view, types={}).table() for view in views], ignore_index=True)
+    spelled = {column for view in views for column in view.categories}
+    types = {column: type_name for view in reversed(views) for column, type_name in view.types.items()}
+    return with_types(replace(as_view(name, frame.astype(dict.fromkeys(spelled, "category"))), types={}), types)
 
 
 def _with_columns(name: str, view: View, columns: tuple[str, ...] | None) -> View:
@@ -109,5 +111,4 @@ def _with_columns(name: str, view: View, columns: tuple[str, ...] | None) -> Vie
         return replace(view, columns=columns or view.columns)
     if set(view.columns) != set(columns):
         raise InputError(f"The parts of the view {name!r} do not have the same columns.")
-    order = pd.Index(view.columns).get_indexer(columns)
-    return replace(view, values=view.values[:, order], columns=columns)
+    return view.take_columns(pd.Index(view.columns).get_indexer(columns).tolist())

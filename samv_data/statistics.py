@@ -1,7 +1,9 @@
 """Column statistics of a view, gathered block by block."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
@@ -27,6 +29,7 @@ class ColumnStatistics:
         roots: Whether to gather the attributes `roots` and `negative` too.
 
     Attributes:
+        rows: How many rows have been added. Each step or pixel is one.
         count: How many cells of each column hold a number.
         nonzero: How many of those are not zero.
         mean: Each column's mean.
@@ -37,6 +40,7 @@ class ColumnStatistics:
     def __init__(self, width: int, roots: bool = False) -> None:
         self.roots = ColumnStatistics(width) if roots else None
         self.negative = False
+        self.rows = 0
         self.count = np.zeros(width)
         self.nonzero = np.zeros(width)
         self.mean = np.zeros(width)
@@ -52,17 +56,21 @@ class ColumnStatistics:
         """The share of cells that are not zero."""
         return float(self.nonzero.sum() / max(self.count.sum(), 1))
 
-    def update(self, view: View) -> Self:
-        """Adds the view's present rows."""
-        stored_cells = view.values.nnz if view.sparse else view.values.size
+    def update(self, view: View, transform: Callable[[np.ndarray], np.ndarray] | None = None) -> Self:
+        """Adds the view's present rows, or what `transform` makes of each dense block of them."""
+        is_sparse = view.sparse and not transform
+        stored_cells = view.values.nnz if is_sparse else len(view) * view.cells
         rows_per_block = max(1, len(view) * BLOCK_CELLS // max(stored_cells, 1))
-        moments_of = _sparse_moments if view.sparse else _dense_moments
+        moments_of = _sparse_moments if is_sparse else _dense_moments
         for start in range(0, len(view), rows_per_block):
             block = view.take(slice(start, start + rows_per_block))
-            values = block.values[np.flatnonzero(block.present)]  # A copy, so the roots can overwrite it.
+            rows = np.flatnonzero(block.present)
+            # A copy, so the roots can overwrite it.
+            values: Any = transform(block.dense(rows)) if transform else block.values[rows]
+            self.rows += math.prod(values.shape[:-1])
             self._merge(moments_of(values))
             if self.roots:
-                cells = values.data if view.sparse else values
+                cells = values.data if is_sparse else values
                 self.negative |= bool((cells < 0).any())
                 np.copysign(np.sqrt(np.abs(cells)), cells, out=cells)
                 self.roots._merge(moments_of(values))

@@ -33,11 +33,7 @@ class MultiView(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # typ
     ) -> None:
         self.name = name
         self.schema = Schema.of(views, task)
-        # Categories that no row has are not in the schema, so the codes may move.
-        self.views = {
-            view.input: view.align(views[view.name]) if view.categories else views[view.name]
-            for view in self.schema.views
-        }
+        self.views = {view.input: view.align(views[view.name]) for view in self.schema.views}
         self.y, self.ids, self.groups = y, ids, groups
         self.parts = np.full(len(ids), "train") if parts is None else parts
         super().__init__(data_dir=data_dir)

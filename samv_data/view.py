@@ -1,8 +1,7 @@
 """One view: its values as float32, which rows are present, and its column names."""
 
 import math
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,11 +10,14 @@ import numpy.typing as npt
 import pandas as pd
 import scipy.sparse
 
-from samv_data.errors import InputError, quoted
-from samv_data.labels import encode_categories
+from samv_data.columns import IDENTIFIER, ColumnTypes
+from samv_data.columns.categories import UNSEEN
+from samv_data.columns.inference import infer_type, may_name_identifier
+from samv_data.columns.numbers import as_numbers, precise_columns
+from samv_data.errors import InputError
+from samv_data.frames import as_pandas, column_names, encode_frame, is_categorical
 from samv_data.ragged import exact_cells, is_ragged, pad_samples
 
-UNSEEN = -1  # The code of a category that the model was not trained on.
 TOKEN = "token"  # Tokens are a sequence with one categorical channel of this name.
 BLOCK_CELLS = 2**22  # A pass over a view works on this many cells at a time, to bound its memory.
 
@@ -32,8 +34,10 @@ class View:
             An absent row holds NaN: in every cell if the view is dense, and as its only entry if it is sparse.
         present: (samples,), True where the sample has this view.
         columns: The names of the columns or channels, if they have any.
-        categories: The categories of each categorical column. Such a column holds codes into them.
+        categories: The spellings in each column that does not hold plain numbers. It holds codes into them.
         exact: A table's cells as they were given, if it may yet be read as tokens and float32 would merge some.
+        types: The type of each column that has `categories` or is no number. It changes none of the values.
+        precise: By position, the float64 values of each column with large numbers that float32 has rounded.
     """
 
     values: Any  # Dense and sparse arrays have no common type, and `sparse` tells them apart.
@@ -41,6 +45,8 @@ class View:
     columns: tuple[str, ...] | None = None
     categories: Categories = field(default_factory=dict)
     exact: np.ndarray | None = None
+    types: ColumnTypes = field(default_factory=dict)
+    precise: Mapping[int, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.present)
@@ -82,7 +88,44 @@ class View:
     def take(self, rows: np.ndarray | slice) -> "View":
         """The view of these samples alone."""
         exact = None if self.exact is None else self.exact[rows]
-        return replace(self, values=self.values[rows], present=self.present[rows], exact=exact)
+        precise = {position: column[rows] for position, column in self.precise.items()}
+        return replace(self, values=self.values[rows], present=self.present[rows], exact=exact, precise=precise)
+
+    def take_columns(self, positions: Sequence[int]) -> "View":
+        """The view of these named columns alone. A row that had values only in the others is absent."""
+        assert self.columns is not None
+        columns = tuple(self.columns[position] for position in positions)
+        kept = set(columns)
+        values = self.values[:, list(positions)] if self.sparse else self.values[..., list(positions)]
+        view = View(
+            values,
+            self.present if self.sparse else ~np.isnan(values).all(axis=tuple(range(1, values.ndim))),
+            columns,
+            {column: spellings for column, spellings in self.categories.items() if column in kept},
+            types={column: type_name for column, type_name in self.types.items() if column in kept},
+            precise={new: self.precise[old] for new, old in enumerate(positions) if old in self.precise},
+        )
+        return view.hide(~view.present) if self.sparse else view
+
+    def features(self) -> "View":
+        """The view without its identifiers."""
+        if IDENTIFIER not in self.types.values():
+            return self
+        return self.take_columns([i for i, name in enumerate(self.columns or ()) if self.types.get(name) != IDENTIFIER])
+
+    def name_of(self, position: int) -> str:
+        """A column's name, or else its position as text."""
+        return self.columns[position] if self.columns else str(position)
+
+    def column(self, position: int) -> pd.Series:
+        """A table's column, as the `cells` of `samv_data.columns`."""
+        name = self.name_of(position)
+        values = self.values[:, [position]].toarray()[:, 0] if self.sparse else self.values[:, position]
+        if name in self.categories:
+            codes = np.nan_to_num(values, nan=-1).astype(int)
+            return pd.Series(pd.Categorical.from_codes(codes, list(self.categories[name])), name=name)
+        is_hidden = np.isnan(values) | (~self.present & self.sparse)
+        return pd.Series(np.where(is_hidden, np.float32("nan"), self.precise.get(position, values)), name=name)
 
     def hide(self, rows: np.ndarray) -> "View":
         """A copy in which the rows marked True are absent."""
@@ -116,18 +159,31 @@ class View:
         return np.append(numbers, np.float32("nan"))[codes]  # The code -1 picks the NaN.
 
     def table(self) -> np.ndarray | pd.DataFrame | scipy.sparse.csr_array:
-        """The form that users see. `as_view` reads it back, with nothing lost but a sparse view's column names."""
+        """The form that users see, which `as_view` reads back."""
         if self.kind == "tokens":
             return self._token_lists()
         if self.columns is None or self.sparse:
-            return self.values
+            return self._precise_values()
         if self.kind == "sequence":
             frames = (pd.DataFrame(sample, columns=list(self.columns)) for sample in self.values)
             return np.fromiter(frames, object)
         frame = pd.DataFrame(self.values, columns=list(self.columns), copy=False)
-        for column, categories in self.categories.items():
-            frame[column] = pd.Categorical.from_codes(frame[column].fillna(-1).astype(int), list(categories))
+        for position, name in enumerate(self.columns):
+            if name in self.categories or name in self.types or position in self.precise:
+                cells, type_name = self.column(position), self.types.get(name)
+                if type_name == "number":
+                    frame[name] = as_numbers(cells)
+                else:
+                    frame[name] = cells.astype("category") if type_name == "category" else cells
         return frame
+
+    def _precise_values(self) -> np.ndarray | scipy.sparse.csr_array:
+        if not self.precise:
+            return self.values
+        values = self.values.astype("float64")
+        for position in self.precise:
+            values[:, position] = self.column(position)
+        return values
 
     def _token_lists(self) -> np.ndarray:
         vocabulary = np.array([*self.categories[TOKEN], "(unknown)"], object)  # UNSEEN picks the last entry.
@@ -148,70 +204,67 @@ def _hide_sparse_rows(values: scipy.sparse.csr_array, hidden: np.ndarray) -> sci
     return cleared + scipy.sparse.csr_array((nans, first_column, row_starts), shape=values.shape)
 
 
-def as_view(name: str, table: Any) -> View:
-    """Checks and converts an array, a DataFrame, a sparse matrix or a list of samples. The input is never changed."""
+def as_view(name: str, table: Any, types: ColumnTypes | None = None) -> View:
+    """Checks and converts an array, a DataFrame, a sparse matrix or a list of samples. The input is never changed.
+
+    `types` declares the types of some columns of a DataFrame. The others are inferred.
+    """
     if isinstance(table, View):
-        return table
+        return with_types(table, types) if types and table.columns else table
+    table = as_pandas(table)
     if isinstance(table, pd.DataFrame) and table.shape[1] == 1 and is_ragged(table.iloc[:, 0]):
         table = table.iloc[:, 0]
-    columns: tuple[str, ...] | None = None
-    categories: Categories = {}
     # A number too large for float32 becomes infinite, and `_present_rows` then names its cell.
     with np.errstate(over="ignore", invalid="ignore"):
         if is_ragged(table):
-            table, columns, vocabulary = pad_samples(name, table)
-            if vocabulary is not None:
-                columns = (TOKEN,)
-                categories = {TOKEN: vocabulary}
-        elif isinstance(table, pd.Series | pd.DataFrame):
-            frame = table.to_frame() if isinstance(table, pd.Series) else table
-            columns = _column_names(name, frame)
-            table, categories = _encode_frame(name, frame.set_axis(list(columns), axis=1))
-        values = _sparse_values(name, table) if scipy.sparse.issparse(table) else _dense_values(name, table)
-        if 0 in values.shape:
-            raise InputError(f"View {name!r} is empty: its shape is {values.shape}.")
-        return View(values, _present_rows(name, values, columns), columns, categories, exact_cells(table))
+            values, columns, vocabulary = pad_samples(name, table)
+            if vocabulary is None:
+                return checked_view(name, values, columns)
+            return replace(checked_view(name, values, (TOKEN,)), categories={TOKEN: vocabulary})
+        if isinstance(table, pd.Series | pd.DataFrame):
+            return _frame_view(name, table.to_frame() if isinstance(table, pd.Series) else table, types or {})
+        view = checked_view(name, table, None)
+        precise = {} if view.sparse else precise_columns(np.asarray(table).reshape(view.values.shape))
+        return replace(view, exact=exact_cells(table), precise=precise)
 
 
-def _column_names(name: str, frame: pd.DataFrame) -> tuple[str, ...]:
-    columns = tuple(str(column) for column in frame.columns)
-    repeated = [column for column, count in Counter(columns).items() if count > 1]
-    if repeated:
-        raise InputError(f"View {name!r} has several columns named {quoted(repeated)}. Give each its own name.")
-    return columns
-
-
-def _encode_frame(name: str, frame: pd.DataFrame) -> tuple[np.ndarray | scipy.sparse.coo_matrix, Categories]:
-    """The frame's numbers, with codes in place of its text, and the categories of each column that has codes."""
-    dtypes = frame.dtypes
+def _frame_view(name: str, frame: pd.DataFrame, declared_types: ColumnTypes) -> View:
+    columns, dtypes = column_names(name, frame), frame.dtypes
     if len(dtypes) and all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in dtypes):
-        return frame.sparse.to_coo(), {}
-    categories = {}
-    for column, dtype in dtypes.items():
-        _refuse_unless_real(f"Column {column!r} of view {name!r}", dtype)
-        if dtype.kind not in "biuf":
-            frame[column], column_categories = _encode_text_column(name, frame[column])
-            if column_categories:
-                categories[str(column)] = column_categories
-    return frame.to_numpy("float32", na_value=np.nan), categories
+        return checked_view(name, frame.sparse.to_coo(), columns)
+    values, categories, precise = encode_frame(name, frame.set_axis(list(columns), axis=1))
+    view = replace(checked_view(name, values, columns), categories=categories, precise=precise)
+    categorical = [column for column, dtype in zip(columns, dtypes, strict=True) if is_categorical(dtype)]
+    return with_types(view, inferred_types(view, categorical) | dict(declared_types))
 
 
-def _encode_text_column(name: str, cells: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Numbers and no categories if every cell is a number, and otherwise codes and their categories."""
-    if is_ragged(cells):
-        raise InputError(f"Column {cells.name!r} of view {name!r} holds lists. Make it a view of its own.")
-    if not isinstance(cells.dtype, pd.CategoricalDtype):
-        numbers = pd.to_numeric(cells, errors="coerce")
-        non_numbers = cells[numbers.isna() & cells.notna()]
-        if non_numbers.empty:
-            return numbers.to_numpy("float64", na_value=np.nan), ()
-        if len(non_numbers) < numbers.notna().sum():
-            raise InputError(
-                f"Column {cells.name!r} of view {name!r} is mostly numbers, but also holds"
-                f" {quoted(non_numbers.unique())}. Correct or empty those cells, or give the column the dtype"
-                " 'category'."
-            )
-    return encode_categories(cells)
+def inferred_types(view: View, categorical: Sequence[str] = ()) -> dict[str, str]:
+    """The `types` of a table. The columns that are `categorical` were given with that dtype."""
+    types = {}
+    for position, name in enumerate(view.columns or ()):
+        if name in view.categories or may_name_identifier(name):
+            types[name] = infer_type(view.column(position), name in categorical)
+    return types
+
+
+def with_types(view: View, types: ColumnTypes) -> View:
+    """The table with these types for those of its columns that they name. An identifier makes no row present."""
+    all_types = {**view.types, **types}
+    needed = {
+        name: all_types[name]
+        for name in view.columns or ()
+        if name in all_types and (all_types[name] != "number" or name in view.categories)
+    }
+    view = replace(view, types=needed)
+    return replace(view, present=view.features().present) if len(needed) and view.features().width else view
+
+
+def checked_view(name: str, table: Any, columns: tuple[str, ...] | None) -> View:
+    """The view of a dense or sparse array of numbers."""
+    values = _sparse_values(name, table) if scipy.sparse.issparse(table) else _dense_values(name, table)
+    if 0 in values.shape:
+        raise InputError(f"View {name!r} is empty: its shape is {values.shape}.")
+    return View(values, _present_rows(name, values, columns), columns)
 
 
 def _refuse_unless_real(what: str, dtype: np.dtype) -> None:

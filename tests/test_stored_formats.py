@@ -90,7 +90,7 @@ def test_a_new_export_can_follow_an_old_one(tmp_path):
     shutil.copy(STORED / "export-schema-v1.json", tmp_path / SCHEMA)
     description = Signatures(samv.load_run(STORED / "run-v3").model, with_text=True).description
     check_successor(tmp_path, description)
-    assert json.loads((tmp_path / SCHEMA).read_text()).items() <= description.items()
+    assert (json.loads((tmp_path / SCHEMA).read_text()) | {"format_version": 2}).items() <= description.items()
 
 
 @pytest.mark.parametrize(

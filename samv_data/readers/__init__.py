@@ -25,11 +25,13 @@ def load_views(
     id: str | None = None,
     group: str | None = None,
     split: str | None = None,
+    order: str | None = None,
     mask: str | None = None,
     views: str | Sequence[str] | ViewColumns | None = None,
     variables: str | Sequence[str] | None = None,
     ignore: str | Sequence[str] | None = None,
     categorical: str | Sequence[str] | None = None,
+    types: Mapping[str, str] | None = None,
     samples: str | Mapping[str, str] | None = None,
     header: int | Mapping[str, int] | None = None,
     decimal: str | None = None,
@@ -49,11 +51,13 @@ def load_views(
         id: The column, variable or file that holds the samples' ids, or "none".
         group: The one that holds the groups, such as patients, that a split keeps together, or "none".
         split: The one that says "train", "validation" or "test" for each sample, or "none".
+        order: The one that holds each sample's date or time. Every split then tests on later samples than it trains on.
         mask: The array whose ones mark present views, "~NAME" if they mark absent ones, or "none".
         views: The names of the views. For one wide table or TFDS, a map from each view to its columns or features.
         variables: The only variables to read from a MAT, HDF5 or NPZ file.
         ignore: Columns, variables, sheets or files to leave out.
         categorical: Columns to take as categories, whatever they hold.
+        types: The types of some columns: "number", "category", "date", "date:dmy", "date:mdy", "text" or "identifier".
         samples: Whether the samples are the "rows" or the "columns", for all views or as a dict by view.
         header: The header's line, from 1, or 0 for none, for all tables or as a dict by name.
         decimal: The decimal mark, "." or ",".
@@ -85,11 +89,13 @@ def load_views(
         "id": id,
         "group": group,
         "split": split,
+        "order": order,
         "mask": mask,
         "views": views,
         "variables": variables,
         "ignore": ignore,
         "categorical": categorical,
+        "types": types,
         "samples": samples,
         "header": header,
         "decimal": decimal,

@@ -44,6 +44,8 @@ def choose_views(arrays: list[NamedArray], sample_count: int, reading: Reading) 
     """The arrays that are views, under their names as views."""
     if reading.views and not isinstance(reading.views, Mapping):
         chosen = _listed_views(arrays, reading.views)
+    elif _holds_remembered_views(arrays, reading):
+        chosen = _listed_views(arrays, reading.hints["views"])
     else:
         chosen = _likely_views(arrays, sample_count)
         unused_names = [array.name for array in arrays if array not in chosen]
@@ -57,6 +59,12 @@ def choose_views(arrays: list[NamedArray], sample_count: int, reading: Reading) 
             " where a sample lacks a view, or name the right arrays with --views and --label."
         )
     return dict(zip(view_names(chosen), chosen, strict=True))
+
+
+def _holds_remembered_views(arrays: list[NamedArray], reading: Reading) -> bool:
+    """Whether the arrays include all those that the training data's option `views` listed."""
+    names = reading.hints.get("views")
+    return isinstance(names, list) and all(_listed_views(arrays, [name]) for name in names)
 
 
 def _listed_views(arrays: list[NamedArray], listed_names: Sequence[str]) -> list[NamedArray]:

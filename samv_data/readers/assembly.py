@@ -11,13 +11,21 @@ from samv_data.joining import Indexed
 from samv_data.readers import limits
 from samv_data.readers.arrays import count_samples, oriented_views, view_names
 from samv_data.readers.candidates import array_candidates, table_candidates
-from samv_data.readers.features import array_views, feature_arrays, feature_tables, split_if_wide, table_views
+from samv_data.readers.features import (
+    array_views,
+    feature_arrays,
+    feature_tables,
+    known_tables,
+    known_views,
+    split_if_wide,
+    table_views,
+)
 from samv_data.readers.formats import Entry
 from samv_data.readers.masks import stack_masks
 from samv_data.readers.name_lists import as_name_list, find_id_list, take_as_ids, take_column_names, take_shared_ids
 from samv_data.readers.named_array import NamedArray
 from samv_data.readers.reading import NONE, Reading
-from samv_data.readers.roles import Roles, assign_roles, role_values
+from samv_data.readers.roles import Roles, assign_roles, orders_by_ids, role_values, times_of
 from samv_data.readers.tables.blank_rows import drop_gaps
 from samv_data.readers.tables.ids import extract_ids
 from samv_data.readers.tables.orientation import orient_tables
@@ -31,6 +39,7 @@ MAX_SUGGESTED_COLUMNS = 1000
 def assemble(entries: list[Entry], reading: Reading) -> MultiViewData:
     """Works out what each array and table means, and joins them."""
     _check_id_option(entries, reading)
+    _check_types_option(entries, reading)
     name_lists, arrays, tables = _sort_by_kind(entries, reading)
 
     # Bring each into its standard form.
@@ -46,7 +55,7 @@ def assemble(entries: list[Entry], reading: Reading) -> MultiViewData:
         tables, is_only_entry, reading
     )
     roles = assign_roles(candidates, tables, reading)
-    tables = feature_tables(tables, roles, is_only_entry, reading)
+    tables = known_tables(feature_tables(tables, roles, is_only_entry, reading), reading)
     arrays = feature_arrays(arrays, roles, reading)
     tables = split_if_wide(tables, arrays, reading)
 
@@ -59,6 +68,8 @@ def assemble(entries: list[Entry], reading: Reading) -> MultiViewData:
             views |= oriented_views({name: array}, len(ids_by_view[name]), reading)
     elif arrays:
         views |= array_views(arrays, _sample_count(roles, views, arrays, reading), reading)
+    views = known_views(views, reading)
+    ids_by_view = {name: ids for name, ids in ids_by_view.items() if name in views}
     entry_names = [entry.name for entry in entries]
     _check_views(views, entry_names, reading)
 
@@ -70,7 +81,11 @@ def assemble(entries: list[Entry], reading: Reading) -> MultiViewData:
 
     views = _in_file_order(views, entry_names)
     reading.known_widths |= {name: view.width for name, view in views.items()}
-    return _join(views, ids_by_view, roles, shared_ids, reading.task)
+    data = _join(views, ids_by_view, roles, shared_ids, reading)
+    if orders_by_ids(reading):
+        reading.resolved_roles["order"] = reading.resolved_roles["id"]
+        data.order = times_of(data.ids, str(reading.name_for("order")), reading)
+    return data
 
 
 def _check_id_option(entries: list[Entry], reading: Reading) -> None:
@@ -79,6 +94,12 @@ def _check_id_option(entries: list[Entry], reading: Reading) -> None:
     if reading.id not in (None, NONE, *entry_names, *column_names):
         suggestions = dict.fromkeys(column_names[:MAX_SUGGESTED_COLUMNS] + entry_names)
         raise unknown_name("id column or variable", reading.id, suggestions)
+
+
+def _check_types_option(entries: list[Entry], reading: Reading) -> None:
+    column_names = [name for entry in entries if isinstance(entry, Table) for name in entry.column_names]
+    for name in reading.types.keys() - set(column_names):
+        raise unknown_name("column in --types", name, column_names[:MAX_SUGGESTED_COLUMNS])
 
 
 def _sort_by_kind(entries: list[Entry], reading: Reading) -> tuple[list[NamedArray], list[NamedArray], list[Table]]:
@@ -134,9 +155,9 @@ def _join(
     ids_by_view: Mapping[str, pd.Index],
     roles: Roles,
     shared_ids: pd.Index | None,
-    task: str | None,
+    reading: Reading,
 ) -> MultiViewData:
-    values_by_role = {role: role_values(role, copies) for role, copies in roles.items() if copies}
+    values_by_role = {role: role_values(role, copies, reading) for role, copies in roles.items() if copies}
     if ids_by_view and shared_ids is not None:  # The views have ids of their own, so this list is for the vectors.
         for role, values in values_by_role.items():
             if isinstance(values, np.ndarray):
@@ -162,5 +183,6 @@ def _join(
         ids=shared_ids,
         groups=values_by_role.get("group"),
         parts=values_by_role.get("split"),
-        task=task,
+        order=values_by_role.get("order"),
+        task=reading.task,
     )

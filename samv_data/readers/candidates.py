@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
+from samv_data.names import suggests, suggests_role
 from samv_data.readers.named_array import NamedArray
-from samv_data.readers.names import suggests, suggests_role
 from samv_data.readers.reading import Reading
 from samv_data.readers.tables.table import NARROW_WIDTH, Table
 from samv_data.readers.vectors import Vector, is_class_like

@@ -4,22 +4,23 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from samv_data.errors import InputError, quoted, unknown_name
+from samv_data.names import suggests, suggests_role
 from samv_data.readers import masks
 from samv_data.readers.arrays import choose_views, oriented_views
 from samv_data.readers.candidates import describes_samples
 from samv_data.readers.named_array import NamedArray
-from samv_data.readers.names import suggests, suggests_role
 from samv_data.readers.reading import NONE, Reading
 from samv_data.readers.roles import Roles
 from samv_data.readers.tables.encoding import table_view
 from samv_data.readers.tables.table import Table
 from samv_data.readers.tables.wide import split_wide
+from samv_data.readers.vectors import Vector
 from samv_data.view import View
 
 
 def feature_tables(tables: list[Table], roles: Roles, is_only_entry: bool, reading: Reading) -> list[Table]:
     """The tables without their labels, groups and split. A table that only describes the samples is left out."""
-    assigned = [vector for copies in roles.values() for vector in copies]
+    assigned = [vector for role, copies in roles.items() for vector in copies if not _stays_feature(role, vector)]
     label_is_named_as_one = any(vector.any_name_suggests("label") for vector in roles["label"])
     kept = []
     for table in tables:
@@ -42,6 +43,32 @@ def feature_tables(tables: list[Table], roles: Roles, is_only_entry: bool, readi
         else:
             kept.append(features)
     return kept
+
+
+def _stays_feature(role: str, vector: Vector) -> bool:
+    """A date that gives the order still has a weekday and an hour to learn from."""
+    return role == "order" and vector.is_text and not vector.stands_apart
+
+
+def known_tables(tables: list[Table], reading: Reading) -> list[Table]:
+    """For a model, the tables that are named after one of its views, or that hold some of its columns."""
+    model_columns = {column for view in reading.model_views for column in view.columns or ()}
+    widths = {table.name: table.width for table in tables if model_columns.isdisjoint(table.column_names)}
+    unknown = _unknown_views(widths, [table.name for table in tables], reading)
+    return [table for table in tables if table.name not in unknown]
+
+
+def known_views(views: dict[str, View], reading: Reading) -> dict[str, View]:
+    """For a model, the views that it knows, or that could be one of its own under another name."""
+    unknown = _unknown_views({name: view.width for name, view in views.items()}, list(views), reading)
+    return {name: view for name, view in views.items() if name not in unknown}
+
+
+def _unknown_views(widths: dict[str, int], given: list[str], reading: Reading) -> list[str]:
+    unknown = reading.schema.unknown_views(widths, given) if reading.schema else []
+    if unknown:
+        reading.note(f"The model does not know the view {quoted(unknown)}, which is left out.")
+    return unknown
 
 
 def feature_arrays(arrays: list[NamedArray], roles: Roles, reading: Reading) -> list[NamedArray]:

@@ -6,7 +6,7 @@ candidate wins.
 
 import pandas as pd
 
-from samv_data.readers.names import suggests
+from samv_data.names import suggests
 from samv_data.readers.reading import Reading
 from samv_data.readers.tables.table import Table
 from samv_data.readers.tables.wide import OTHER_VIEW, group_by_prefix
@@ -34,10 +34,11 @@ def likeliest_labels(candidates: list[Vector], tables: list[Table], reading: Rea
 
 def is_grouping(vector: Vector) -> bool:
     """Whether the vector is named like "patient", and holds enough text or integer values that repeat."""
-    if not vector.any_name_suggests("group") or pd.isna(vector.values).any():
+    if not vector.any_name_suggests("group"):
         return False
-    has_fractions = vector.values.dtype.kind == "f" and (vector.values % 1).any()
-    return not has_fractions and MIN_GROUPS <= len(pd.unique(vector.values)) < len(vector.values)
+    values = vector.values[~pd.isna(vector.values)]
+    has_fractions = values.dtype.kind == "f" and (values % 1).any()
+    return not has_fractions and MIN_GROUPS <= len(pd.unique(values)) < len(values)
 
 
 def _is_quantity(vector: Vector) -> bool:

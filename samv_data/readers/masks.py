@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from samv_data.errors import InputError
+from samv_data.names import suggests
 from samv_data.readers.named_array import NamedArray
-from samv_data.readers.names import suggests
 from samv_data.readers.reading import Reading
 from samv_data.view import View
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from samv_data.joining import unique_ids
+from samv_data.names import split_words, suggests
 from samv_data.readers.named_array import NamedArray
-from samv_data.readers.names import split_words, suggests
 from samv_data.readers.reading import NONE, Reading
 from samv_data.readers.tables.table import MIN_UNIQUE_SHARE, Table, unique_column_names
 from samv_data.view import View

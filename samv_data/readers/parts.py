@@ -5,10 +5,10 @@ from collections import defaultdict
 from dataclasses import replace
 
 from samv_data.dataset import MultiViewData
+from samv_data.names import PART_OF_SPELLING
 from samv_data.readers.assembly import assemble
 from samv_data.readers.formats import Entry
 from samv_data.readers.named_array import NamedArray
-from samv_data.readers.names import PART_OF_SPELLING
 from samv_data.readers.reading import NONE, Reading
 from samv_data.splits import PARTS
 from samv_data.stacking import stack_rows

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from samv_data import checks
+from samv_data.columns import ColumnTypes, checked_types
 from samv_data.errors import InputError, unknown_name
-from samv_data.readers.names import ROLES
+from samv_data.names import ROLES
 from samv_data.schema import Schema, ViewSchema
 
 if TYPE_CHECKING:
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 NONE = "none"  # As the value of a role or of `mask`: the data has no such thing.
 
 ViewColumns = Mapping[str, str | Sequence[str]]  # Each view's columns, by name or by a pattern such as "rna_*".
-Hints = Mapping[str, Any]  # JSON: the name that had each role in the training data, and that data's "encoding".
+Hints = Mapping[str, Any]  # JSON: the name that had each role in the training data, and how that data was read.
 Value = TypeVar("Value", str, int)
 
 
@@ -31,6 +33,7 @@ class Reading:
         known_widths: The width of each view that the schema, or an earlier part of a split, has shown.
         tables: The tables with their samples as rows and their ids taken out.
         decimal_comma_columns: For each table that has any, the columns that were read with a decimal comma.
+        keeps_label_spellings: Whether labels that look like numbers are classes by their text, as "250.0" and "250.00".
         first_row: If the files are read in chunks, the number of samples before this chunk.
         has_more_rows: Whether another chunk follows.
     """
@@ -40,11 +43,13 @@ class Reading:
     id: str | None = None
     group: str | None = None
     split: str | None = None
+    order: str | None = None
     mask: str | None = None
     views: Sequence[str] | ViewColumns | None = None
     variables: Sequence[str] | None = None
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    types: ColumnTypes = field(default_factory=dict)
     samples: str | Mapping[str, str] | None = None
     header: int | Mapping[str, int] | None = None
     decimal: str | None = None
@@ -59,11 +64,13 @@ class Reading:
     known_widths: dict[str, int] = field(default_factory=dict, init=False)
     tables: "list[Table]" = field(default_factory=list, init=False)
     decimal_comma_columns: dict[str, list[int]] = field(default_factory=dict, init=False)
+    keeps_label_spellings: bool = field(default=False, init=False)
     first_row: int = field(default=0, init=False)
     has_more_rows: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         self._check_options()
+        self.types = checked_types(self.types)
         for option in ("views", "variables", "ignore", "categorical"):
             if isinstance(getattr(self, option), str):
                 setattr(self, option, [getattr(self, option)])
@@ -72,7 +79,8 @@ class Reading:
         self.encoding = self.encoding or self.hints.get("encoding")
         if self.schema:
             self.task = self.task or self.schema.task.name
-            self.known_widths = {view.name: view.width for view in self.schema.views}
+            self.known_widths = {view.name: view.n_columns for view in self.schema.views}
+            self.keeps_label_spellings = self.schema.classes.dtype == object
 
     def _check_options(self) -> None:
         for axis in _all_values(self.samples):
@@ -88,6 +96,16 @@ class Reading:
         if text not in self.notes:
             self.notes.append(text)
 
+    @cached_property
+    def declared_types(self) -> dict[str, str]:
+        """The type of each column that an option or a hint gives one."""
+        return {**self.hints.get("types", {}), **dict.fromkeys(self.categorical, "category"), **self.types}
+
+    @cached_property
+    def ignored_names(self) -> set[str]:
+        """The names to leave out, with those that the training data left out."""
+        return {*self.ignore, *self.hints.get("ignore", ())}
+
     def sample_axis(self, view: str) -> str | None:
         """Either "rows" or "columns", if the option `samples` says which for this view."""
         return _value_for(view, self.samples)
@@ -97,7 +115,7 @@ class Reading:
         return _value_for(table, self.header)
 
     def option_for(self, role: str) -> str | Sequence[str] | None:
-        """The option that names the column or variable with one of the `ROLES`."""
+        """The option that names the column or variable with one of the `ROLES`, or the order."""
         return getattr(self, role)
 
     def name_for(self, role: str) -> str | Sequence[str] | None:
@@ -113,7 +131,7 @@ class Reading:
 
     def names_with_roles(self) -> set[str]:
         """Every name that an option or a hint gives a role to."""
-        names = [self.name_for(role) for role in ROLES]
+        names = [self.name_for(role) for role in (*ROLES, "order")]
         return {name for name in names if isinstance(name, str)} | set(self.label_names())
 
     def lists_view(self, name: str) -> bool:

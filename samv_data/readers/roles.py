@@ -1,16 +1,20 @@
 """Which of the candidate vectors are the labels, the groups and the split."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from samv_data.errors import InputError, quoted, unknown_name
+from samv_data.names import PART_OF_SPELLING
 from samv_data.readers.label_guess import is_grouping, likeliest_labels
-from samv_data.readers.names import PART_OF_SPELLING
 from samv_data.readers.reading import NONE, Reading
 from samv_data.readers.tables.table import Table
 from samv_data.readers.vectors import Vector
+from samv_data.targets.classes import ClassTarget
+from samv_data.time_order import as_times
 
-# The vectors that have each role: "label", "group", "split", and for further targets "label 2", "label 3", ...
+# The vectors that have each role: "label", "group", "split", "order", and for further targets "label 2", "label 3", ...
 # A role may have no vector, or several copies of one, such as a label column in every table.
 Roles = dict[str, list[Vector]]
 
@@ -21,6 +25,8 @@ def assign_roles(candidates: list[Vector], tables: list[Table], reading: Reading
     roles = {"label": first_target}
     for role in ("group", "split"):
         roles[role] = _named_copies(role, reading.name_for(role), candidates, reading)
+    if not orders_by_ids(reading):
+        roles["order"] = _named_copies("order", reading.name_for("order"), candidates, reading)
     for number, copies in enumerate(further_targets, 2):
         roles[f"label {number}"] = copies
 
@@ -30,12 +36,17 @@ def assign_roles(candidates: list[Vector], tables: list[Table], reading: Reading
     for copies in roles.values():
         copies += _other_copies(copies, candidates)
 
-    for role in ("label", "group", "split"):
-        if roles[role]:
+    for role in ("label", "group", "split", "order"):
+        if roles.get(role):
             reading.resolved_roles[role] = roles[role][0].name
     if further_targets:
         reading.resolved_roles["label"] = reading.name_for("label") or ()
     return roles
+
+
+def orders_by_ids(reading: Reading) -> bool:
+    """Whether the column that gives the order holds the ids too, as in tables that are joined by their dates."""
+    return reading.name_for("order") is not None and reading.name_for("order") == reading.resolved_roles.get("id")
 
 
 def _named_targets(candidates: list[Vector], reading: Reading) -> list[list[Vector]]:
@@ -83,7 +94,11 @@ def _distinct(vectors: list[Vector]) -> list[Vector]:
 
 def _unassigned(candidates: list[Vector], roles: Roles, reading: Reading) -> list[Vector]:
     assigned = {vector for copies in roles.values() for vector in copies}
-    return [vector for vector in candidates if vector not in assigned and set(vector.names).isdisjoint(reading.ignore)]
+    return [
+        vector
+        for vector in candidates
+        if vector not in assigned and set(vector.names).isdisjoint(reading.ignored_names)
+    ]
 
 
 def _guess(role: str, candidates: list[Vector], tables: list[Table], reading: Reading) -> list[Vector]:
@@ -115,10 +130,44 @@ def _is_split(vector: Vector) -> bool:
     return spellings <= PART_OF_SPELLING.keys() and (len(spellings) > 1 or vector.any_name_suggests("split"))
 
 
-def role_values(role: str, copies: list[Vector]) -> np.ndarray | pd.Series:
+def role_values(role: str, copies: list[Vector], reading: Reading) -> np.ndarray | pd.Series:
     """A role's values as MultiViewData takes them: a Series if they have ids."""
+    if role == "order":
+        copies = [replace(vector, values=times_of(_with_all_digits(vector), vector.name, reading)) for vector in copies]
+    elif role == "label" and _spelling_tells_classes_apart(copies[0], reading):
+        reading.keeps_label_spellings = True  # For the later parts of a split.
+        copies = [replace(vector, values=_as_spelled(vector)) for vector in copies]
     values = _merge_copies(copies)
     return _as_part_names(values, copies[0].name) if role == "split" else values
+
+
+def times_of(values: np.ndarray, name: str, reading: Reading) -> np.ndarray:
+    """New data needs its order only if it is split again, so an order that is only remembered raises no error here."""
+    try:
+        return as_times(values, name, reading.declared_types.get(name))
+    except InputError:
+        if reading.order:
+            raise
+        return np.full(len(values), np.nan)
+
+
+def _with_all_digits(vector: Vector) -> np.ndarray:
+    if isinstance(vector.container, Table) and vector.column is not None:
+        return vector.container.precise.get(vector.column, vector.values)
+    return vector.values
+
+
+def _as_spelled(vector: Vector) -> np.ndarray:
+    if isinstance(vector.container, Table) and vector.column is not None:
+        return vector.container.text.get(vector.column, vector.values)
+    return vector.values
+
+
+def _spelling_tells_classes_apart(vector: Vector, reading: Reading) -> bool:
+    """Codes such as 250.0 and 250.00 are different classes, though they are one number."""
+    is_classification = reading.task == ClassTarget.kind or (not reading.task and vector.is_class_like)
+    has_more_spellings = pd.Series(_as_spelled(vector)).nunique() > pd.Series(vector.values).nunique()
+    return is_classification and (reading.keeps_label_spellings or (has_more_spellings and not reading.schema))
 
 
 def _merge_copies(copies: list[Vector]) -> np.ndarray | pd.Series:

@@ -114,7 +114,7 @@ def _open_files(path: PathLike | Sequence[PathLike], reading: Reading) -> list[C
     paths = [Path(entry).expanduser().absolute() for entry in path_list(path)]
     named_files = [named_file for entry in paths for named_file in list_files(entry, reading)]
     names = {name for name, _ in named_files}
-    if not len(names) == len(named_files) <= limits.MAX_VIEWS or not names.isdisjoint(reading.ignore):
+    if not len(names) == len(named_files) <= limits.MAX_VIEWS or not names.isdisjoint(reading.ignored_names):
         raise NotStreamable("the files are not one table each")
 
     files = []

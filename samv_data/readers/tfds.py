@@ -10,11 +10,14 @@ import tensorflow_datasets as tfds
 
 from samv_data.dataset import Labels, MultiViewData
 from samv_data.errors import InputError, quoted, unknown_name
+from samv_data.names import PART_OF_SPELLING
 from samv_data.readers import limits
 from samv_data.readers.reading import Reading
-from samv_data.schema import Schema
+from samv_data.schema import Schema, ViewSchema
 from samv_data.splits import PARTS
-from samv_data.view import as_view
+from samv_data.view import View, as_view
+
+RARE_CATEGORY = "(rare)"
 
 Features = Mapping[str, tfds.features.FeatureConnector]
 
@@ -29,7 +32,8 @@ def read_tfds(name: str, reading: Reading) -> MultiViewData:
     roles = _role_features(builder.info, features, reading)
     free_features = [key for key in features if key not in roles.values()]
     view_features = _view_features(reading.views or metadata.get("views"), free_features)
-    splits = [split for split in PARTS if split in builder.info.splits] or list(builder.info.splits)[:1]
+    part_of_split = _parts(list(builder.info.splits), reading)
+    splits = list(part_of_split)
     keys = {*roles.values(), *(key for members in view_features.values() for key in members)}
     columns = _read_features(builder, {key: features[key] for key in keys}, splits)
 
@@ -37,9 +41,9 @@ def read_tfds(name: str, reading: Reading) -> MultiViewData:
     for view, members in view_features.items():
         views[view] = _as_table({key: columns[key] for key in members})
     if schema and not reading.views:
-        for stored in schema.views:
-            unnamed = as_view(stored.name, views[stored.name])
-            views[stored.name] = replace(unnamed, columns=stored.columns, categories=stored.categories)
+        views |= {
+            stored.name: _with_stored_names(as_view(stored.name, views[stored.name]), stored) for stored in schema.views
+        }
 
     label = roles.get("label")
     label_schema = schema if label == "label" else None
@@ -49,9 +53,33 @@ def read_tfds(name: str, reading: Reading) -> MultiViewData:
         None if label is None else _named_labels(label, columns[label], label_schema),
         ids=columns.get(roles.get("id", "")),
         groups=columns.get(roles.get("group", "")),
-        parts=np.repeat(splits, sizes) if len(splits) > 1 else None,
+        parts=np.repeat(list(part_of_split.values()), sizes) if len(splits) > 1 else None,
+        order=columns.get(roles.get("order", "")),
+        types=reading.types,
         task=reading.task or (label_schema.task.name if label_schema else None),
     )
+
+
+def _parts(splits: list[str], reading: Reading) -> dict[str, str]:
+    """The part that each split is. If none is named as a part, the first is all the data."""
+    spelled = {split: PART_OF_SPELLING[split.lower()] for split in splits if split.lower() in PART_OF_SPELLING}
+    parts = dict(sorted(spelled.items(), key=lambda item: PARTS.index(item[1]))) or {splits[0]: "train"}
+    if left_out := [split for split in splits if split not in parts]:
+        reading.note(f"The split {quoted(left_out)} is not named as train, validation or test, and is left out.")
+    return parts
+
+
+def _with_stored_names(view: View, stored: ViewSchema) -> View:
+    """The values are a model's inputs. Dates and texts stay the numbers that they were encoded as."""
+    if stored.columns is None or stored.kind != "table":
+        return replace(view, columns=stored.columns, categories=stored.categories)
+    extra_inputs = enumerate(stored.column_of_input[stored.n_columns :], 1)
+    columns = (*stored.columns, *(f"{stored.columns[position]}#{number}" for number, position in extra_inputs))
+    categories = {
+        columns[position]: (*stored.categories[columns[position]], RARE_CATEGORY)[:count]
+        for position, count in stored.category_counts.items()
+    }
+    return replace(view, columns=columns, categories=categories, types=dict.fromkeys(categories, "category"))
 
 
 def _prepared_builder(name: str) -> tfds.core.DatasetBuilder:
@@ -75,12 +103,13 @@ def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 
 
 def _role_features(info: tfds.core.DatasetInfo, features: Features, reading: Reading) -> dict[str, str]:
-    """The feature that is the label, the id or the group, for each of those that there is."""
+    """The feature that is the label, the id, the group or the order, for each of those that there is."""
     metadata = info.metadata or {}
     label = reading.label or _default_label(info, features)
     if not isinstance(label, str | None):
         raise InputError("Name one feature of a TFDS data set as the label. It may hold several numbers.")
     named = {"label": label, "id": reading.id or metadata.get("id"), "group": reading.group or metadata.get("group")}
+    named["order"] = reading.order
     roles = {role: key for role, key in named.items() if key and key != "none"}
     for key in roles.values():
         if key not in features:

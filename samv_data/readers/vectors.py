@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from samv_data.names import suggests
 from samv_data.readers.named_array import NamedArray
-from samv_data.readers.names import suggests
 from samv_data.readers.tables.table import Table
 
 FEW_CLASSES = 5  # So many different values may be classes even if most occur once, as in a tiny data set.

@@ -1,7 +1,7 @@
 """What the factorisations share: reading views, transforming new samples, and 1-nearest-neighbour on the result."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -14,8 +14,9 @@ from sklearn.utils import Tags, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from samv_data import checks
-from samv_data.dataset import MultiViewData, has_label, schema_of, stored_views
+from samv_data.dataset import MultiViewData, has_label, stored_views
 from samv_data.errors import InputError, quoted
+from samv_data.schema import Schema
 from samv_keras.baselines.matrices import Matrix, as_matrix
 from samv_keras.baselines.projection import Projection, check_unknowns
 from samv_keras.training.estimator_input import as_views
@@ -65,7 +66,9 @@ class Factorisation(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transforme
         data = self._as_data(X, y, fitting=True)
         matrices = _training_matrices(data)
         self.classes_, labels = _encode_labels(data)
-        self._schema = schema_of(data)
+        # A factorisation takes amounts as they are, with no offset.
+        views_as_given = {name: replace(view, types={}, precise={}) for name, view in stored_views(data).items()}
+        self._schema = Schema.of(views_as_given, data.task)
         self._mean_row_sums = [x.sum() / len(data) for x in matrices.values()]
 
         views = self._scale(list(matrices.values()))

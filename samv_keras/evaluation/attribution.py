@@ -9,6 +9,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from samv_data.schema import ViewSchema
 from samv_keras.layers.scaling import ViewScaling
 from samv_keras.masking import Tensor
 from samv_keras.model.model import SAMVModel
@@ -36,8 +37,8 @@ def integrated_gradients(model: SAMVModel, rows: Rows) -> list[Attribution]:
     views = model.schema.views
     scalings = [model.scaling_of(view.name) for view in views]
     network = _after_scaling(model, scalings)
-    absolute_sums = [np.zeros(view.width) for view in views]
-    signed_sums = [np.zeros(view.width) for view in views]
+    absolute_sums = [np.zeros(view.n_columns) for view in views]
+    signed_sums = [np.zeros(view.n_columns) for view in views]
 
     batch_size = max(MAX_CELLS_PER_BATCH // (PATH_STEPS * sum(view.cells for view in rows.views.values())), MIN_BATCH)
     for start in range(0, len(rows), batch_size):
@@ -53,7 +54,7 @@ def integrated_gradients(model: SAMVModel, rows: Rows) -> list[Attribution]:
         for score_weights in model.head.attribution_weights(scores):
             gradients = _mean_gradients(network, scaled, presence, paths, score_weights.astype("float32"))
             for index, scaling in enumerate(scalings):
-                by_column = _sum_by_input_column(scaling, paths[index] * gradients[index])
+                by_column = _sum_by_column(views[index], scaling, paths[index] * gradients[index])
                 absolute_sums[index] += np.abs(by_column).sum(axis=1)
                 signed_sums[index] += by_column.sum(axis=1)
 
@@ -97,10 +98,10 @@ def _mean_gradients(
     ]
 
 
-def _sum_by_input_column(scaling: ViewScaling, attributions: np.ndarray) -> np.ndarray:
+def _sum_by_column(view: ViewSchema, scaling: ViewScaling, attributions: np.ndarray) -> np.ndarray:
     """From (samples, ..., scaled columns) to (the view's own columns, samples)."""
     by_scaled_column = attributions.sum(axis=tuple(range(1, attributions.ndim - 1))).T
     sources = scaling.sources()
-    by_column = np.zeros((scaling.mean.shape[0], len(attributions)))
-    np.add.at(by_column, sources[sources >= 0], by_scaled_column[sources >= 0])
+    by_column = np.zeros((view.n_columns, len(attributions)))
+    np.add.at(by_column, view.column_of_input[sources[sources >= 0]], by_scaled_column[sources >= 0])
     return by_column

@@ -6,11 +6,13 @@ from typing import Unpack
 
 import pandas as pd
 
+from samv_data.audit import warn_of_findings
 from samv_data.dataset import MultiViewData
 from samv_data.errors import InputError
 from samv_data.files import PathLike, resumable_folder
-from samv_data.folds import CrossValidation, draw_folds, given_split, parse_cv, prepare_for_splitting
+from samv_data.folds import CrossValidation, Splitter, cv_shape, folds_for, given_split, prepare_for_splitting
 from samv_data.readers import load_views
+from samv_data.untyped import as_recorded
 from samv_keras.evaluation.comparison_record import FILE_NAME, ComparisonRecord, RecordFile
 from samv_keras.evaluation.comparison_tables import Comparison, summarise_scores, write_tables
 from samv_keras.evaluation.fold_methods import SharedOptions
@@ -42,7 +44,8 @@ def compare(
         out: A new or empty folder, or that of this comparison.
         methods: A list, or a dict by name. See docs/evaluation.md. By default the paper's fusions and concat,
             each view alone, and the baselines. The first is the one that the others are set against.
-        cv: FOLDSxREPEATS. By default "5x2", or with a given test part "1x5": five fits, each scored on that part.
+        cv: FOLDSxREPEATS, or a splitter of scikit-learn. By default "5x2", in time order "5x1", or with a given test
+            part "1x5": five fits, each scored on that part.
         preset: As in `build_model`, for every network.
         progress: As in `train`. It counts fits.
         options: As in `train`, for every network. `metric` leads the tables, and selects for the baselines too.
@@ -56,10 +59,12 @@ def compare(
     """
     data = prepare_for_splitting(data if isinstance(data, MultiViewData) else load_views(data))
     head = head_for(data.task.only_target("compare"))
+    findings = warn_of_findings(data, draws_test_part=False)
+    folder = Path(out)
+    data = as_recorded(data, folder / FILE_NAME, "setup", "data")
     record = _new_record(data, cv, SharedOptions(Config(), {"preset": preset, **options}))
     parsed_methods = parse_methods(methods, data)
 
-    folder = Path(out)
     with resumable_folder(folder, FILE_NAME, "comparison") as scratch:
         if (folder / FILE_NAME).exists():
             record = record.resumed_from(folder / FILE_NAME)
@@ -73,7 +78,7 @@ def compare(
             metric=head.resolve_metric(record.options.config().metric),
             positive_class=head.target.to_dict().get("positive_class"),
         )
-        write_tables(comparison, scratch)
+        write_tables(comparison, scratch, findings)
         for file in list(scratch.iterdir()):
             file.replace(folder / file.name)
     return comparison
@@ -84,11 +89,11 @@ def _new_record(data: MultiViewData, cv: CrossValidation | None, options: Shared
     config = options.config()
     seed = config.seed or 0
     if cv is None:
-        cv = "1x5" if len(given_split(data, seed).test) else "5x2"
-    n_folds, n_repeats = parse_cv(cv, min_folds=1)
-    folds = draw_folds(data, n_folds, n_repeats, seed)
+        cv = "1x5" if len(given_split(data, seed).test) else "5x2" if data.order is None else "5x1"
+    folds = folds_for(data, cv, seed, min_folds=1)
     plan_model(data[folds[0].train], config)
-    return ComparisonRecord(data, (n_folds, n_repeats), options, folds)
+    splitter = type(cv).__name__ if isinstance(cv, Splitter) else None
+    return ComparisonRecord(data, cv_shape(cv, folds, min_folds=1), options, folds, splitter=splitter)
 
 
 def _run_missing_fits(

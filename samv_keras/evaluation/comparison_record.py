@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -41,11 +41,13 @@ class ComparisonRecord:
     options: SharedOptions
     folds: list[Fold]
     methods: dict[str, dict[str, Any]] = field(default_factory=dict)
+    splitter: str | None = None  # The class of the scikit-learn splitter that drew the folds, if one did.
 
     @property
     def setup(self) -> dict[str, Any]:
         """What must not change while a comparison is carried on."""
-        return to_json({"data": identity(self.data), "cv": self.cv, "option": self.options.config().to_dict()})
+        setup = {"data": identity(self.data), "cv": self.cv, "option": self.options.config().to_dict()}
+        return to_json(setup | ({"splitter": self.splitter} if self.splitter else {}))
 
     def scores(self, method: str) -> list[dict[str, float | None]]:
         return self.methods[method]["scores"]
@@ -78,7 +80,7 @@ class ComparisonRecord:
             defaults = Config.from_stored(FORMAT_1_DEFAULTS if is_format_1 else stored["defaults"])
             options = SharedOptions(defaults, self.options.given)
             stored["setup"]["option"] = to_json(defaults.to_dict()) | stored["setup"]["option"]
-            setup = ComparisonRecord(self.data, self.cv, options, []).setup
+            setup = replace(self, options=options).setup
             refuse_changed(f"The comparison in {path.parent}", list(differences(stored["setup"], setup)))
 
             methods = {
@@ -87,10 +89,10 @@ class ComparisonRecord:
             }
             if not is_format_1:
                 folds = [Fold.from_dict(fold, len(self.data)) for fold in stored["folds"]]
-                return ComparisonRecord(self.data, self.cv, options, folds, methods)
+                return replace(self, options=options, folds=folds, methods=methods)
             folds = draw_folds(self.data, *self.cv, setup["option"]["seed"], legacy=True)
             _drop_auprc_of_other_class(self.data, folds, methods)
-            return ComparisonRecord(self.data, self.cv, options, folds, methods)
+            return replace(self, options=options, folds=folds, methods=methods)
 
 
 class RecordFile:

@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -92,7 +93,8 @@ def summarise_scores(
     return Comparison(folder, metric, scores, summary, differences, positive_class)
 
 
-def write_tables(comparison: Comparison, folder: Path) -> None:
+def write_tables(comparison: Comparison, folder: Path, findings: Sequence[str] = ()) -> None:
+    """The Markdown table comes after the audit's findings."""
     write_csv(comparison.scores.reset_index(), folder / "folds.csv")
     write_csv(comparison.summary.reset_index(), folder / "summary.csv")
     write_csv(comparison.differences, folder / "differences.csv")
@@ -104,7 +106,7 @@ def write_tables(comparison: Comparison, folder: Path) -> None:
     )
     if comparison.positive_class is not None:
         caption += f" AUPRC is that of the class {_one_line(str(comparison.positive_class))}."
-    (folder / "summary.md").write_text(_markdown(rows, caption), encoding="utf-8")
+    (folder / "summary.md").write_text(_markdown(rows, caption, findings), encoding="utf-8")
     (folder / "summary.tex").write_text(_latex(rows, caption), encoding="utf-8")
 
 
@@ -112,13 +114,14 @@ def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _markdown(rows: list[list[str]], caption: str) -> str:
+def _markdown(rows: list[list[str]], caption: str, findings: Sequence[str]) -> str:
     def escaped(text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text)
 
     lines = [[escaped(cell) for cell in row] for row in rows]
     lines.insert(1, ["---", *["---:"] * (len(rows[0]) - 1)])
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{escaped(caption)}\n"
+    warnings = "".join(f"**Check this first.** {escaped(_one_line(finding))}\n\n" for finding in findings)
+    return warnings + "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{escaped(caption)}\n"
 
 
 def _latex(rows: list[list[str]], caption: str) -> str:

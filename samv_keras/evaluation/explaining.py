@@ -6,7 +6,7 @@ import numpy as np
 
 from samv_data.dataset import MultiViewData, Views
 from samv_data.errors import InputError, unknown_name
-from samv_data.folds import CrossValidation, draw_folds, parse_cv, prepare_for_splitting
+from samv_data.folds import CrossValidation, folds_for, prepare_for_splitting
 from samv_data.labels import recode
 from samv_keras.evaluation.cross_validation import cross_validate
 from samv_keras.evaluation.explanation import Explanation, combine_importances
@@ -67,7 +67,7 @@ def explain(
     if sample is not None or label is not None:
         raise InputError("cv explains the whole set. Leave it out to explain one sample or one class.")
     data = prepare_for_splitting(data)
-    folds = draw_folds(data, *parse_cv(cv), model.config.seed or 0)
+    folds = folds_for(data, cv, model.config.seed or 0)
     results = cross_validate(data, folds, model.config, progress or no_progress)
     return combine_importances([result.importance for result in results])
 

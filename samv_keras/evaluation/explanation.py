@@ -121,18 +121,18 @@ def _absolute_attributions(importances: Sequence[Importance], view: int) -> pd.D
 def _feature_table(importances: Sequence[Importance], view: int) -> pd.DataFrame:
     schema = importances[0].schema.views[view]
     absolute = _absolute_attributions(importances, view)
-    is_among_top = (absolute.rank(ascending=False) <= min(TOP, math.ceil(schema.width / 4))) & (absolute > 0)
+    is_among_top = (absolute.rank(ascending=False) <= min(TOP, math.ceil(schema.n_columns / 4))) & (absolute > 0)
     noun = "column" if schema.kind == "table" else "channel"
     table = pd.DataFrame(
         {
             "view": schema.name,
-            "feature": schema.columns or [f"{noun} {number}" for number in range(1, schema.width + 1)],
+            "feature": schema.columns or [f"{noun} {number}" for number in range(1, schema.n_columns + 1)],
             "importance": absolute.mean(axis=1),
             "effect": np.mean([importance.features[view].signed for importance in importances], axis=0),
             "stability": is_among_top.mean(axis=1) if len(importances) > 1 else np.nan,
         }
     ).sort_values("importance", ascending=False, kind="stable")
-    table.insert(2, "rank", np.arange(1, schema.width + 1))
+    table.insert(2, "rank", np.arange(1, schema.n_columns + 1))
     return table
 
 

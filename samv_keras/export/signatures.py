@@ -13,7 +13,7 @@ from samv_keras.export.portable import portable_model
 from samv_keras.masking import where_present
 from samv_keras.model.model import SAMVModel, check_model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Outputs = dict[str, tf.Tensor]
 Signature = tuple[Callable[..., Outputs], list[tf.TensorSpec]]

@@ -45,6 +45,19 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
         for column in {**was["categories"], **now["categories"]}:
             categories = (side["categories"].get(column, []) for side in (was, now))
             yield from _difference(f"the categories of {column!r} in view {name!r}", *categories)
+        yield from _changed_encodings(name, was, now)
+
+
+def _changed_encodings(name: str, was: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
+    """Clients code dates, texts and large numbers by these. A category's codes are compared above."""
+    before, after = (
+        {entry["position"]: entry for entry in side.get("encodings", ()) if entry["type"] != "category"}
+        for side in (was, now)
+    )
+    columns = now["columns"] or range(1, now["width"] + 1)
+    changed = [column for position, column in enumerate(columns) if before.get(position) != after.get(position)]
+    if changed:
+        yield f"the column {quoted(changed)} of view {name!r} is encoded in another way"
 
 
 def _targets(schema: Mapping[str, Any]) -> list[Mapping[str, Any]]:

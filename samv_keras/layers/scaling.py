@@ -1,6 +1,7 @@
 """The layer that turns a view's raw values into what its encoder reads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, fields
 from typing import Any
 
 import keras
@@ -8,6 +9,7 @@ import numpy as np
 from keras import ops
 
 from samv_data.statistics import ColumnStatistics
+from samv_data.tails import Tails, TamedColumns
 from samv_keras.masking import Shape, Tensor, zero_masked
 from samv_keras.saving import saveable
 
@@ -25,11 +27,11 @@ TYPICAL_NORM = 3.0
 LENGTH_WEIGHT = 4.0
 
 
-def scaling_for(statistics: ColumnStatistics, has_categories: bool) -> str:
+def scaling_for(statistics: ColumnStatistics, is_mixed: bool) -> str:
     """The kind of scaling that suits a view: "counts" if it is wide and mostly zeros, else "standard"."""
     is_wide = len(statistics.mean) >= MIN_COUNT_COLUMNS
     is_sparse = statistics.density < MAX_COUNT_DENSITY
-    return "counts" if is_wide and is_sparse and not has_categories else "standard"
+    return "counts" if is_wide and is_sparse and not is_mixed else "standard"
 
 
 def norm_feature(length: Tensor) -> Tensor:
@@ -51,6 +53,10 @@ class ViewScaling(keras.layers.Layer):
             the deviation) of the square roots, or of the values themselves in a view with negative ones. Which form
             suits a view cannot be told without labels, so the network gets both, each with the same typical norm in
             every view. Last come the row's norms in the two forms, which a network is slow to learn from many columns.
+        robust: For "standard", holds each column within bounds, and takes the logarithm of a heavy-tailed one before
+            its z-score. `adapt` chooses which columns need either.
+        offsets: For each column of large numbers, its position and its offset. A value nearer to the offset than to
+            zero loses it. A caller who subtracts it first, in float64, keeps the digits that float32 would drop.
 
     Call arguments:
         inputs: (batch, columns), with NaN for missing values. With more axes, each step or pixel is a row.
@@ -59,7 +65,7 @@ class ViewScaling(keras.layers.Layer):
         The scaled rows (batch, scaled columns), and a mask (batch,) that is False where a row holds no number.
 
     Attributes:
-        mean: Each column's training mean, which a missing value is given.
+        mean: Each column's training mean, which a missing value is given. With a logarithm, the mean on that scale.
         deviation: Each column's standard deviation.
         factor: Each column's multiplier: the inverse of its deviation, or its inverse document frequency.
         rooted: 1 if the second form takes square roots, and otherwise 0.
@@ -67,18 +73,28 @@ class ViewScaling(keras.layers.Layer):
         reach: Each column's bound in the second form, at which its centred values are clipped.
         size: Each column's multiplier in the second form.
         shrink: The multiplier that gives both forms their typical norm.
+        lower, upper, log_origin, log_rate: If it is robust, as in `samv_data.tails.Tails`.
+        missing_share: If it is robust, the share of each column's training cells that were missing.
     """
 
     def __init__(
-        self, kind: str, categories: Sequence[Sequence[int]] = (), second: bool = False, **kwargs: Any
+        self,
+        kind: str,
+        categories: Sequence[Sequence[int]] = (),
+        second: bool = False,
+        robust: bool = False,
+        offsets: Sequence[Sequence[float]] = (),
+        **kwargs: Any,
     ) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
         self.kind = kind
         self.second = second and kind != "none"
         self.categories = [list(pair) for pair in categories]
+        self.robust = robust and kind == "standard"
+        self.offsets = [list(pair) for pair in offsets]
 
     def build(self, input_shape: Shape) -> None:
-        def add_statistic(name: str, shape: Shape, initializer: str = "ones") -> keras.Variable:
+        def add_statistic(name: str, shape: Shape, initializer: object = "ones") -> keras.Variable:
             return self.add_weight(name=name, shape=shape, initializer=initializer, trainable=False)
 
         per_column = input_shape[-1:]
@@ -91,25 +107,59 @@ class ViewScaling(keras.layers.Layer):
             self.origin = add_statistic("origin", per_column)
             self.reach = add_statistic("reach", per_column)
             self.size = add_statistic("size", per_column)
+        if self.robust:
+            self.lower = add_statistic("lower", per_column, keras.initializers.Constant(-MAX_WEIGHT))
+            self.upper = add_statistic("upper", per_column, keras.initializers.Constant(MAX_WEIGHT))
+            self.log_origin = add_statistic("log_origin", per_column, "zeros")
+            self.log_rate = add_statistic("log_rate", per_column, "zeros")
+            self.missing_share = add_statistic("missing_share", per_column, "zeros")
 
-    def adapt(self, statistics: ColumnStatistics, kept: np.ndarray | None = None) -> None:
+    @property
+    def tails(self) -> Tails:
+        if not self.robust:
+            return Tails.none(self.mean.shape[0])
+        weights = [getattr(self, field.name).numpy() for field in fields(Tails)]
+        return Tails(*(np.where(np.abs(x) < np.float32(MAX_WEIGHT), x, np.copysign(np.inf, x)) for x in weights))
+
+    def load_own_variables(self, store: Mapping[str, np.ndarray]) -> None:
+        """Weights that were saved from a layer that is not robust leave every column as it is."""
+        if self.robust and len(store.keys()) == len(self.weights) - len(fields(Tails)) - 1:
+            width = self.mean.shape[0]
+            untamed = [*astuple(Tails.none(width)), np.zeros(width)]
+            values = [*(store[str(index)] for index in range(len(store.keys()))), *untamed]
+            for weight, value in zip(self.weights, values, strict=True):
+                _assign_clipped(weight, value)
+        else:
+            super().load_own_variables(store)
+
+    def adapt(
+        self, statistics: ColumnStatistics, weights: np.ndarray | None = None, tamed: TamedColumns | None = None
+    ) -> None:
         """Set the weights from the statistics of the training rows.
 
         Args:
             statistics: Those of the view's columns.
-            kept: Boolean (columns,). A column that is not kept gets the factor 0. So does one that never varied,
-                since the network has learned nothing about it.
+            weights: (columns,), which multiply the factors. A column that is not to be read has 0. One that never
+                varied gets the factor 0 too, since the network has learned nothing about it.
+            tamed: For a robust layer, the columns' tails and their statistics within those.
         """
-        factor = self._column_factors(statistics)
-        if kept is not None:
-            factor *= kept
+        weights = np.ones(len(statistics.mean)) if weights is None else weights
+        mean, factor = statistics.mean, self._column_factors(statistics)
+        if self.robust:
+            _assign_clipped(self.missing_share, 1 - statistics.count / max(statistics.rows, 1))
+        if self.robust and tamed:
+            for field in fields(Tails):
+                _assign_clipped(getattr(self, field.name), getattr(tamed.tails, field.name))
+            statistics = tamed.clipped
+            mean, factor = tamed.tails.expand(tamed.compressed.mean), self._column_factors(tamed.compressed)
+        factor = factor * weights
         for column, _ in self.categories:  # Only its indicators are read.
             factor[column] = 0
-        self.mean.assign(statistics.mean.astype("float32"))
+        self.mean.assign(mean.astype("float32"))
         self.deviation.assign(statistics.deviation.astype("float32"))
         self.factor.assign(factor.astype("float32"))
         if self.second:
-            self._adapt_second_form(statistics, used=factor > 0)
+            self._adapt_second_form(statistics, weights * (factor > 0))
 
     def _column_factors(self, statistics: ColumnStatistics) -> np.ndarray:
         if self.kind == "counts":
@@ -120,7 +170,8 @@ class ViewScaling(keras.layers.Layer):
             return np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > MIN_DEVIATION)
         return np.ones_like(deviation)
 
-    def _adapt_second_form(self, statistics: ColumnStatistics, used: np.ndarray) -> None:
+    def _adapt_second_form(self, statistics: ColumnStatistics, weights: np.ndarray) -> None:
+        used = weights > 0
         takes_roots = self.kind == "counts" or not statistics.negative
         moments = statistics.roots if takes_roots else statistics
         assert moments is not None
@@ -138,7 +189,7 @@ class ViewScaling(keras.layers.Layer):
             varies = used & (spread > MIN_DEVIATION)
             multiplier = np.divide(1, np.sqrt(spread), out=np.zeros_like(spread), where=varies)
             bound = MAX_Z_SCORE * spread
-            first_squared_norm = used.sum()  # Each column of z-scores has the variance 1.
+            first_squared_norm = np.square(weights).sum()  # Each column of z-scores has the variance 1.
 
         # The second form gets the first one's mean squared norm, and then both get the typical norm.
         second_squared_norm = np.square(multiplier * spread).sum()
@@ -154,7 +205,9 @@ class ViewScaling(keras.layers.Layer):
     def call(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         is_number = ops.isfinite(inputs)
         present = ops.any(is_number, axis=-1)
-        imputed = ops.where(is_number, inputs, ops.convert_to_tensor(self.mean))
+        imputed = ops.where(is_number, self._less_offsets(inputs), ops.convert_to_tensor(self.mean))
+        if self.robust:
+            imputed = ops.minimum(ops.maximum(imputed, self.lower), self.upper)
         scaled = self._first_form(imputed)
         if self.categories:
             scaled = ops.concatenate([scaled, self._indicators(inputs)], axis=-1)
@@ -164,9 +217,24 @@ class ViewScaling(keras.layers.Layer):
             scaled = ops.concatenate([*forms, *norms], axis=-1)
         return zero_masked(scaled, present), present
 
+    def _less_offsets(self, x: Tensor) -> Tensor:
+        if not self.offsets:
+            return x
+        offsets = np.zeros(self.mean.shape, "float32")
+        for column, offset in self.offsets:
+            offsets[int(column)] = offset
+        return ops.where(x * np.sign(offsets) > np.abs(offsets) / 2, x - offsets, x)
+
+    def _compressed(self, x: Tensor) -> Tensor:
+        """As `Tails.compress`."""
+        distance = ops.clip((x - self.log_origin) * self.log_rate, -MAX_WEIGHT, MAX_WEIGHT)
+        return ops.where(ops.greater(self.log_rate, 0), ops.sign(distance) * ops.log1p(ops.abs(distance)), x)
+
     def _first_form(self, x: Tensor) -> Tensor:
         if self.kind == "standard":
-            return ops.clip((x - self.mean) * self.factor, -MAX_Z_SCORE, MAX_Z_SCORE)
+            mean = ops.convert_to_tensor(self.mean)
+            centred = self._compressed(x) - self._compressed(mean) if self.robust else x - mean
+            return ops.clip(centred * self.factor, -MAX_Z_SCORE, MAX_Z_SCORE)
         if self.kind == "counts":
             tfidf = ops.sign(x) * ops.log1p(ops.abs(x)) * self.factor
             inverse_norm = ops.rsqrt(ops.maximum(_squared_norm(tfidf), 1e-30))
@@ -210,6 +278,8 @@ class ViewScaling(keras.layers.Layer):
             "kind": self.kind,
             "categories": [list(pair) for pair in self.categories],
             "second": self.second,
+            "robust": self.robust,
+            "offsets": [list(pair) for pair in self.offsets],
         }
 
 

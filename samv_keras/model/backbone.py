@@ -69,8 +69,14 @@ def make_scalings(views: Sequence[ViewSchema], config: NetworkConfig) -> dict[st
     with_second_form = dense_views(views, config) if config.second_scaling else []
     scalings = {}
     for view in views:
-        second = view.name in with_second_form
-        scaling = ViewScaling(kinds[view.name], _category_counts(view), second, name=f"{view.input}_scaling")
+        scaling = ViewScaling(
+            kinds[view.name],
+            categories=list(view.category_counts.items()),
+            second=view.name in with_second_form,
+            robust=config.robust_scaling and view.kind == "table",
+            offsets=list(view.offsets.items()),
+            name=f"{view.input}_scaling",
+        )
         scaling.build((None, *view.shape))
         scalings[view.name] = scaling
     return scalings
@@ -85,10 +91,3 @@ def _make_inputs(views: Sequence[ViewSchema], reserved_names: Collection[str]) -
         name = f"{view.input}-input" if view.input in taken else view.input
         inputs[view.name] = keras.Input(view.shape, dtype="float32", name=name)
     return inputs
-
-
-def _category_counts(view: ViewSchema) -> list[list[int]]:
-    """The position and the number of categories of each categorical column. Tokens get an embedding instead."""
-    if view.kind == "tokens" or view.columns is None:
-        return []
-    return sorted([view.columns.index(column), len(values)] for column, values in view.categories.items())

@@ -53,6 +53,9 @@ class NetworkConfig:
         "auto", check.one_of(("auto", *SCALINGS)), per_view=True, recompiles=True, shapes_pretraining=True
     )
     select_features: PerView[int | None] = option(None, check.integer_or_none, per_view=True, shapes_pretraining=True)
+    robust_scaling: bool = option(
+        True, checks.boolean, recompiles=True, shapes_pretraining=True, value_in_old_files=False
+    )
     second_scaling: bool = option(True, checks.boolean, recompiles=True, shapes_pretraining=True)
     linear_path: bool = option(True, checks.boolean, recompiles=True, shapes_pretraining=True)
 
@@ -173,6 +176,7 @@ class Options(TypedDict, total=False):
     encoder_units: PerView[Sequence[int] | int | None]
     scaling: PerView[str]
     select_features: PerView[int | None]
+    robust_scaling: bool
     second_scaling: bool
     linear_path: bool
     fusion: LayerChoice

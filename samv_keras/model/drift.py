@@ -1,4 +1,4 @@
-"""Whether new rows are far from those that a model's scaling was adapted to. docs/retraining.md has the limits."""
+"""Whether new rows are unlike those that a model's scaling was adapted to. docs/retraining.md has the limits."""
 
 import math
 from collections.abc import Callable
@@ -15,6 +15,11 @@ from samv_keras.model.rows import Rows
 
 MAX_ROWS = 1000
 ENOUGH_ROWS = 20  # With fewer, only a gross change can be told from chance.
+ENOUGH_ROWS_FOR_GAPS = 10
+# The limits on the share of a column's cells that are missing or unseen.
+MAX_RISE_IN_SHARE = 0.25
+MIN_VARIANCE_OF_SHARE = 0.04
+NEARLY_EMPTY = 0.95
 MAX_SIZE_RATIO = 4.0
 # The limits on a mean's shift, in training standard deviations.
 MAX_MEDIAN_SHIFT = 1.0
@@ -35,30 +40,81 @@ class Moments:
 
 def warn_of_drift(schema: Schema, scaling_of: Callable[[str], ViewScaling], rows: Rows) -> None:
     for view in schema.views:
-        if view.kind != "tokens" and (reason := _drift(view, scaling_of(view.name), rows.views[view.name])):
+        present = np.flatnonzero(rows.views[view.name].present)
+        if view.kind == "tokens" or not len(present):
+            continue
+        sample, scaling = (
+            rows.views[view.name].take(present[:: math.ceil(len(present) / MAX_ROWS)]),
+            scaling_of(view.name),
+        )
+        if view.kind == "table":
+            _warn_of_unseen_categories(view, sample)
+            _warn_of_missing_values(view, scaling, sample)
+        if reason := _drift(view, scaling, sample):
             warn(
                 f"The view {view.name!r} has moved far from its training rows: {reason}. Check its units, and"
                 " that it is the right table."
             )
 
 
-def _drift(schema: ViewSchema, scaling: ViewScaling, view: View) -> str | None:
-    """How the view has drifted, in words, or None."""
-    present = np.flatnonzero(view.present)
-    if not len(present):
-        return None
-    sample = view.take(present[:: math.ceil(len(present) / MAX_ROWS)])
-    statistics = ColumnStatistics(view.width).update(sample)
-    mean, std = scaling.mean.numpy().astype("float64"), scaling.deviation.numpy().astype("float64")
-    used = np.flatnonzero((scaling.factor.numpy() != 0) & (std > 0) & (statistics.count > 0))
+def _warn_of_unseen_categories(schema: ViewSchema, sample: View) -> None:
+    for position in schema.category_counts:
+        column, codes = _column_names(schema)[position], sample.column(position).to_numpy()
+        codes = codes[~np.isnan(codes)]
+        is_unseen = (codes < 0) | (codes >= len(schema.categories[column]))
+        rare_share = getattr(schema.encodings.get(position), "rare_share", 0.0)
+        if len(codes) and _is_far_above(is_unseen.mean(), rare_share, len(codes)):
+            warn(
+                f"In column {str(column)!r} of view {schema.name!r}, {is_unseen.mean():.0%} of the cells hold a"
+                " category that the model does not know. Check that they are spelled as in training."
+            )
+
+
+def _warn_of_missing_values(schema: ViewSchema, scaling: ViewScaling, sample: View) -> None:
+    if len(sample) < ENOUGH_ROWS_FOR_GAPS:
+        return
+    shares = 1 - ColumnStatistics(sample.width).update(sample).count / len(sample)
+    is_read = (scaling.factor.numpy() != 0) | schema.is_categorical
+    # A scaling that has not stored the training shares can be sure only of a column that is nearly empty.
+    usual = scaling.missing_share.numpy() if scaling.robust else 0.0
+    is_emptier = _is_far_above(shares, usual, len(sample)) & (scaling.robust | (shares > NEARLY_EMPTY))
+    positions = np.flatnonzero((is_emptier & is_read)[: schema.n_columns])
+    if len(positions):
+        warn(
+            f"In column {quoted(_column_names(schema)[positions])} of view {schema.name!r}, up to"
+            f" {shares[positions].max():.0%} of the cells are missing, far more than in training. They are imputed."
+        )
+
+
+def _is_far_above(share: np.ndarray, usual: np.ndarray | float, n_rows: int) -> np.ndarray:
+    standard_error = np.sqrt(np.maximum(usual * (1 - usual), MIN_VARIANCE_OF_SHARE) / n_rows)
+    return share - usual > np.maximum(MAX_RISE_IN_SHARE, MIN_STANDARD_ERRORS * standard_error)
+
+
+def _column_names(schema: ViewSchema) -> np.ndarray:
+    return np.array(schema.columns or range(1, schema.n_columns + 1))
+
+
+def _drift(schema: ViewSchema, scaling: ViewScaling, sample: View) -> str | None:
+    """How the view's numbers have drifted, in words, or None. Later dates and new words are no drift."""
+    tails = scaling.tails
+    transform = (lambda values: tails.compress(tails.clip(values))) if tails.is_changed.any() else None
+    statistics = ColumnStatistics(sample.width).update(sample, transform)
+    factor = scaling.factor.numpy().astype("float64")
+    mean, std = tails.compress(scaling.mean.numpy().astype("float64")), scaling.deviation.numpy().astype("float64")
+    std = np.divide(1, factor, out=std, where=(tails.log_rate > 0) & (factor > 0))
+    is_number = ~(schema.inputs_of_type("date") | schema.inputs_of_type("text"))
+    used = np.flatnonzero(is_number & (factor != 0) & (std > 0) & (statistics.count > 0))
     if not len(used):
         return None
     training = Moments(mean[used], std[used])
     new = Moments(statistics.mean[used], statistics.deviation[used])
     if scaling.kind == "counts":
         return _drift_of_counts(training, new, len(sample))
-    columns = np.array(schema.columns or range(1, view.width + 1))[used]
-    return _drift_of_values(training, new, len(sample), columns)
+    is_stuck = np.isclose(new.mean, tails.compress(np.array([tails.lower, tails.upper]))[:, used]).any(axis=0)
+    if len(sample) >= ENOUGH_ROWS and is_stuck.any():
+        return f"the column {quoted(_column_names(schema)[used[is_stuck]])} lies wholly outside its training range"
+    return _drift_of_values(training, new, len(sample), _column_names(schema)[used])
 
 
 def _drift_of_values(training: Moments, new: Moments, n_rows: int, columns: np.ndarray) -> str | None:

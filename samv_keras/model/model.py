@@ -14,6 +14,7 @@ from keras.callbacks import Callback, CallbackList, History
 
 from samv_data.dataset import Labels, MultiViewData, drop_unlabelled, split_indices
 from samv_data.errors import InputError, refuse_newer, warn
+from samv_data.frames import as_pandas
 from samv_data.ragged import is_ragged
 from samv_data.schema import Schema
 from samv_keras.heads.base import ClassWeight, Head
@@ -361,7 +362,7 @@ def check_model(model: object) -> SAMVModel:
 def _needs_alignment(inputs: object) -> bool:
     """Whether any view has names or a ragged shape, which Keras cannot take as they are."""
     views = inputs.values() if isinstance(inputs, Mapping) else inputs if isinstance(inputs, list) else [inputs]
-    return any(isinstance(view, pd.DataFrame | MultiViewData) or is_ragged(view) for view in views)
+    return any(isinstance(as_pandas(view), pd.DataFrame | MultiViewData) or is_ragged(view) for view in views)
 
 
 def _as_list(callbacks: Callbacks | None) -> list[Callback]:

@@ -13,6 +13,8 @@ from samv_data.errors import InputError, quoted
 from samv_data.kinds import KINDS, as_kind, refuse_zero_padding
 from samv_data.schema import Schema, ViewSchema
 from samv_data.statistics import ColumnStatistics
+from samv_data.tails import TamedColumns, column_extremes, fit_tails, tame_columns
+from samv_data.view import View
 from samv_keras.heads import head_for
 from samv_keras.layers.scaling import SCALINGS, ViewScaling, scaling_for
 from samv_keras.model.config import Config
@@ -37,41 +39,67 @@ class ModelPlan:
         config: With nothing left to the data or to chance, so that it alone gives this network again.
         statistics: Of each view's columns, for its scaling.
         y: The training labels.
-        train: The labelled training rows, or None if they were a stream.
+        views: The labelled training rows as the model's inputs, or None if they were a stream.
     """
 
     schema: Schema
     config: Config
     statistics: dict[str, ColumnStatistics]
     y: np.ndarray
-    train: MultiViewData | None
+    views: dict[str, View] | None
 
     def adapt_scalings(self, scalings: Mapping[str, ViewScaling]) -> None:
         """Fits each view's scaling layer to the training rows. Feature selection is part of that."""
         n_features = self.config.per_view("select_features", self.schema.names)
         for view in self.schema.views:
-            statistics, kept = self.statistics[view.name], None
+            scaling, statistics = scalings[view.name], self.statistics[view.name]
+            rows = None if self.views is None else self.views[view.name]
+            tamed = _tamed_columns(view, rows) if scaling.robust and rows is not None else None
+            weights = _input_weights(view, statistics) if scaling.kind == "standard" else np.ones(view.width)
             if view.kind == "table" and n_features[view.name]:
-                kept = select_columns(self.train, view.name, statistics, n_features[view.name])
-            scalings[view.name].adapt(statistics, kept)
+                labels = self.schema.task.items(self.y)[0]
+                weights *= select_columns(view, rows, tamed, *labels, statistics, n_features[view.name])
+            scaling.adapt(statistics, weights, tamed)
+
+
+def _tamed_columns(schema: ViewSchema, rows: View) -> TamedColumns | None:
+    """None if no column needs it. A later date than any in training counts as the last, and an earlier as the first."""
+    is_date = schema.inputs_of_type("date")
+    tails = fit_tails(rows, is_number=~(is_date | schema.inputs_of_type("text") | schema.is_categorical))
+    is_time = is_date & (np.arange(schema.width) < schema.n_columns)
+    if is_time.any():
+        first, last = (np.nan_to_num(extreme) for extreme in column_extremes(rows))
+        tails = replace(tails, lower=np.where(is_time, first, tails.lower), upper=np.where(is_time, last, tails.upper))
+    return tame_columns(rows, tails) if tails.is_changed.any() else None
+
+
+def _input_weights(schema: ViewSchema, statistics: ColumnStatistics) -> np.ndarray:
+    weights = np.ones(schema.width)
+    extra_inputs = np.arange(schema.n_columns, schema.width)
+    for position, encoding in schema.encodings.items():
+        inputs = extra_inputs[schema.column_of_input[extra_inputs] == position]
+        weights[inputs] = encoding.extra_weights(statistics.deviation[inputs])
+    return weights
 
 
 def plan_model(train: TrainingData, config: Config) -> ModelPlan:
     """Reads the training rows once. Raises an InputError if they or the options cannot give a model."""
     if isinstance(train, MultiViewData):
         rows = _with_view_kinds(drop_unlabelled(train), config)
-        schema, statistics, y = schema_of(rows), _column_statistics(rows), labels_of(rows)
+        schema, y = schema_of(rows), labels_of(rows)
+        views = schema.align(stored_views(rows))
+        statistics = _column_statistics(views)
     elif in_memory(train):
         raise InputError(f"Expected samv.MultiViewData(views, labels), but received a {type(train).__name__}.")
     else:
-        rows = None
+        views = None
         schema, statistics, y = summarise_stream(train)
     schema = replace(schema, task=schema.task.fit(y))
     if always_absent := [name for name, columns in statistics.items() if not columns.count.any()]:
         raise InputError(f"The view {quoted(always_absent)} is absent from every training row. Leave it out.")
     config = config.sized_for(len(schema.views))
     _check_options(config, schema)
-    return ModelPlan(schema, _resolve(config, schema, statistics), statistics, y, rows)
+    return ModelPlan(schema, _resolve(config, schema, statistics), statistics, y, views)
 
 
 def _with_view_kinds(train: MultiViewData, config: Config) -> MultiViewData:
@@ -85,11 +113,8 @@ def _with_view_kinds(train: MultiViewData, config: Config) -> MultiViewData:
     return train if converted == views else with_views(train, converted)
 
 
-def _column_statistics(train: MultiViewData) -> dict[str, ColumnStatistics]:
-    return {
-        name: ColumnStatistics(view.width, roots=view.kind == "table").update(view)
-        for name, view in stored_views(train).items()
-    }
+def _column_statistics(views: Mapping[str, View]) -> dict[str, ColumnStatistics]:
+    return {name: ColumnStatistics(view.width, roots=view.kind == "table").update(view) for name, view in views.items()}
 
 
 def _check_options(config: Config, schema: Schema) -> None:
@@ -111,7 +136,7 @@ def _check_options(config: Config, schema: Schema) -> None:
 def _resolve(config: Config, schema: Schema, statistics: Mapping[str, ColumnStatistics]) -> Config:
     scalings, encoders = {}, {}
     for view in schema.views:
-        table_scalings = (scaling_for(statistics[view.name], bool(view.categories)), *SCALINGS)
+        table_scalings = (scaling_for(statistics[view.name], is_mixed=_is_mixed(view)), *SCALINGS)
         suitable_scalings = SCALINGS_BY_KIND.get(view.kind, table_scalings)
         suitable_encoders = ("dense",) if view.kind == "table" else POOLED_ENCODERS
         scalings[view.name] = _value_for_view(config, "scaling", view, schema, suitable_scalings)
@@ -124,6 +149,11 @@ def _resolve(config: Config, schema: Schema, statistics: Mapping[str, ColumnStat
         # Drawn from Python's `random`, so that keras.utils.set_random_seed reproduces a run too.
         seed=random.randrange(2**31) if config.seed is None else config.seed,
     )
+
+
+def _is_mixed(view: ViewSchema) -> bool:
+    """Whether the view has columns of several types, or of a type that holds no counts."""
+    return bool(view.categories or view.encodings) and not view.inputs_of_type("text").all()
 
 
 def _value_for_view(config: Config, option: str, view: ViewSchema, schema: Schema, suitable: Sequence[object]) -> Any:

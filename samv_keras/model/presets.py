@@ -7,6 +7,7 @@ PUBLISHED: dict[str, Any] = {
     "penalty": 1e-4,
     "head_units": 512,
     "dropout": 0.5,
+    "robust_scaling": False,
     "second_scaling": False,
     "linear_path": False,
     "drop_views": False,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from samv_data.errors import InputError, refuse_newer
 from samv_data.files import reading_stored
-from samv_data.folds import UNLABELLED_PART
+from samv_data.folds import UNLABELLED_PART, UNUSED_PART
 from samv_data.splits import PARTS
 
 FORMAT_VERSION = 3
@@ -64,7 +64,7 @@ def read_split(folder: Path, record: dict[str, Any]) -> pd.DataFrame | None:
         n_samples = record["data"]["samples"] if "data" in record else len(table)
         if len(table) != n_samples:
             raise ValueError(f"it has {len(table)} rows, and the run had {n_samples} samples")
-        if not table["part"].isin([*PARTS, UNLABELLED_PART]).all():
+        if not table["part"].isin([*PARTS, UNLABELLED_PART, UNUSED_PART]).all():
             raise ValueError("a sample's part is not train, validation or test")
     return table
 

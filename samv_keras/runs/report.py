@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from samv_data.dataset import MultiViewData
+from samv_data.description import describe_rows
 from samv_keras import plots
 from samv_keras.evaluation.explanation import Explanation
 from samv_keras.heads.base import LabelledPredictions
@@ -50,7 +51,7 @@ def write_report(content: ReportContent, path: Path) -> None:
     )
     environment.filters["number"] = _format_number
     scores = content.metrics["cv" if "cv" in content.metrics else "test"]
-    description, head = content.data.describe(), content.model.head
+    description, head = describe_rows(content.data), content.model.head
     page = environment.get_template("report.html.jinja").render(
         name=content.title,
         metrics=content.metrics,

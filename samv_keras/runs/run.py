@@ -13,15 +13,16 @@ import keras
 import numpy as np
 import pandas as pd
 
-from samv_data.dataset import MultiViewData
-from samv_data.errors import InputError, warn
+from samv_data.dataset import MultiViewData, stored_views, with_views
+from samv_data.errors import InputError, quoted, warn
 from samv_data.files import PathLike, new_file, reading_stored, refuse_replacing
 from samv_data.folds import CrossValidation
-from samv_data.identity import digest, identity
+from samv_data.identity import DIGEST_KEY, TYPES_KEY, digest, identity
 from samv_data.readers import load_views
 from samv_data.readers.formats.chunks import NotStreamable
 from samv_data.readers.streaming import ChunkStream
 from samv_data.spreadsheets import append_csv
+from samv_data.untyped import as_stored
 from samv_keras.evaluation.explanation import Explanation
 from samv_keras.evaluation.scoring import all_scores, predict_labelled
 from samv_keras.model.model import SAMVModel, check_model
@@ -34,6 +35,8 @@ from samv_keras.training.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from samv_keras.evaluation.explaining import Name
+
+REMEMBERED_OPTIONS = ("views", "ignore", "types")  # Of `load_views`. New data is read by them, where they apply.
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,7 @@ class Run:
         Returns:
             The scores, in the form of each part of `metrics`.
         """
+        data = self._with_known_views(data)
         scores = all_scores(predict_labelled(self.model, data))
         self.model.warn_of_drift(input_rows(self.model.schema, data))
         _warn_of_training_rows(self._were_trained_on(data))
@@ -111,7 +115,7 @@ class Run:
         """
         if out is not None:
             self._refuse_replacing_inputs(out, data.source.files if data.source else [])
-        rows = input_rows(self.model.schema, data)
+        rows = input_rows(self.model.schema, self._with_known_views(data))
         self.model.warn_of_drift(rows)
         table = Predictor(self.model).table(rows, data.ids, traced=len(rows) >= MIN_TRACED_ROWS)
         if out is not None:
@@ -171,10 +175,11 @@ class Run:
         """As `samv.explain`, on the rows that were not trained on. A cross-validated run adds its folds' stability."""
         from samv_keras.evaluation.explaining import explain, select_rows  # It imports all of training.
 
+        data = self._with_known_views(data)
         if cv is not None:
             return explain(self.model, data, sample=sample, label=label, cv=cv, progress=progress)
         of_folds = self.explanation if self.record.get("cv") else None
-        if of_folds and sample is None and label is None and digest(data) == self.record["digest"]:
+        if of_folds and sample is None and label is None and _has_values_of(self, data):
             return of_folds
         is_selected, was_trained_on = select_rows(data, sample, label), self._were_trained_on(data)
         if not was_trained_on[is_selected].all():
@@ -189,10 +194,12 @@ class Run:
         if not (source := self.record["source"]):
             return None
         schema = self.model.schema if self.record.get("like") else None
+        options = {"group": source["settled"].get("group", "none"), **source["options"]}  # A later rule may find one.
         try:
-            data = load_views(source["paths"], **source["options"], schema=schema)
+            data = load_views(source["paths"], **options, schema=schema)
         except InputError:
             return None
+        data = as_run_saw_it(self, data)
         return data if is_data_of(self, data) else None
 
     def held_out(self) -> MultiViewData | None:
@@ -204,8 +211,22 @@ class Run:
         return data[is_held_out] if is_held_out.any() else None
 
     def _reading_options(self, options: dict[str, Any]) -> dict[str, Any]:
-        hints = self.record["source"] and self.record["source"]["settled"]
+        hints = {}
+        if source := self.record["source"]:
+            hints = dict(source["options"].get("hints") or {})
+            for name in source["options"].keys() & set(REMEMBERED_OPTIONS):
+                value = source["options"][name]
+                hints[name] = [value] if isinstance(value, str) else value
+            hints |= source["settled"]
         return {"schema": self.model.schema, "hints": hints, **options}
+
+    def _with_known_views(self, data: MultiViewData) -> MultiViewData:
+        views = stored_views(data)
+        unknown = self.model.schema.unknown_views({name: view.width for name, view in views.items()}, views)
+        if not unknown:
+            return data
+        warn(f"The model does not know the view {quoted(unknown)}, which is left out.")
+        return with_views(data, {name: view for name, view in views.items() if name not in unknown})
 
     def _refuse_replacing_inputs(self, out: PathLike, data_files: list[Path]) -> None:
         refuse_replacing(out, [*(self.path / name for name in files.ALL_FILES), *data_files])
@@ -237,7 +258,21 @@ def load_run(path: PathLike) -> Run:
 
 def is_data_of(run: Run, data: MultiViewData) -> bool:
     """Whether these are the very rows that the run was made from, in the same order."""
-    return identity(data) == run.record["data"] if "data" in run.record else digest(data) == run.record["digest"]
+    if "data" not in run.record:
+        return _has_values_of(run, data)
+    stored, given = dict(run.record["data"]), identity(as_run_saw_it(run, data))
+    # Data that is read for the model has the model's types, whatever was inferred at first.
+    return stored | {TYPES_KEY: None} == given | {TYPES_KEY: None}
+
+
+def _has_values_of(run: Run, data: MultiViewData) -> bool:
+    return digest(as_run_saw_it(run, data)) == run.record["digest"]
+
+
+def as_run_saw_it(run: Run, data: MultiViewData) -> MultiViewData:
+    """The data without column types, if it is that of a run from before there were any."""
+    untyped = as_stored(data, {DIGEST_KEY: run.record["digest"], **run.record.get("data", {})})
+    return untyped if untyped is not data and digest(untyped) == run.record["digest"] else data
 
 
 def _load_model(path: Path) -> SAMVModel:

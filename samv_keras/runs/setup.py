@@ -5,15 +5,27 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from samv_data.audit import warn_of_findings
 from samv_data.dataset import MultiViewData, conform_to_schema
 from samv_data.errors import InputError
 from samv_data.files import PathLike, reading_stored
-from samv_data.folds import CrossValidation, Fold, draw_folds, draw_split, given_split, parse_cv, prepare_for_splitting
+from samv_data.folds import (
+    CrossValidation,
+    Fold,
+    Splitter,
+    cv_shape,
+    draw_folds,
+    draw_split,
+    folds_for,
+    given_split,
+    parse_cv,
+    prepare_for_splitting,
+)
 from samv_data.identity import DIGEST_KEY, identity
 from samv_data.readers import load_views
 from samv_keras.model.config import Config
 from samv_keras.runs import folder as files
-from samv_keras.runs.run import Run, is_data_of
+from samv_keras.runs.run import Run, as_run_saw_it, is_data_of
 
 DataArgument = MultiViewData | PathLike | Sequence[PathLike]
 
@@ -27,6 +39,7 @@ class RunSetup:
         cv: The numbers of folds and of repeats, or None.
         folds: Those of the cross-validation. Empty without one.
         provenance: What run.json needs in order to read the data again.
+        findings: Those of the audit.
     """
 
     data: MultiViewData
@@ -36,17 +49,19 @@ class RunSetup:
     cv: tuple[int, int] | None
     folds: list[Fold]
     provenance: dict[str, Any]
+    findings: list[str]
 
 
 def set_up_run(
     data: DataArgument | None, preset: str | None, cv: CrossValidation | None, options: Mapping[str, Any]
 ) -> RunSetup:
     config = Config.of(preset, **options).with_fixed_seed()
-    folds_and_repeats = None if cv is None else parse_cv(cv)
     loaded = data if isinstance(data, MultiViewData) else load_views(data)  # type: ignore[arg-type]
     prepared = _prepared(loaded)
-    split, folds = _draw_rows(prepared, folds_and_repeats, config.seed or 0)
-    return RunSetup(prepared, preset, config, split, folds_and_repeats, folds, provenance(loaded))
+    findings = warn_of_findings(prepared, draws_test_part=cv is None)
+    split, folds = _draw_rows(prepared, cv, config.seed or 0)
+    shape = None if cv is None else cv_shape(cv, folds)
+    return RunSetup(prepared, preset, config, split, shape, folds, provenance(loaded), findings)
 
 
 def set_up_run_like(
@@ -56,25 +71,26 @@ def set_up_run_like(
     if preset:
         raise InputError("A run that is like another takes its options, and so no preset. Single options may change.")
     config = earlier.model.config.with_options(**options).with_fixed_seed()
+    repeats_cv = data is None and cv is None
     if data is None:
         cv = earlier.record.get("cv") if cv is None else cv
         loaded, conforms = earlier.own_data(), earlier.record.get("like", False)
         if loaded is None:
             raise InputError(f"The data of {earlier.path} has moved or changed, or came from no file. Name the data.")
     else:
-        loaded, conforms = data if isinstance(data, MultiViewData) else earlier.read(data), True
-    folds_and_repeats = None if cv is None else parse_cv(cv)
+        loaded, conforms = as_run_saw_it(earlier, data if isinstance(data, MultiViewData) else earlier.read(data)), True
     prepared = _prepared(conform_to_schema(loaded, earlier.model.schema) if conforms else loaded)
+    findings = warn_of_findings(loaded, draws_test_part=cv is None)
 
-    seed = config.seed or 0
-    same_cv = earlier.record.get("cv") == (folds_and_repeats and list(folds_and_repeats))
+    seed, shape = config.seed or 0, earlier.record.get("cv") and tuple(earlier.record["cv"])
+    same_cv = repeats_cv or (not isinstance(cv, Splitter) and shape == (None if cv is None else parse_cv(cv)))
     if same_cv and seed == earlier.model.config.seed and is_data_of(earlier, loaded):
-        split, folds = _stored_rows(earlier, prepared, folds_and_repeats, seed)
+        split, folds = _stored_rows(earlier, prepared, shape, seed)
     else:
-        split, folds = _draw_rows(prepared, folds_and_repeats, seed)
-    return RunSetup(
-        prepared, earlier.record["preset"], config, split, folds_and_repeats, folds, provenance(loaded, conforms)
-    )
+        split, folds = _draw_rows(prepared, cv, seed)
+        shape = None if cv is None else cv_shape(cv, folds)
+    preset = earlier.record["preset"]
+    return RunSetup(prepared, preset, config, split, shape, folds, provenance(loaded, conforms), findings)
 
 
 def provenance(data: MultiViewData, conforms: bool = False) -> dict[str, Any]:
@@ -89,20 +105,19 @@ def _prepared(data: MultiViewData) -> MultiViewData:
     return prepare_for_splitting(data)
 
 
-def _draw_rows(
-    data: MultiViewData, cv: tuple[int, int] | None, seed: int, legacy: bool = False
-) -> tuple[Fold, list[Fold]]:
+def _draw_rows(data: MultiViewData, cv: CrossValidation | None, seed: int) -> tuple[Fold, list[Fold]]:
     if cv is None:
         return draw_split(data, seed), []
-    return given_split(data, seed), draw_folds(data, *cv, seed, legacy)
+    return given_split(data, seed), folds_for(data, cv, seed)
 
 
 def _stored_rows(run: Run, data: MultiViewData, cv: tuple[int, int] | None, seed: int) -> tuple[Fold, list[Fold]]:
     """The run's own split and folds. What it did not store is drawn as its format drew it."""
-    split, folds = _draw_rows(data, cv, seed, legacy=run.record["format_version"] < 3)
     if (table := files.read_split(run.path, run.record)) is not None:
         split = Fold.from_parts(table["part"].to_numpy(), seed)
+    else:
+        split = draw_split(data, seed) if cv is None else given_split(data, seed)
     if (path := run.path / files.FOLDS).exists():
         with reading_stored(path, files.IF_DAMAGED):
-            folds = [Fold.from_dict(fold, len(data)) for fold in json.loads(path.read_bytes())]
-    return split, folds
+            return split, [Fold.from_dict(fold, len(data)) for fold in json.loads(path.read_bytes())]
+    return split, [] if cv is None else draw_folds(data, *cv, seed, legacy=run.record["format_version"] < 3)

@@ -3,18 +3,17 @@
 import numpy as np
 import pandas as pd
 
+from samv_data.duplicates import hash_rows
 from samv_data.spreadsheets import as_text
-from samv_data.view import View
 from samv_keras.model.rows import Rows
 
 ABSENT = "-"
 MIN_SHARE_OF_DISTINCT_ROWS = 0.95  # For a row to be told by its values alone.
-CELLS_PER_BLOCK = 2**22
 
 
 def row_hashes(rows: Rows) -> list[str]:
     """For each row, one word a view. It is the same for a sparse and a dense copy of the row."""
-    words = [np.where(view.present, np.char.mod("%016x", _hash_rows(view)), ABSENT) for view in rows.views.values()]
+    words = [np.where(view.present, np.char.mod("%016x", hash_rows(view)), ABSENT) for view in rows.views.values()]
     return [" ".join(row) for row in zip(*words, strict=True)]
 
 
@@ -34,24 +33,3 @@ def were_trained_on(split: pd.DataFrame, ids: np.ndarray, rows: Rows) -> np.ndar
 def _agree_on_shared_views(first: str, second: str) -> bool:
     pairs = [pair for pair in zip(first.split(), second.split(), strict=False) if ABSENT not in pair]
     return bool(pairs) and all(one == other for one, other in pairs)
-
-
-def _hash_rows(view: View) -> np.ndarray:
-    """A weighted sum of the cells' bits, to which a zero adds nothing."""
-    weights = pd.util.hash_array(np.arange(1, view.cells + 1)) | np.uint64(1)
-    if view.sparse:
-        values = view.values
-        return type(values)((_bits(values.data), values.indices, values.indptr), values.shape) @ weights
-    block_size = max(1, CELLS_PER_BLOCK // view.cells)
-    hashes = []
-    for start in range(0, len(view), block_size):
-        block = view.values[start : start + block_size].reshape(-1, view.cells)
-        if view.kind != "table":
-            block = np.nan_to_num(block)  # So that padding adds nothing either.
-        hashes.append(_bits(block) @ weights)
-    return np.concatenate(hashes)
-
-
-def _bits(values: np.ndarray) -> np.ndarray:
-    """Zero stays zero, and every NaN and both zeros are alike."""
-    return np.where(np.isnan(values), np.float32("inf"), values + np.float32(0)).view("uint32").astype("uint64")

@@ -28,7 +28,7 @@ def train(
     """Splits the data, trains a model, scores the test rows once, and writes a run folder.
 
     With no preset, the network is distilled from a teacher, as docs/accuracy.md describes. With one, it is trained on
-    the labels with early stopping, as in the paper.
+    the labels with early stopping, as in the paper. The data is audited first, and each finding is a warning.
 
     Once the final model has finished an epoch, Ctrl-C still writes the run, and `metrics["interrupted"]` is true.
 
@@ -37,7 +37,8 @@ def train(
             With `like`, None repeats that run on its own data.
         out: A new or empty folder. It appears whole or not at all.
         preset: As in `build_model`.
-        cv: FOLDSxREPEATS, such as "5x10". Cross-validates in place of the split, and then trains on all those rows.
+        cv: FOLDSxREPEATS, such as "5x10", or a splitter of scikit-learn. Cross-validates in place of the split, and
+            then trains on all those rows.
         like: An earlier run, whose options, views, columns, categories and classes the new model keeps.
         progress: Called as `progress(stage, done, total, logs)`.
         options: As in `build_model`. `seed`, which is 0 unless given, also draws the split.

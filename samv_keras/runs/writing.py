@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from samv_data.dataset import has_label
 from samv_data.errors import warn
 from samv_data.splits import PARTS
 from samv_data.spreadsheets import write_csv
@@ -52,7 +53,8 @@ def _write_model_and_scores(
     write_csv(pd.DataFrame(result.history), folder / files.HISTORY)
     hashes = row_hashes(input_rows(model.schema, data))
     write_csv(
-        pd.DataFrame({"id": data.ids, "part": split.part_of_row(len(data)), "hashes": hashes}), folder / files.SPLIT
+        pd.DataFrame({"id": data.ids, "part": split.part_of_row(has_label(data)), "hashes": hashes}),
+        folder / files.SPLIT,
     )
 
     metrics: dict[str, Any] = {}
@@ -119,6 +121,7 @@ def _record(setup: RunSetup, model: SAMVModel) -> dict[str, Any]:
         "options": to_json(model.config.to_dict()),
         "cv": to_json(setup.cv),
         **setup.provenance,
+        "findings": setup.findings,
         "versions": {name: installed.version for name in LIBRARIES for installed in metadata.distributions(name=name)},
     }
 

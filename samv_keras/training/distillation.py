@@ -8,7 +8,7 @@ import numpy.typing as npt
 from keras.callbacks import Callback, History
 
 from samv_data import checks
-from samv_data.dataset import MultiViewData, has_label
+from samv_data.dataset import MultiViewData, has_label, split_groups
 from samv_data.errors import InputError
 from samv_keras.model.builder import make_optimizer
 from samv_keras.model.encoders import dense_views
@@ -80,9 +80,9 @@ def distill(
 
 
 def labelled_groups(data: LabelledData) -> np.ndarray | None:
-    """The group of each labelled row, if the data has groups."""
-    if isinstance(data, MultiViewData) and data.groups is not None:
-        return data.groups[has_label(data)]
+    """The group of each labelled row, if the data has groups or duplicates."""
+    if isinstance(data, MultiViewData) and (groups := split_groups(data)) is not None:
+        return groups[has_label(data)]
     return None
 
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from samv_data.dataset import MultiViewData, Views
 from samv_data.errors import InputError, quoted, unknown_name
+from samv_data.frames import as_pandas
 from samv_data.ragged import NESTED
 
 EstimatorInput: TypeAlias = MultiViewData | Views | pd.DataFrame | scipy.sparse.sparray | npt.ArrayLike
@@ -23,6 +24,7 @@ def as_views(estimator: BaseEstimator, X: Any, fitting: bool) -> Any:
     """Views as they are, or one table cut up by `estimator.views`. A DataFrame's columns are matched by name."""
     if _holds_views(X):
         return X
+    X = as_pandas(X)
     table = _validated_table(estimator, X, fitting)
     if not isinstance(estimator.views, Mapping | None):
         raise InputError(f'Expected views such as {{"rna": "rna_*", "clinic": [0, 1]}}, not {estimator.views!r}.')

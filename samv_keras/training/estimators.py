@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from samv_data import checks
-from samv_data.dataset import Labels, MultiViewData, relabelled_as, split_indices
+from samv_data.dataset import Labels, MultiViewData, relabelled_as, split_indices, stored_views
 from samv_data.errors import InputError
 from samv_data.stacking import stack_rows
 from samv_keras.model.config import Config
@@ -53,6 +53,7 @@ SHARED_DOC = """
         verbose: As in Keras's `fit`: 0 is silent, 1 shows a progress bar, and 2 prints a line for each epoch.
         callbacks: Keras callbacks. They see distillation, and then any training on the labels, as separate calls of
             `fit`. In distillation their `model` is a stand-in with narrower inputs, as in `distill`.
+        types: The types of some columns of DataFrames, as in MultiViewData.
 
     Attributes:
         model_: The Keras model, which saves and exports like any other.
@@ -72,6 +73,7 @@ class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
     random_state: int | np.random.RandomState | None = None
     verbose: Verbosity = 0
     callbacks: Sequence[Callback] | None = None
+    types: Mapping[str, str] | None = None
 
     def fit(
         self,
@@ -170,12 +172,14 @@ class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
             return relabelled_as(X, self._task)
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        views = as_views(self, X, fitting)
+        views, order = as_views(self, X, fitting), None
         if isinstance(views, MultiViewData):
             groups = views.groups if groups is None else groups
-            views = views.views
+            order, views = views.order, stored_views(views)
         groups = None if groups is None else np.asarray(groups)
-        return MultiViewData(views, self._validate_labels(y), groups=groups, task=self._task)
+        return MultiViewData(
+            views, self._validate_labels(y), groups=groups, task=self._task, types=self.types, order=order
+        )
 
     def _validate_labels(self, y: Any) -> Labels:
         raise NotImplementedError

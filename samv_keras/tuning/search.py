@@ -10,11 +10,13 @@ from typing import Any, Unpack
 from keras_tuner.engine.trial import Trial
 
 from samv_data import checks
+from samv_data.audit import warn_of_findings
 from samv_data.dataset import MultiViewData
 from samv_data.errors import InputError, unknown_name, warn
 from samv_data.files import PathLike
 from samv_data.folds import Fold, draw_search_folds, draw_split, given_split, max_search_folds, prepare_for_splitting
 from samv_data.readers import load_views
+from samv_data.untyped import as_recorded
 from samv_keras.heads import head_for
 from samv_keras.model.config import Config, Options
 from samv_keras.model.json_values import to_json
@@ -24,7 +26,7 @@ from samv_keras.runs.setup import DataArgument, RunSetup, provenance
 from samv_keras.runs.training import train_and_write
 from samv_keras.training.progress import Progress, no_progress
 from samv_keras.tuning.device import training_device
-from samv_keras.tuning.folder import KERASTUNER_PROJECT, holds_run_of, move_run_in, open_search
+from samv_keras.tuning.folder import KERASTUNER_PROJECT, SEARCH, holds_run_of, move_run_in, open_search
 from samv_keras.tuning.oracle import Budget, SearchOracle, best_trial
 from samv_keras.tuning.plan import SearchPlan
 from samv_keras.tuning.proposals import METHODS
@@ -84,7 +86,9 @@ def tune(
         "folds": folds,
         "method": method,
     }
-    plan = _plan_search(data if isinstance(data, MultiViewData) else load_views(data), arguments)
+    data = data if isinstance(data, MultiViewData) else load_views(data)
+    findings = warn_of_findings(data)
+    plan = _plan_search(as_recorded(data, Path(out) / SEARCH, "data"), arguments)
     progress = progress or no_progress
     stage = f"Searching on {training_device()}"
 
@@ -99,7 +103,7 @@ def tune(
         winner = plan.space.config(_winner(finished, plan, folder).hyperparameters.values)
         write_plot(finished, plan.space, scratch / PLOT)
         (scratch / PLOT).replace(folder / PLOT)
-        _refit_winner(plan, preset, winner, folder, scratch, progress)
+        _refit_winner(plan, preset, winner, findings, folder, scratch, progress)
     return load_run(folder)
 
 
@@ -162,12 +166,18 @@ def _winner(finished: list[Trial], plan: SearchPlan, folder: Path) -> Trial:
 
 
 def _refit_winner(
-    plan: SearchPlan, preset: str | None, config: Config, folder: Path, scratch: Path, progress: Progress
+    plan: SearchPlan,
+    preset: str | None,
+    config: Config,
+    findings: list[str],
+    folder: Path,
+    scratch: Path,
+    progress: Progress,
 ) -> None:
     best_config = to_json({"preset": preset, **config.to_dict()})
     if holds_run_of(folder, best_config):
         return
-    setup = RunSetup(plan.data, preset, config, plan.split, cv=None, folds=[], provenance=provenance(plan.data))
+    setup = RunSetup(plan.data, preset, config, plan.split, None, [], provenance(plan.data), findings)
     (scratch / "run").mkdir()
     train_and_write(setup, scratch / "run", folder.resolve().name, progress)
     move_run_in(scratch / "run", folder, best_config)

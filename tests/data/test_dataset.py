@@ -83,7 +83,6 @@ def test_given_ids_set_the_order_of_frames():
         (X, {}, "dict or a list"),
         ({"a": X}, {"ids": list("abcdea")}, "more than once: 'a'"),
         ({"a": pd.DataFrame(X, list("abcdef")), "b": pd.DataFrame(X, list("ABCDEF"))}, {}, "0 of 6 are shared"),
-        ({"a": X}, {"groups": [1, 1, 2, 2, 3, None]}, "no group"),
         ({"a": X}, {"groups": [1, 1, 2, 2, 3, 3], "parts": ["train"] * 3 + ["test"] * 3}, "Group '2' is in more"),
     ],
 )

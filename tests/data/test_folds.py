@@ -76,7 +76,7 @@ def test_folds_hold_each_row_out_once_and_keep_groups_whole(seed):
 def test_a_fold_is_stored_as_one_digit_a_row():
     stored = Fold(np.array([0, 4]), np.array([3]), np.array([1]), seed=5, repeat=2).to_dict(5)
     assert stored == {"repeat": 2, "seed": 5, "parts": "13021"}
-    parts = Fold.from_dict(stored, 5).part_of_row(5)
+    parts = Fold.from_dict(stored, 5).part_of_row(np.arange(5) != 2)
     assert parts.tolist() == ["train", "test", "unlabelled", "validation", "train"]
 
 

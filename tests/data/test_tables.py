@@ -56,7 +56,7 @@ def test_numbers_as_people_write_them(read, cells, values):
 def test_a_mark_that_could_be_either_is_a_question(read, cell, point, comma):
     with pytest.raises(InputError, match=f"x.csv.*'{cell}'.*--decimal"):
         read(column([cell]))
-    values = [read({}, decimal=mark).views["x"]["c"][0] for mark in ".,"]
+    values = [read({}, decimal=mark, ignore="base").views["x"]["c"][0] for mark in ".,"]
     assert values == pytest.approx([point, comma])
     assert read(column([cell], ",")).views["x"]["c"][0] == pytest.approx(point)
 
@@ -99,7 +99,7 @@ def test_text_columns_are_categories_and_names_are_left_out(read):
     data = read({"x.csv": table(sex=["f", "m", "NA"] * 4, name=[f"Person {row}" for row in range(N)], y=NUMBERS)})
     assert list(data.views["x"]) == ["sex", "y"]
     assert data.views["x"]["sex"].cat.codes.tolist()[:3] == [0, 1, -1]
-    assert any("'name' of x.csv holds text that is nearly all different" in note for note in data.source.notes)
+    assert any("'name' of x.csv is taken as an identifier" in note for note in data.source.notes)
     assert list(read({}, categorical=["name"], ignore=["sex"]).views["x"]) == ["name", "y"]
 
 

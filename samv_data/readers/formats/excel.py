@@ -5,6 +5,7 @@ import io
 import re
 import zipfile
 from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
 
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
@@ -17,14 +18,18 @@ from samv_data.readers.tables.table import Table
 SHEET_FILE = re.compile(r"xl/worksheets/[^/]+\.xml")
 ROW_NUMBER = re.compile(rb'<(?:\w+:)?row [^>]*?r="(\d+)"')
 COLUMN_LETTERS = re.compile(rb' r="([A-Z]+)\d+"[^>/]*>')  # Of a cell that has content.
+ERROR_CELL = b' t="e"'
+DECIMAL_COMMA = re.compile(r"\W*[\d. ]+,(\d\d?|\d{4,})\W*|\W*0,\d+\W*")
 
 
 def read(path: Path, name: str, reading: Reading) -> list[Table]:
-    _check_size(path)
+    error_count = _check_sheets(path)
+    if error_count:
+        reading.note(f"{path.name} has {error_count} error cells, such as #DIV/0!. They are taken as missing values.")
     tables = []
     with CalamineWorkbook.from_path(path) as workbook:
         for sheet in workbook.sheets_metadata:
-            if sheet.name in reading.ignore:
+            if sheet.name in reading.ignored_names:
                 continue
             if sheet.visible != SheetVisibleEnum.Visible and not reading.lists_view(sheet.name):
                 reading.note(f"The hidden sheet {sheet.name!r} is left out. Name it in --views to use it.")
@@ -32,24 +37,41 @@ def read(path: Path, name: str, reading: Reading) -> list[Table]:
             rows = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
             if rows:
                 origin = f"sheet {sheet.name!r} of {path.name}"
-                content = _as_tsv(rows)
+                content = _as_tsv(rows, reading.decimal or _decimal_mark_of_text(rows))
                 parser = DelimitedParser.from_head(content, "\t", sheet.name, origin, reading)
                 tables.append(parser.parse(content, reading))
     return tables
 
 
-def _as_tsv(rows: Sequence[Sequence[object]]) -> bytes:
+def _decimal_mark_of_text(rows: Sequence[Sequence[object]]) -> str:
+    """The comma, if a number that was typed as text shows it."""
+    has_comma = any(isinstance(cell, str) and DECIMAL_COMMA.fullmatch(cell) for row in rows for cell in row)
+    return "," if has_comma else "."
+
+
+def _as_tsv(rows: Sequence[Sequence[object]], decimal: str) -> bytes:
     """As text, a sheet gets the same search for titles and headers as any other table."""
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t")
     for row in rows:
-        # Excel keeps the id 17 as 17.0.
-        writer.writerow([int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row])
+        writer.writerow([_spelling(cell, decimal) for cell in row])
     return text.getvalue().encode()
 
 
-def _check_size(path: Path) -> None:
-    """A sheet is read as one block, so a lone cell in a far corner would fill the memory."""
+def _spelling(cell: object, decimal: str) -> object:
+    """A number gets the decimal mark of the sheet's text, in a form that cannot be read as thousands."""
+    if isinstance(cell, timedelta):
+        cell = cell.total_seconds()
+    if not isinstance(cell, float):
+        return cell
+    if cell.is_integer():
+        return int(cell)  # Excel keeps the id 17 as 17.0.
+    return cell if decimal == "." else re.sub(r",\d{3}$", r"\g<0>0", str(cell).replace(".", ","))
+
+
+def _check_sheets(path: Path) -> int:
+    """A sheet is read as one block, so a lone cell in a far corner would fill the memory. Returns its error cells."""
+    error_count = 0
     with zipfile.ZipFile(path) as archive:
         unpacked_size = sum(member.file_size for member in archive.infolist())
         limits.check(f"{path.name}, unpacked,", unpacked_size, limits.MAX_WORKBOOK_BYTES, "bytes")
@@ -59,6 +81,8 @@ def _check_size(path: Path) -> None:
                 last_row = max(map(int, ROW_NUMBER.findall(xml)), default=0)
                 last_column = max(map(_column_number, set(COLUMN_LETTERS.findall(xml))), default=0)
                 limits.check(f"A sheet of {path.name}", last_row * last_column, limits.MAX_SHEET_CELLS, "cells")
+                error_count += xml.count(ERROR_CELL)
+    return error_count
 
 
 def _column_number(letters: bytes) -> int:

@@ -5,7 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from samv_data.errors import InputError
+from samv_data.errors import InputError, quoted
 from samv_data.readers import limits
 from samv_data.readers.named_array import NamedArray, arrays_in
 from samv_data.readers.reading import Reading
@@ -25,6 +25,10 @@ def read(path: Path, name: str, reading: Reading) -> list[NamedArray]:
     with h5py.File(path) as file:
         datasets = {key: dataset for key, dataset in checked_datasets(file, path).items() if _is_wanted(key, reading)}
         variables = {key: _read_dataset(dataset) for key, dataset in datasets.items()}
+        if unread := [key for key, dataset in datasets.items() if dataset.dtype.names]:
+            reading.note(
+                f"{quoted(unread)} in {path.name} is a compound data set, and is left out. Save it as Parquet."
+            )
         variables |= _sparse_descriptions(datasets)
         arrays = list(arrays_in("", gather_sparse(variables, name)))
         for array in arrays:

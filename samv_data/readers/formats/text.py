@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import clevercsv
 
+from samv_data.columns.spellings import is_plain_number
 from samv_data.errors import InputError
 from samv_data.readers import limits
 from samv_data.readers.formats.chunks import NotStreamable, TableChunk
 from samv_data.readers.reading import Reading
-from samv_data.readers.tables.cells import is_plain_number
 from samv_data.readers.tables.delimited import HEAD_BYTES, HEAD_LINES, DelimitedParser, head_lines, records
 from samv_data.readers.tables.table import Table
 

@@ -7,25 +7,33 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from samv_data.columns.number_parsing import parse_numbers
+from samv_data.columns.numbers import MAX_PRECISE_COLUMNS, precise_columns
+from samv_data.columns.spellings import MISSING
 from samv_data.errors import InputError
-from samv_data.readers.names import suggests_role
+from samv_data.names import suggests_role
 from samv_data.readers.reading import Reading
-from samv_data.readers.tables.cells import MISSING
-from samv_data.readers.tables.numbers import parse_numbers
 from samv_data.readers.tables.table import NARROW_WIDTH, Table, unique_column_names
+from samv_data.schema import ViewSchema
 
 
 def columns_kept_as_text(column_names: Sequence[str], reading: Reading) -> set[int]:
     """The columns whose spelling may matter: the first, the categorical ones, and those that may have a role."""
-    named = {*reading.names_with_roles(), *reading.categorical}
+    named = {*reading.names_with_roles(), *reading.declared_types}
     for view in reading.model_views:
-        named.update(view.categories)
+        named.update(columns_read_as_text(view))
     columns = {0}
     for column, name in enumerate(column_names):
         is_numbered = name[-1:].isdigit()  # Such as the feature y12.
         if name in named or (not is_numbered and suggests_role(name)):
             columns.add(column)
     return columns
+
+
+def columns_read_as_text(view: ViewSchema) -> set[str]:
+    """The columns that a model takes by their spelling, even where new cells all look like numbers."""
+    spelled = [position for position in view.encodings if position not in view.offsets]
+    return {*view.categories, *(view.columns[position] for position in spelled if view.columns)}
 
 
 def make_table(
@@ -37,6 +45,7 @@ def make_table(
     *,
     is_blank: np.ndarray | None = None,
     ambiguous_marks: str = "",
+    keeps_typed_spellings: bool = False,
 ) -> Table:
     """Makes a table from parsed columns.
 
@@ -44,25 +53,32 @@ def make_table(
         name: The name that the table would have as a view.
         origin: The file or sheet, for messages.
         column_names: The header, or None if there is none.
-        cells: Columns of Float32, which are taken as they are, and columns of String, whose numbers are parsed.
+        cells: Columns of numbers, which are taken as they are, and columns of String, whose numbers are parsed.
         reading: The options, and the place for notes.
         is_blank: Which rows hold nothing at all. By default none.
         ambiguous_marks: As for `parse_numbers`.
+        keeps_typed_spellings: Whether columns of numbers get a `text` too, where they are `columns_kept_as_text`.
     """
     if not cells.height or not cells.width:
         raise InputError(f"{origin} has no rows.")
     string_columns = [column for column, dtype in enumerate(cells.dtypes) if dtype == pl.String]
-    numbers = _float_columns(cells)
+    numbers, precise = _typed_numbers(cells)
+    kept_as_text = columns_kept_as_text(column_names or [], reading)
     is_numeric = np.ones(cells.width, bool)
-    text = {}
+    text = {
+        column: _text_cells(cells[:, column].cast(pl.String))
+        for column in kept_as_text - set(string_columns)
+        if keeps_typed_spellings and column < cells.width
+    }
     if string_columns:
         text_cells = cells[:, string_columns]
         parsed, is_other_text, uses_comma = parse_numbers(text_cells, reading.decimal, ambiguous_marks, origin)
         if uses_comma.any():
             reading.decimal_comma_columns[name] = np.compress(uses_comma, string_columns).tolist()
-        numbers[:, string_columns] = parsed
+        with np.errstate(over="ignore"):
+            numbers[:, string_columns] = parsed
+        precise |= {string_columns[index]: column for index, column in precise_columns(parsed).items()}
         is_numeric[string_columns] = ~is_other_text.any(axis=0)
-        kept_as_text = columns_kept_as_text(column_names or [], reading)
         for column in string_columns:
             if column in kept_as_text or not is_numeric[column] or cells.width <= NARROW_WIDTH:
                 text[column] = _text_cells(cells[:, column])
@@ -74,14 +90,27 @@ def make_table(
         column_names = [str(number) for number in range(1, cells.width + 1)]
     if is_blank is None:
         is_blank = np.zeros(cells.height, bool)
-    return Table(name, origin, column_names, has_header, numbers, is_numeric, text, is_blank)
+    return Table(
+        name, origin, column_names, has_header, numbers, is_numeric, dict(sorted(text.items())), is_blank, None, precise
+    )
 
 
-def _float_columns(cells: pl.DataFrame) -> np.ndarray:
-    """The cells, with NaN in the columns of text. The array is row-major, so a batch of rows is gathered quickly."""
+def _typed_numbers(cells: pl.DataFrame) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    """The cells as float32, with NaN in the columns of text, and those columns that need more digits."""
     empty = pl.repeat(None, cells.height, dtype=pl.Float32, eager=True)
-    columns = [empty.alias(column.name) if column.dtype == pl.String else column for column in cells]
-    return pl.DataFrame(columns).to_numpy(order="c", writable=True)
+    columns = []
+    large: dict[int, np.ndarray] = {}
+    for position, column in enumerate(cells):
+        if column.dtype == pl.String:
+            column = empty.alias(column.name)
+        elif column.dtype != pl.Float32:
+            if len(large) <= MAX_PRECISE_COLUMNS:
+                for numbers in precise_columns(column.cast(pl.Float64).to_numpy()[:, None]).values():
+                    large[position] = numbers
+            column = column.cast(pl.Float32)
+        columns.append(column)
+    # Row-major, so that a batch of rows is gathered quickly.
+    return pl.DataFrame(columns).to_numpy(order="c", writable=True), large if len(large) <= MAX_PRECISE_COLUMNS else {}
 
 
 def _text_cells(column: pl.Series) -> np.ndarray:
@@ -100,10 +129,18 @@ def transposed(table: Table, reading: Reading) -> Table:
     if table.is_numeric.all():
         cells = pl.from_numpy(table.numbers.T, orient="row")  # With "col", a lone row would become one cell.
     else:  # There is a row of text, such as the labels.
-        rows = zip(*(table.column_text(column) for column in range(table.width)), strict=True)
+        rows = zip(*(_as_written(table, column, reading) for column in range(table.width)), strict=True)
         cells = pl.DataFrame([pl.Series(str(position), row, pl.String) for position, row in enumerate(rows)])
     result = make_table(table.name, table.origin, feature_names, cells, reading)
     return replace(result, ids=pd.Index(table.column_names)) if table.has_header else result
+
+
+def _as_written(table: Table, column: int, reading: Reading) -> np.ndarray:
+    """A column as text that will be parsed again, so numbers that were parsed already get the named decimal mark."""
+    cells = table.column_text(column)
+    if column in table.text or reading.decimal != ",":
+        return cells
+    return np.array([cell and cell.replace(".", ",") for cell in cells], object)
 
 
 def _feature_annotations(table: Table) -> list[int]:

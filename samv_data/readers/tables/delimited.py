@@ -11,10 +11,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from samv_data.columns.numbers import MAX_PRECISE_COLUMNS
+from samv_data.columns.spellings import MISSING
 from samv_data.errors import InputError
 from samv_data.readers.reading import Reading
 from samv_data.readers.tables.building import columns_kept_as_text, make_table
-from samv_data.readers.tables.cells import MISSING
 from samv_data.readers.tables.layout import Layout, find_layout
 from samv_data.readers.tables.table import Table
 
@@ -23,6 +24,9 @@ HEAD_LINES = 25
 # For each separator, the marks that may set off either decimals or thousands in a number such as 1,234 or 1.234.
 AMBIGUOUS_MARKS = {",": "", "\t": ",", ";": ".,"}
 QUOTED_CELL = re.compile(rb'"[^"]*"')
+
+
+FloatTypes = dict[int, type[pl.DataType]]  # By column.
 
 
 def head_lines(content: bytes) -> list[str]:
@@ -84,18 +88,20 @@ class DelimitedParser:
         )
 
 
-def _float_columns(layout: Layout, separator: str, reading: Reading) -> set[int]:
+def _float_columns(layout: Layout, separator: str, reading: Reading) -> FloatTypes:
     """The columns that Polars may parse as numbers itself, which is far quicker than `parse_numbers`."""
     may_use_decimal_comma = reading.decimal == "," or (separator == ";" and not layout.has_decimal_points)
     if may_use_decimal_comma:
-        return set()
+        return {}
     # Ids and labels tend to stand at either end.
     outer_columns = {*range(min(layout.used_columns) + 1), layout.last_used_column}
-    return layout.numeric_columns - outer_columns - columns_kept_as_text(layout.column_names or [], reading)
+    columns = layout.numeric_columns - outer_columns - columns_kept_as_text(layout.column_names or [], reading)
+    large_columns = layout.large_columns if len(layout.large_columns) <= MAX_PRECISE_COLUMNS else set()
+    return {column: pl.Float64 if column in large_columns else pl.Float32 for column in columns}
 
 
 def _parse_body(
-    content: bytes, separator: str, layout: Layout, float_columns: set[int], origin: str
+    content: bytes, separator: str, layout: Layout, float_columns: FloatTypes, origin: str
 ) -> tuple[pl.DataFrame, np.ndarray]:
     """The cells below the header, and which rows are blank. Rows are checked one by one only if they may be uneven."""
     try:
@@ -112,14 +118,14 @@ def _parse_body(
 
 
 def _read_csv(
-    content: bytes, separator: str, width: int, skipped_lines: int, float_columns: set[int], truncate: bool = False
+    content: bytes, separator: str, width: int, skipped_lines: int, float_columns: FloatTypes, truncate: bool = False
 ) -> pl.DataFrame:
     return pl.read_csv(
         content,
         has_header=False,
         separator=separator,
         skip_lines=skipped_lines,
-        schema={str(column): pl.Float32 if column in float_columns else pl.String for column in range(width)},
+        schema={str(column): float_columns.get(column, pl.String) for column in range(width)},
         null_values=list(MISSING),
         truncate_ragged_lines=truncate,
     )
@@ -129,7 +135,7 @@ def _read_uneven_csv(content: bytes, separator: str, layout: Layout) -> pl.DataF
     """Every column as text, with long rows cut. Polars takes the width from the first row, so it gets a dummy one."""
     dummy_row = separator.encode() * (layout.width - 1) + b"x\n"
     body = content.split(b"\n", layout.skipped_lines)[-1]
-    cells = _read_csv(dummy_row + body, separator, layout.width, skipped_lines=0, float_columns=set(), truncate=True)
+    cells = _read_csv(dummy_row + body, separator, layout.width, skipped_lines=0, float_columns={}, truncate=True)
     return cells[1:]
 
 

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from samv_data.columns.spellings import is_missing, is_plain_number, is_text, looks_numeric
 from samv_data.errors import InputError
-from samv_data.readers.names import suggests, suggests_role
+from samv_data.names import suggests, suggests_role
 from samv_data.readers.reading import Reading
-from samv_data.readers.tables.cells import is_missing, is_plain_number, is_text, looks_numeric
 
 EXAMINED_COLUMNS = 100  # At each end of a wide table.
 EXAMINED_ROWS = 25

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from samv_data.columns import IDENTIFIER
 from samv_data.errors import InputError
 from samv_data.joining import unique_ids
-from samv_data.readers.names import suggests
+from samv_data.names import suggests
 from samv_data.readers.reading import NONE, Reading
 from samv_data.readers.tables.table import Table
 
@@ -37,9 +38,10 @@ def _find_id_column(table: Table, tables: list[Table], reading: Reading) -> int 
         return None
 
     model_view = reading.model_view(table.name)
-    reserved_names = reading.names_with_roles() - {id_name}
-    if model_view and model_view.columns:
-        reserved_names.update(model_view.columns)
+    reserved_names = reading.names_with_roles() - {id_name, reading.name_for("order")}
+    reserved_names.update(name for name, type_name in reading.declared_types.items() if type_name != IDENTIFIER)
+    for view in [model_view] if model_view else reading.model_views:  # A wide table holds all the views.
+        reserved_names.update(view.columns or ())
     candidates = [column for column in sorted({0, *table.text}) if table.column_names[column] not in reserved_names]
     column = _id_column_by_name(table, candidates)
     return column if column is not None else _id_column_by_content(table, candidates, tables, reading.first_row)
@@ -76,7 +78,7 @@ def _id_column_by_content(table: Table, candidates: list[int], tables: list[Tabl
     for column in candidates:
         if not table.could_name_rows(column):
             continue
-        if column == 0 and (not table.is_numeric[0] or _starts_with_row_numbers(table, first_row)):
+        if column == 0 and _starts_with_ids(table, first_row):
             return column
         if any(_shares_ids(table, column, other) for other in tables if other is not table):
             return column
@@ -88,7 +90,12 @@ def _is_unnamed(table: Table, column: int) -> bool:
     return table.has_header and (not name or name.startswith("Unnamed: "))
 
 
-def _starts_with_row_numbers(table: Table, first_row: int) -> bool:
+def _starts_with_ids(table: Table, first_row: int) -> bool:
+    """An index, row numbers, or text that is neither dates nor sentences."""
+    if table.starts_with_index:
+        return pd.Index(table.column_text(0)).is_unique
+    if not table.is_numeric[0]:
+        return table.column_type(0) not in ("date", "text")
     numbers = table.numbers[~table.is_blank, 0]
     return len(numbers) >= MIN_ROW_NUMBERS and numbers[0] - first_row in (0, 1) and bool((np.diff(numbers) == 1).all())
 
@@ -116,6 +123,8 @@ def _with_ids_from(table: Table, column: int, reading: Reading) -> Table:
         reading.note(f"The {description} is taken as the ids. --id names another, or none.")
     if name:
         reading.resolved_roles["id"] = name
+    if column and _is_unnamed(table, 0):
+        reading.note(f"The unnamed first column of {table.origin} is a saved index, and is left out.")
     dropped_columns = {column, 0} if _is_unnamed(table, 0) else {column}
     return replace(table.drop_columns(dropped_columns), ids=unique_ids(table.origin, table.column_text(column)))
 

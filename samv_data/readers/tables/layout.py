@@ -5,14 +5,15 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+from samv_data.columns.spellings import MISSING, is_plain_number, looks_numeric
 from samv_data.errors import InputError
 from samv_data.readers.reading import Reading
-from samv_data.readers.tables.cells import MISSING, is_plain_number, looks_numeric
 from samv_data.readers.tables.header import EXAMINED_ROWS, Row, is_header, is_one_cell_short, refuse_second_header
 from samv_data.readers.tables.titles import NumberedRow, count_title_rows
 
 # A point that cannot set off thousands: three digits do not follow it, or a lone zero precedes it.
 DECIMAL_POINT = re.compile(r"\d*\.(\d{1,2}|\d{4,})(e.*)?$|0\.\d", re.IGNORECASE)
+LARGE_NUMBER = re.compile(r"[+-]?(\d{6}|[\d.]+[eE]\+?(0?[5-9]|\d\d)$)")
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Layout:
         width: The number of columns, empty ones included.
         used_columns: The columns that are not empty near the top.
         numeric_columns: Those that hold nothing but plain numbers and missing values there.
+        large_columns: Those of them that hold a number with more digits than float32 has.
         has_decimal_points: Whether one of those has a point that cannot be for thousands.
     """
 
@@ -33,6 +35,7 @@ class Layout:
     width: int
     used_columns: set[int]
     numeric_columns: set[int]
+    large_columns: set[int]
     has_decimal_points: bool
 
     @cached_property
@@ -91,7 +94,8 @@ def _layout_of(header: Row | None, body: list[Row], skipped_lines: int) -> Layou
     has_decimal_points = any(
         DECIMAL_POINT.match(cell.lstrip("+-")) for column in numeric_columns for cell in columns[column]
     )
-    return Layout(column_names, skipped_lines, width, used_columns, numeric_columns, has_decimal_points)
+    large_columns = {column for column in numeric_columns if any(map(LARGE_NUMBER.match, columns[column]))}
+    return Layout(column_names, skipped_lines, width, used_columns, numeric_columns, large_columns, has_decimal_points)
 
 
 def _fit_to_width(row: Row, width: int) -> Row:

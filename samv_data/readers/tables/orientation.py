@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from samv_data.errors import InputError, quoted
-from samv_data.readers.names import suggests
+from samv_data.names import suggests
 from samv_data.readers.reading import Reading
 from samv_data.readers.tables.table import NARROW_WIDTH, Table
 from samv_data.readers.vectors import is_class_like

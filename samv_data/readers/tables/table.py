@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from samv_data.columns.inference import infer_type
 from samv_data.errors import quoted
 from samv_data.readers.reading import Reading
 
@@ -30,6 +31,8 @@ class Table:
         text: The cells as written, for each column that is not numeric or that may have a role.
         is_blank: (rows,), True if the row holds nothing at all.
         ids: The samples' ids, once they have been taken out of the columns.
+        precise: As in `View`.
+        starts_with_index: Whether the file says that the first column is an index, as Parquet from pandas can.
     """
 
     name: str
@@ -41,6 +44,8 @@ class Table:
     text: dict[int, np.ndarray]
     is_blank: np.ndarray
     ids: pd.Index | None = None
+    precise: dict[int, np.ndarray] = field(default_factory=dict)
+    starts_with_index: bool = False
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -57,7 +62,7 @@ class Table:
         """A column as text, with None for a missing value. `007` stays `007`."""
         if column in self.text:
             return self.text[column]
-        numbers = self.numbers[:, column]
+        numbers = self.precise.get(column, self.numbers[:, column])
         return np.array([None if np.isnan(x) else np.format_float_positional(x, trim="-") for x in numbers])
 
     def column_values(self, column: int) -> np.ndarray:
@@ -68,6 +73,10 @@ class Table:
         if self.is_numeric[column] and not spellings.str.fullmatch(LOSSY_AS_NUMBER).any():
             return self.numbers[:, column]
         return self.text[column]
+
+    def column_type(self, column: int) -> str:
+        """The type that a column of text would have as a feature."""
+        return infer_type(pd.Series(self.column_text(column), dtype="category", name=self.column_names[column]))
 
     def could_name_rows(self, column: int) -> bool:
         """Whether a column holds integers that are all different, or text that nearly is."""
@@ -87,6 +96,7 @@ class Table:
             text={column: cells[is_kept] for column, cells in self.text.items()},
             is_blank=self.is_blank[is_kept],
             ids=None if self.ids is None else self.ids[is_kept],
+            precise={column: numbers[is_kept] for column, numbers in self.precise.items()},
         )
 
     def take_columns(self, columns: Sequence[int]) -> "Table":
@@ -102,6 +112,7 @@ class Table:
             numbers=numbers,
             is_numeric=self.is_numeric[columns],
             text={new: self.text[old] for new, old in enumerate(columns) if old in self.text},
+            precise={new: self.precise[old] for new, old in enumerate(columns) if old in self.precise},
         )
 
     def drop_columns(self, columns: Collection[int]) -> "Table":

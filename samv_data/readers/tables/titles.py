@@ -1,7 +1,7 @@
 """How many rows at the top of a text table are a title or comments."""
 
-from samv_data.readers.names import suggests_role
-from samv_data.readers.tables.cells import is_text, looks_numeric
+from samv_data.columns.spellings import is_text, looks_numeric
+from samv_data.names import suggests_role
 from samv_data.readers.tables.header import (
     EXAMINED_ROWS,
     Row,

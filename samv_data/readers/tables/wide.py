@@ -29,7 +29,9 @@ def split_wide(table: Table, reading: Reading) -> list[Table]:
             reading.note(
                 f"The columns of {table.origin} are grouped by prefix. A map in --views groups them otherwise."
             )
-    elif not reading.model_view(table.name):
+    elif isinstance(reading.hints.get("views"), Mapping) and not table.has_header:
+        columns_by_view = {view: _matching_columns(table, names) for view, names in reading.hints["views"].items()}
+    elif isinstance(reading.hints.get("views"), Mapping) or not reading.model_view(table.name):
         columns_by_view = _group_as_model(table, reading)
         if not columns_by_view and len(reading.model_views) == 1:
             return [replace(table, name=reading.model_views[0].name)]
@@ -39,6 +41,7 @@ def split_wide(table: Table, reading: Reading) -> list[Table]:
         return [table]
     used_columns = {column for columns in columns_by_view.values() for column in columns}
     unused_names = [name for column, name in enumerate(table.column_names) if column not in used_columns]
+    unused_names = [name for name in unused_names if name not in reading.ignored_names]
     if unused_names:
         reading.note(f"The column {quoted(unused_names)} is in no view, and is left out.")
     return [_view_table(table, view, columns) for view, columns in columns_by_view.items()]

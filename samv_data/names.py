@@ -8,6 +8,7 @@ ROLES = ("label", "id", "group", "split")
 USUAL_NAMES = {
     "label": r"(true|class)? ?(y|labels?|class(es)?|targets?|gt|gnd|truth|ground ?truth|outcomes?|response)",
     "id": r"(samples?|examples?|rows?|obs|records?|specimen) ?(ids?|names?)?|(.* )?ids?|index|barcodes?|unnamed",
+    "record number": r"mrn|ssn|index( level)?|level|unnamed|(row|record|case|account|serial|order) ?(no|nr|num|number)",
     "group": r"(groups?|patients?|subjects?|donors?|participants?) ?(ids?)?",
     "split": r"splits?|partition|sets?|subset|parts?|folds?",
     "mask": r"(.* )?(masks?|present|presence|observed|available|missing|absent|miss|ind|indicators?)( .*)?",

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from samv_data.columns.spellings import MISSING_AMONG_NUMBERS
 from samv_data.errors import InputError
-from samv_data.readers.tables.cells import MISSING_AMONG_NUMBERS
 
 WITH_DECIMAL_POINT = r"(?i)^[+-]?(((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)$"
 WITH_DECIMAL_COMMA = r"(?i)^[+-]?(((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?|,\d+)(e[+-]?\d+)?|inf(inity)?)$"
@@ -52,10 +52,9 @@ def parse_numbers(
 
     uses_comma = marks == COMMA
     plain_text = _with_decimal_point(text, pl.Series(np.repeat(uses_comma, cells.height)))
-    with np.errstate(over="ignore"):
-        numbers = (plain_text.cast(pl.Float64, strict=False).to_numpy() * factors).reshape(shape).astype("float32")
+    numbers = (plain_text.cast(pl.Float64, strict=False).to_numpy() * factors).reshape(shape)
     is_number = np.where(uses_comma[:, None], fits_comma, fits_point)
-    return np.where(is_number, numbers, np.float32("nan")).T, (~is_number & ~is_missing).T, uses_comma
+    return np.where(is_number, numbers, np.nan).T, (~is_number & ~is_missing).T, uses_comma
 
 
 def _strip_decorations(text: pl.Series) -> tuple[pl.Series, np.ndarray | float]:

@@ -42,7 +42,7 @@ def _describe_view(data: MultiViewData, view: View) -> dict[str, Any]:
         "absent": int((~view.present).sum()),
         "absent_by_class": _describe_labels(data, ~view.present)["classes"],
         "sparsity": round(1 - ColumnStatistics(view.width).update(view).density, 4) if view.width else 0.0,
-        "categorical": [column for column in view.columns or () if _is_category(view, column)],
+        "categorical": [column for column in view.columns or () if view.type_of(column) == "category"],
         "types": types,
     }
     if view.kind != "table":
@@ -54,7 +54,3 @@ def _describe_view(data: MultiViewData, view: View) -> dict[str, Any]:
 
 def _describe_labels(data: MultiViewData, rows: np.ndarray) -> dict[str, Any]:
     return {"classes": {}} | ({} if data.y is None else data.task.describe(data.y[rows & has_label(data)]))
-
-
-def _is_category(view: View, column: str) -> bool:
-    return view.types.get(column, "category" if column in view.categories else "number") == "category"

@@ -117,6 +117,10 @@ class View:
         """A column's name, or else its position as text."""
         return self.columns[position] if self.columns else str(position)
 
+    def type_of(self, column: str) -> str:
+        """Without a type, as in data for an old model, any column of text is categories."""
+        return self.types.get(column, "category" if column in self.categories else "number")
+
     def column(self, position: int) -> pd.Series:
         """A table's column, as the `cells` of `samv_data.columns`."""
         name = self.name_of(position)

@@ -22,6 +22,7 @@ from tests.helpers import DISTILLED, STORED, call_eagerly, make_data, without_re
 from tests.views.shaped import shaped_data
 
 RUNS = {"run-v1": "samples.csv", "run-v2": "samples.csv", "run-v2-patients": "patients.csv", "run-v3": "patients.csv"}
+RUNS["run-v2-visits"] = "visits.csv"  # It has dates, names and notes, from before columns had types.
 PATIENTS = samv.load_views(STORED / "patients.csv")
 OPTIONS = {name: value for name, value in DISTILLED.items() if name != "seed"}
 
@@ -77,6 +78,24 @@ def test_weights_that_were_saved_without_a_threshold_still_load():
     model.load_weights(STORED / "model-v3.weights.h5")
     expected = pd.read_csv(STORED / "run-v2-patients" / "expected.csv").filter(like="probability")
     np.testing.assert_allclose(call_eagerly(model, PATIENTS), expected, atol=1e-5)
+
+
+def test_an_old_model_keeps_its_dates_names_and_notes_as_categories():
+    model, table = keras.models.load_model(STORED / "model-v3-visits.keras"), pd.read_csv(STORED / "visits.csv")
+    predictions = call_eagerly(model, {"v": table.drop(columns=["id", "label"])[:12]})
+    np.testing.assert_allclose(predictions, np.loadtxt(STORED / "model-v3-visits.csv"), atol=1e-5)
+
+
+def test_an_old_run_and_an_old_comparison_go_on_without_column_types(tmp_path, monkeypatch):
+    monkeypatch.chdir(STORED)
+    again = samv.train(None, tmp_path / "run", like="run-v2-visits")
+    expected = pd.read_csv("run-v2-visits/expected.csv")["probability_ill"]
+    np.testing.assert_allclose(again.predict(again.read("visits.csv"))["probability_ill"], expected, atol=0.01)
+    folder = shutil.copytree("comparison-v1-visits", tmp_path / "comparison")
+    for _ in range(2):
+        samv.compare("visits.csv", folder, ["linear", "svm"], cv="3x1")
+    scores, expected = (pd.read_csv(folder / file).drop(columns="auprc") for file in ("folds.csv", "expected.csv"))
+    pd.testing.assert_frame_equal(scores, expected, atol=1e-4)
 
 
 def test_an_old_run_takes_its_positive_class_from_its_training_rows():

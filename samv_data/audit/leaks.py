@@ -101,7 +101,7 @@ def find_leaks(
             continue
         for column, cells in _candidate_columns(view, rows[has_view], view_labels):
             evidence = _examine(cells, view_labels, n_columns)
-            type_name = view.types.get(column, "number")
+            type_name = view.type_of(column)
             if _is_group(evidence, cells, type_name, view_labels):
                 group_columns.append((evidence.n_values, column))
             elif type_name == IDENTIFIER:
@@ -146,7 +146,7 @@ def _candidate_columns(view: View, rows: np.ndarray, labels: Labels) -> Iterator
         positions = sorted({*has_type[:EXAMINED_COLUMNS], *_screen(view, rows, labels)})
     for position in positions:
         name = view.columns[position] if view.columns else str(position + 1)
-        yield name, _sortable(view.column(position).iloc[rows], view.types.get(name, "number"))
+        yield name, _sortable(view.column(position).iloc[rows], view.type_of(name))
 
 
 def _screen(view: View, rows: np.ndarray, labels: Labels) -> list[int]:

@@ -59,7 +59,7 @@ def warn_of_drift(schema: Schema, scaling_of: Callable[[str], ViewScaling], rows
 
 def _warn_of_unseen_categories(schema: ViewSchema, sample: View) -> None:
     for position in schema.category_counts:
-        column, codes = _column_names(schema)[position], sample.column(position).to_numpy()
+        column, codes = _column_names(schema)[position], sample.dense()[:, position]
         codes = codes[~np.isnan(codes)]
         is_unseen = (codes < 0) | (codes >= len(schema.categories[column]))
         rare_share = getattr(schema.encodings.get(position), "rare_share", 0.0)

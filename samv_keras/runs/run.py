@@ -194,7 +194,9 @@ class Run:
         if not (source := self.record["source"]):
             return None
         schema = self.model.schema if self.record.get("like") else None
-        options = {"group": source["settled"].get("group", "none"), **source["options"]}  # A later rule may find one.
+        options = source["options"]
+        if TYPES_KEY not in self.record.get("data", {}):  # A column with blank cells was no group then.
+            options = {"group": source["settled"].get("group", "none"), **options}
         try:
             data = load_views(source["paths"], **options, schema=schema)
         except InputError:

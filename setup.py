@@ -2,6 +2,8 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+OMICS = ["anndata>=0.12", "mudata>=0.3"]
+
 # Lower bounds only. The versions that are tested are in constraints.txt.
 setup(
     name="samv-keras",
@@ -45,7 +47,9 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]>=2.22"],
+        "omics": OMICS,
         "dev": [
+            *OMICS,
             "build",
             "import-linter",
             "jax",

@@ -12,9 +12,14 @@ from typing import NotRequired, TypedDict
 import numpy as np
 import pandas as pd
 
-MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "NULL", "null", "<NA>")
+MISSING = (
+    *("", "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "NULL", "null", "<NA>"),
+    *("[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Not Reported]", "[Unknown]", "[Discrepancy]"),
+    *("[Pending]", "'--"),
+)
 MISSING_AMONG_NUMBERS = (
     *(word.lower() for word in MISSING),
+    *("not available", "not applicable", "not evaluated", "not reported"),
     *("n.a.", "n.a", "none", "nil", "missing", "nd", "n.d.", "#na", "#n/a n/a", "#nv", "-nan"),
     *("-", "--", "\u2013", "\u2014", "?", "."),
 )

@@ -69,11 +69,17 @@ def inspect(data: DataArgument, reading: Options, as_json: JsonFlag = False) -> 
     """Show what the data holds, what could make its scores wrong, and what had to be guessed."""
     from samv_data import load_views  # Not from samv_keras, which would load TensorFlow.
 
+    if "plan" in reading and not Path(reading["plan"]).expanduser().exists():
+        reading["write_plan"] = Path(reading.pop("plan")).expanduser()
     description = load_views(data, **reading).describe()
     if as_json:
         print(json.dumps(description, indent=2))
     else:
         results.print_description(description)
+    if "write_plan" in reading:
+        printing.err.print(f"Wrote the plan to {printing.printable(reading['write_plan'])}. --plan now reads by it.")
+    elif "plan" in reading:
+        printing.err.print(f"Read by the plan in {printing.printable(reading['plan'])}. Delete it to infer a new one.")
 
 
 @app.command()

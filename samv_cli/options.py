@@ -40,7 +40,7 @@ READING_FLAGS = {
     "split": ReadingFlag("The one that says train, validation or test, or 'none'."),
     "order": ReadingFlag("The one with each sample's date or time. Every split then tests on the future."),
     "views": ReadingFlag(
-        "The views, as a,b. For one wide table, a=rna_*,b=age+sex or a JSON file.", "NAMES", parse_views
+        "The views, as a,b. Or their columns, as a=rna_*,b=age+sex or a JSON file.", "NAMES", parse_views
     ),
     "variables": ReadingFlag("The only variables to read from a MAT, HDF5 or NPZ file.", "NAMES", parse_names),
     "ignore": ReadingFlag("Columns, variables, sheets or files to leave out.", "NAMES", parse_names),
@@ -50,6 +50,7 @@ READING_FLAGS = {
         "TYPES",
         lambda text: parse_by_name(text, str),
     ),
+    "missing": ReadingFlag("Further words or numbers that mean a missing value.", "WORDS", parse_names),
     "mask": ReadingFlag("The array whose ones mark present views, ~NAME if absent ones, or 'none'."),
     "samples": ReadingFlag(
         "Where the samples are: rows or columns, or by view, a=rows,b=columns.",
@@ -61,6 +62,7 @@ READING_FLAGS = {
     ),
     "decimal": ReadingFlag("The decimal mark: . or ,", "MARK"),
     "encoding": ReadingFlag("For text that is not UTF-8, UTF-16 or Windows-1252."),
+    "plan": ReadingFlag("A plan to read by. If there is no such file, `samv inspect` writes it.", "FILE"),
 }
 
 

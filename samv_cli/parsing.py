@@ -36,11 +36,12 @@ def parse_by_name(text: str, parse_value: Callable[[str], Value]) -> Value | dic
 
 
 def parse_views(text: str) -> object:
-    """A JSON file, a list such as a,b, or a map such as a=rna_*,b=age+sex."""
+    """A JSON file, a list such as a,b, or a map such as a=rna_*,b=age+sex. In a map, a lone name stands for itself."""
     if text.endswith(".json"):
         return json.loads(Path(text).read_bytes())
     if "=" in text:
-        return parse_by_name(text, lambda columns: columns.split("+"))
+        pairs = [pair.partition("=") for pair in parse_names(text)]
+        return {view: columns.split("+") if equals_sign else [view] for view, equals_sign, columns in pairs}
     return parse_names(text)
 
 

@@ -37,4 +37,5 @@ def print_table(headings: Sequence[object], rows: Iterable[Iterable[object]]) ->
 
 def print_notes(notes: Iterable[str], console: Console = err) -> None:
     for note in notes:
-        console.print(f"Note: {printable(note)}", style="dim")
+        if note not in _printed_warnings:
+            console.print(f"Note: {printable(note)}", style="dim")

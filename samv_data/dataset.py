@@ -5,12 +5,13 @@ The functions below the class are for this package and `samv_keras`. They are no
 
 import copy
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
+from samv_data.annotated import Annotated, is_annotated, obs_column
 from samv_data.columns import IDENTIFIER, ColumnTypes, checked_types
 from samv_data.columns.numbers import as_numbers
 from samv_data.duplicates import Originals, with_duplicates_grouped
@@ -41,7 +42,9 @@ class MultiViewData:
         views: A dict or list of arrays, DataFrames or scipy.sparse matrices, one row a sample. A row of NaN is
             an absent view; in a sparse matrix, so is a row that stores NaN and nothing else. DataFrames are
             joined by their index, and may hold categories, dates and text: see docs/columns.md. They may be of pandas,
-            polars or Arrow. A view may also be sequences, tokens or images: see docs/views.md.
+            polars or Arrow. A view may also be sequences, tokens or images: see docs/views.md. Or an AnnData or
+            MuData object, whose modalities are the views. `y`, `groups`, `parts` and `order` may then name columns of
+            its `obs`.
         y: One label a sample, of any type. None or NaN marks a sample that has none. Several targets are the columns
             of a DataFrame, a dict or an array.
         ids: One unique id a sample. By default the DataFrames' index, or else the row numbers from 0.
@@ -68,7 +71,7 @@ class MultiViewData:
 
     def __init__(
         self,
-        views: Views,
+        views: Views | Annotated,
         y: Labels | None = None,
         *,
         ids: npt.ArrayLike | None = None,
@@ -78,6 +81,10 @@ class MultiViewData:
         types: ColumnTypes | None = None,
         order: npt.ArrayLike | None = None,
     ) -> None:
+        if is_annotated(views):
+            annotated = cast(Annotated, views)
+            y, groups, parts, order = (obs_column(annotated, values) for values in (y, groups, parts, order))
+            ids = annotated.obs.index if ids is None else ids
         labels = {} if y is None else label_columns(y)
         # `join` names each vector by its title in its messages.
         titles = {name: "y" if len(labels) == 1 else f"column {name!r} of y" for name in labels}

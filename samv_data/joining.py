@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from samv_data.annotated import is_annotated, views_of
 from samv_data.columns import ColumnTypes
 from samv_data.errors import InputError, quoted, warn
 from samv_data.labels import as_vector, plain_label
@@ -28,8 +29,10 @@ class Indexed:
     index: pd.Index
 
 
-def name_views(views: object) -> dict[str, Any]:
+def name_views(views: Any) -> dict[str, Any]:
     """A dict or a list of views as a dict with text keys. The views of a list become view1, view2, ..."""
+    if is_annotated(views):
+        return views_of(views)
     if isinstance(views, list | tuple):
         views = {f"view{number}": view for number, view in enumerate(views, 1)}
     if not isinstance(views, Mapping) or not views:

@@ -1,6 +1,9 @@
 """What a name suggests. Structure decides first; a name only chooses among the layouts that the structure allows."""
 
+import os
 import re
+from collections import Counter
+from collections.abc import Iterable
 
 ROLES = ("label", "id", "group", "split")
 
@@ -14,6 +17,15 @@ USUAL_NAMES = {
     "mask": r"(.* )?(masks?|present|presence|observed|available|missing|absent|miss|ind|indicators?)( .*)?",
     "feature": r"(.* )?(feat(ure)?|gene|probe|protein|metabolite|var(iable)?|column|term)s? ?(names?|ids?)?",
     "annotation": r"(sample )?(meta ?(data)?|annotations?|info|samples|sheet)",
+    # The rest are about tables with a row for each feature.
+    "feature key": r"(.* )?(symbols?|id ref|otus?|asvs?|clade|tax(on|a|onomy)|transcripts?|peptides?|cpgs?|mi ?rnas?"
+    r"|probe ?sets?|composite element ref|hybridization ref|pathways?|analytes?|compounds?)( ?(ids?|names?))?",
+    "feature detail": r"(.* )?(ids?|chr|chrom|chromosome|start|end|stop|strand|length|width|pos|position|coordinate"
+    r"|entrez|taxid|cytoband|description|mz|m z|rt|retention time|gc)",
+    "measurement": r"(.* )?(intensity|intensities|counts?|peptides|coverage|tpm|fpkm|rpkm|abundances?|area|signal"
+    r"|detection|p ?val(ue)?|lfq|i ?baq|ratio)( .*)?",
+    "value": r"values?|measurements?|expression|abundance|counts?|intensity|concentration|level|result",
+    "view": r"views?|assays?|modality|modalities|omics?|layers?|blocks?|data ?type|platform",
 }
 
 # The usual spellings of each part of a split.
@@ -34,6 +46,25 @@ def suggests(kind: str, name: str) -> bool:
     last_step = name.rsplit("/", 1)[-1]
     normalized = " ".join(word.lower() for word in split_words(last_step) if not word.isdigit())
     return bool(re.fullmatch(USUAL_NAMES[kind], normalized))
+
+
+def suggests_features(name: str) -> bool:
+    """Whether `name` is usual for a column that holds the names of features."""
+    return suggests("feature", name) or suggests("feature key", name)
+
+
+def common_start(names: list[str]) -> str:
+    return os.path.commonprefix(names)  # noqa: RUF071  These are no paths, so letter by letter is right.
+
+
+def numbered_repeats(names: Iterable[str]) -> list[str]:
+    """The names, with #2, #3, ... after those that repeat an earlier one."""
+    counts: Counter[str] = Counter()
+    unique_names = []
+    for name in names:
+        counts[name] += 1
+        unique_names.append(name if counts[name] == 1 else f"{name}#{counts[name]}")
+    return unique_names
 
 
 def suggests_role(name: str) -> bool:

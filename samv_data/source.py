@@ -16,6 +16,7 @@ class Source:
             `load_views`, they make it read more files of the same study in the same way.
         notes: A sentence for each guess.
         files: Every file that was read, also within a folder, so that no output replaces one. They are not stored.
+        plan: Every decision about the files, as the content of a plan's file. None for a TFDS data set.
     """
 
     paths: list[str]
@@ -23,6 +24,7 @@ class Source:
     settled: dict[str, Any]
     notes: list[str]
     files: list[Path] = field(default_factory=list)
+    plan: dict[str, Any] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {"paths": self.paths, "options": self.options, "settled": self.settled}

@@ -2,10 +2,17 @@
 
 import re
 
-MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "NULL", "null", "<NA>")
+USUAL_MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "NULL", "null", "<NA>")
+MISSING = (
+    *USUAL_MISSING,
+    # Those of TCGA, cBioPortal and the GDC.
+    *("[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Not Reported]", "[Unknown]", "[Discrepancy]"),
+    *("[Pending]", "'--"),
+)
 # Among numbers these are missing values too. Among text they may be categories.
 MISSING_AMONG_NUMBERS = (
-    *MISSING,
+    *(word.lower() for word in MISSING),
+    *("not available", "not applicable", "not evaluated", "not reported"),
     *("na", "n.a.", "n.a", "none", "nil", "missing", "nd", "n.d.", "#na", "#n/a n/a", "#nv", "-nan"),
     *("-", "--", "\u2013", "\u2014", "?", "."),
 )
@@ -27,7 +34,7 @@ def looks_numeric(cell: str) -> bool:
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in MISSING_AMONG_NUMBERS or cell in MISSING
+    return cell.lower() in MISSING_AMONG_NUMBERS
 
 
 def is_text(cell: str) -> bool:

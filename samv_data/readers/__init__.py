@@ -1,24 +1,32 @@
-"""`load_views`. The package `formats` turns files into arrays and tables, and `assembly` works out what they mean."""
+"""`load_views`. `formats` turns files into arrays and tables, `inference` plans what they mean, and `execution` reads
+them by that plan.
+"""
 
 import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Never
+from typing import Any, Never, cast
 
+from samv_data.annotated import Annotated, is_annotated
 from samv_data.catalogue import fetch
-from samv_data.dataset import MultiViewData
-from samv_data.errors import InputError, unknown_name
+from samv_data.dataset import MultiViewData, stored_views
+from samv_data.errors import InputError, quoted, unknown_name
 from samv_data.files import PathLike
-from samv_data.readers.folders import read_files
-from samv_data.readers.parts import assemble_parts
+from samv_data.readers import plan_file
+from samv_data.readers.formats import DataFile
+from samv_data.readers.inference.files import named_entries
+from samv_data.readers.loading import read_by_inference, read_by_plan, read_entries
+from samv_data.readers.plan import ReadPlan
+from samv_data.readers.plan_edits import edit_layout, merge_settings
+from samv_data.readers.planned_files import plans_by_stored_name
 from samv_data.readers.reading import Hints, Reading, ViewColumns
 from samv_data.schema import Schema
 from samv_data.source import Source
 
 
 def load_views(
-    path: PathLike | Sequence[PathLike],
+    path: PathLike | Sequence[PathLike] | Annotated,
     *,
     label: str | Sequence[str] | None = None,
     task: str | None = None,
@@ -32,10 +40,13 @@ def load_views(
     ignore: str | Sequence[str] | None = None,
     categorical: str | Sequence[str] | None = None,
     types: Mapping[str, str] | None = None,
+    missing: str | float | Sequence[str | float] | None = None,
     samples: str | Mapping[str, str] | None = None,
     header: int | Mapping[str, int] | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    plan: PathLike | Mapping[str, Any] | None = None,
+    write_plan: PathLike | None = None,
     impute_missing: bool = False,
     schema: Schema | None = None,
     hints: Hints | None = None,
@@ -44,7 +55,8 @@ def load_views(
     """Reads multi-view data from files. It infers the layout, and each option overrides one of its guesses.
 
     Args:
-        path: A file, a folder, a list of files, "catalogue:NAME" or "tfds:NAME". docs/data.md shows the layouts.
+        path: A file, a folder, a list of files, "catalogue:NAME", "tfds:NAME", or an AnnData or MuData object.
+            docs/data.md shows the layouts.
         label: The column, variable or file that holds the labels, or "none". For several numeric targets, a list
             of columns, or the table or matrix that holds them.
         task: "classification" or "regression". By default, labels with fractions mean regression.
@@ -53,15 +65,18 @@ def load_views(
         split: The one that says "train", "validation" or "test" for each sample, or "none".
         order: The one that holds each sample's date or time. Every split then tests on later samples than it trains on.
         mask: The array whose ones mark present views, "~NAME" if they mark absent ones, or "none".
-        views: The names of the views. For one wide table or TFDS, a map from each view to its columns or features.
+        views: The names of the views. Or a map from each view to its columns, of any tables, or to its TFDS features.
         variables: The only variables to read from a MAT, HDF5 or NPZ file.
         ignore: Columns, variables, sheets or files to leave out.
         categorical: Columns to take as categories, whatever they hold.
         types: The types of some columns: "number", "category", "date", "date:dmy", "date:mdy", "text" or "identifier".
+        missing: Further words or numbers that stand for a missing value, such as "n.m." or -999.
         samples: Whether the samples are the "rows" or the "columns", for all views or as a dict by view.
         header: The header's line, from 1, or 0 for none, for all tables or as a dict by name.
         decimal: The decimal mark, "." or ",".
         encoding: For text that is not UTF-8, UTF-16 with a byte-order mark, or Windows-1252.
+        plan: A plan's file, or its content, to read by in place of any guess. Other options are edits to it.
+        write_plan: A new file for the plan that was followed or, if the files cannot be read, for a draft of one.
         impute_missing: With `schema`, whether to fill in columns that the files lack.
         schema: A model's schema, which decides the orientation and the columns of new data.
         hints: The `source.settled` of the training data: its encoding, and the names that had each role. Unlike
@@ -96,6 +111,7 @@ def load_views(
         "ignore": ignore,
         "categorical": categorical,
         "types": types,
+        "missing": missing,
         "samples": samples,
         "header": header,
         "decimal": decimal,
@@ -105,26 +121,81 @@ def load_views(
         "hints": hints,
     }
     if unknown_options:
-        raise unknown_name("option", next(iter(unknown_options)), options)
+        raise unknown_name("option", next(iter(unknown_options)), [*options, "plan", "write_plan"])
     given_options = {name: value for name, value in options.items() if value is not None}
-    reading = Reading(**given_options)
-    paths = path_list(path)
+    remembered_plan = (hints or {}).get("plan") if plan is None else None
+    if remembered_plan:
+        try:
+            return _load(path, given_options, remembered_plan, write_plan, is_remembered=True)
+        except InputError as error:
+            data = _load(path, given_options, None, write_plan)
+            assert data.source
+            data.source.notes.append(f"The run's plan does not fit these files, so their layout was inferred. {error}")
+            return data
+    return _load(path, given_options, plan, write_plan)
 
-    scheme, _, name = str(paths[0]).partition(":")
+
+def _load(
+    path: PathLike | Sequence[PathLike] | Annotated,
+    options: Mapping[str, Any],
+    given_plan: PathLike | Mapping[str, Any] | None,
+    write_plan: PathLike | None,
+    is_remembered: bool = False,
+) -> MultiViewData:
+    """A plan that a run only remembers is refused if a file that it does not read may hold a view of the model."""
+    reading = Reading(**options)
+    plan = ReadPlan() if given_plan is None else plan_file.load(given_plan)
+    stored_options = (
+        dict(options) if given_plan is None or is_remembered else {**options, "plan": plan_file.to_dict(plan)}
+    )
+    merge_settings(plan, reading)
+    paths = [] if is_annotated(path) else path_list(path)
+
+    scheme, _, name = str(paths[0]).partition(":") if paths else ("", "", "")
     if scheme == "tfds":
+        if given_plan is not None or write_plan is not None:
+            raise InputError("A plan is for files. For a TFDS data set, name the features with --views and --label.")
         from samv_data.readers.tfds import read_tfds  # It imports TensorFlow.
 
         data = read_tfds(name, reading)
-    elif scheme == "catalogue":
-        files, credit = fetch(name)
-        reading.note(credit)
-        data = assemble_parts(read_files(files, reading), reading)
+        data.source = _source(paths, stored_options, reading, None)
+        return data
+
+    if not paths:
+        data = _read_object(cast(Annotated, path), plan, reading)
     else:
-        files = [Path(file).expanduser().absolute() for file in paths]
-        data = assemble_parts(read_files(files, reading), reading)
-        paths = list(files)
-    data.source = _source(paths, given_options, reading)
+        if scheme == "catalogue":
+            files, credit = fetch(name)
+            reading.note(credit)
+        else:
+            files = [Path(file).expanduser().absolute() for file in paths]
+            paths = list(files)
+        if given_plan is None:
+            data = read_by_inference(files, plan, reading, write_plan)
+        else:
+            data = read_by_plan(files, plan, reading)
+    lacking = [view.name for view in reading.model_views if view.name not in stored_views(data)]
+    if is_remembered and lacking and reading.unplanned_files:
+        raise InputError(f"It does not read {quoted(reading.unplanned_files)}, and finds no {quoted(lacking)}.")
+    if isinstance(given_plan, str | os.PathLike):
+        reading.files.append(Path(given_plan))
+    if write_plan is not None:
+        plan_file.write(plan, write_plan)
+    data.source = _source(paths, stored_options, reading, plan_file.to_dict(plan))
     return data
+
+
+def _read_object(annotated: Annotated, plan: ReadPlan, reading: Reading) -> MultiViewData:
+    """Reads an AnnData or MuData object as if it were the plan's file."""
+    from samv_data.readers.formats.scverse import entries_of  # It imports h5py and Polars.
+
+    edit_layout(plan, reading)
+    file = DataFile(Path(), plan.inputs[0].file if plan.inputs else "data.h5ad", "scverse")
+    reading.planned = plans_by_stored_name(file, plan.inputs)
+    entries = entries_of(annotated, file.name, type(annotated).__name__, reading)
+    for entry in entries:
+        entry.place = file.place_of(entry)
+    return read_entries(entries if plan.inputs else named_entries({file: entries}, False, reading), plan, reading)
 
 
 def path_list(path: object) -> list[PathLike]:
@@ -136,7 +207,9 @@ def path_list(path: object) -> list[PathLike]:
     return paths
 
 
-def _source(paths: Sequence[PathLike], given_options: Mapping[str, object], reading: Reading) -> Source:
+def _source(
+    paths: Sequence[PathLike], given_options: Mapping[str, object], reading: Reading, plan: dict[str, Any] | None
+) -> Source:
     stored_options = {name: value for name, value in given_options.items() if name != "schema"}
     hints = dict(reading.resolved_roles)
     if reading.encoding:
@@ -147,4 +220,5 @@ def _source(paths: Sequence[PathLike], given_options: Mapping[str, object], read
         settled=hints,
         notes=reading.notes,
         files=reading.files,
+        plan=plan,
     )

@@ -3,6 +3,7 @@
 import gzip
 import math
 import sys
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -22,6 +23,7 @@ MAX_WORKBOOK_BYTES = 2 * 2**30
 MAX_EXPANSION = 300  # Unpacked size over gzipped size. A table of nothing but zeros reaches 1,000.
 ALWAYS_UNPACKED_BYTES = 256 * 2**20  # Up to this size, any expansion is accepted.
 UNPACKED_BLOCK_BYTES = 16 * 2**20
+UNPACKING_ERRORS = (OSError, EOFError, zlib.error)
 
 
 def check(what: str, amount: int, limit: int, unit: str) -> None:

@@ -1,14 +1,20 @@
 """One array from a file, before anything is known of its meaning."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 
+from samv_data.errors import InputError
+from samv_data.joining import unique_ids
 from samv_data.readers import limits
+from samv_data.readers.plan import Axis, Place
+from samv_data.readers.reading import Reading
+from samv_data.readers.tables.table import unique_column_names
 
 Matrix: TypeAlias = np.ndarray | scipy.sparse.sparray
 
@@ -23,6 +29,9 @@ class NamedArray:
         cell_array: The name of the MATLAB cell array, or of the stack of kernels, that it is a member of.
         title: The name that the file gives to this view in an attribute.
         fills_file: Whether it is the only array in one of several files.
+        ids: Its samples' ids, if the format has them. The samples are then its rows.
+        columns: The names of its columns, likewise.
+        place: Where it is stored.
     """
 
     name: str
@@ -30,6 +39,9 @@ class NamedArray:
     cell_array: str | None = None
     title: str | None = None
     fills_file: bool = False
+    ids: pd.Index | None = None
+    columns: tuple[str, ...] | None = None
+    place: Place = field(default_factory=Place)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -48,14 +60,35 @@ class NamedArray:
         return scipy.sparse.issparse(self.values)
 
     @property
+    def is_binary(self) -> bool:
+        return not self.is_sparse and self.is_numeric and bool(np.isin(self.values, (0, 1)).all())
+
+    def with_samples_first(self, samples: Axis) -> Matrix:
+        if samples == "rows":
+            return self.values
+        return np.moveaxis(self.values, -1, 0) if self.values.ndim > 2 else self.values.T
+
+    @property
     def variable(self) -> str:
         """The name of the variable that holds it: "X" for "X{2}"."""
-        return self.cell_array or self.name
+        return re.sub(r"\{\d+\}$", "", self.name) if self.cell_array else self.name
 
     @property
     def family(self) -> str:
         """What the members of one cell array, or numbered variables such as x1 and x2, have in common."""
         return self.cell_array or re.sub(r"\d+", "#", self.name)
+
+
+def labelled_matrix(
+    name: str, values: Matrix, ids: Iterable[object], columns: Iterable[object] | None, origin: str, reading: Reading
+) -> NamedArray:
+    """A matrix with a row for each of the ids, from a format that says so."""
+    what = f"{name!r} of {origin}"
+    index = unique_ids(what, pd.Index(ids).astype(str))
+    names = None if columns is None else tuple(unique_column_names([str(each) for each in columns], what, reading))
+    if values.ndim != 2 or values.shape != (len(index), values.shape[1] if names is None else len(names)):
+        raise InputError(f"{what} has the shape {values.shape}, which does not fit the names of its rows and columns.")
+    return NamedArray(name, values, ids=index, columns=names)
 
 
 def arrays_in(name: str, value: object, cell_array: str | None = None, depth: int = 0) -> Iterator[NamedArray]:

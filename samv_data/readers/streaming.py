@@ -6,7 +6,7 @@ the chunks add up to what `load_views` gives. If they do not, or if a chunk has 
 The caller then discards its work and calls `load_views`, whose result or message is that of the whole files.
 """
 
-import importlib
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -18,10 +18,14 @@ import pandas as pd
 
 from samv_data.dataset import MultiViewData, stored_views
 from samv_data.files import PathLike
-from samv_data.readers import formats, limits, path_list
+from samv_data.readers import limits, path_list, plan_file
 from samv_data.readers.folders import list_files
+from samv_data.readers.formats import DataFile, reader_named
 from samv_data.readers.formats.chunks import ChunkedFile, NotStreamable, TableChunk
-from samv_data.readers.parts import assemble_parts
+from samv_data.readers.loading import read_entries
+from samv_data.readers.plan import Place, ReadPlan, TablePlan, used_inputs
+from samv_data.readers.plan_edits import edit_layout, merge_settings
+from samv_data.readers.planned_files import locate_files, plans_by_stored_name
 from samv_data.readers.reading import Reading
 from samv_data.readers.tables.table import Table
 
@@ -57,14 +61,18 @@ class ChunkStream:
 
     def __init__(self, path: PathLike | Sequence[PathLike], options: Mapping[str, Any]) -> None:
         with _leaving_errors_to_load_views():
-            self._reading = Reading(**{name: value for name, value in options.items() if value is not None})
-            self._chunked_files = _open_files(path, self._reading)
+            options = {name: value for name, value in options.items() if value is not None}
+            given_plan = options.pop("plan", None) or options.get("hints", {}).get("plan")
+            self._plan = plan_file.load(given_plan) if given_plan else ReadPlan()
+            self._reading = Reading(**options)
+            merge_settings(self._plan, self._reading)
+            self._chunked_files = _open_files(path, self._plan, self._reading)
         self.files = self._reading.files
         self.notes = self._reading.notes
 
     def __iter__(self) -> Iterator[Chunk]:
         with _leaving_errors_to_load_views():
-            yield from _read_chunks(self._chunked_files, self._reading)
+            yield from _read_chunks(self._chunked_files, self._plan, self._reading)
 
 
 @contextmanager
@@ -77,20 +85,23 @@ def _leaving_errors_to_load_views() -> Iterator[None]:
         raise NotStreamable("a part of the files cannot be read by itself") from error
 
 
-def _read_chunks(files: list[ChunkedFile], reading: Reading) -> Iterator[Chunk]:
-    width = sum(file.width for file in files)
+def _read_chunks(files: dict[DataFile, ChunkedFile], plan: ReadPlan, reading: Reading) -> Iterator[Chunk]:
+    width = sum(file.width for file in files.values())
     row_count = MIN_CHUNK_ROWS * max(1, CHUNK_CELLS // (MIN_CHUNK_ROWS * width))  # It divides into full batches.
     first_decisions = None
     id_hashes = []
     first_row = 0
-    for table_chunks in zip(*(file.chunks(row_count) for file in files), strict=True):
+    for table_chunks in zip(*(file.chunks(row_count) for file in files.values()), strict=True):
         is_last = table_chunks[0].is_last
         if is_last and not first_row:
             raise NotStreamable("the files are small")
         chunk_reading = replace(reading)  # The same options, with a new record.
+        chunk_plan = copy.deepcopy(plan)
+        merge_settings(chunk_plan, chunk_reading)
+        chunk_reading.planned, chunk_reading.found_names = reading.planned, reading.found_names
         chunk_reading.first_row = first_row
         chunk_reading.has_more_rows = not is_last
-        data = _assemble_chunk(table_chunks, chunk_reading)
+        data = _assemble_chunk(dict(zip(files, table_chunks, strict=True)), chunk_plan, chunk_reading)
 
         decisions = _decisions(data, chunk_reading)
         first_decisions = first_decisions or decisions
@@ -108,33 +119,46 @@ def _read_chunks(files: list[ChunkedFile], reading: Reading) -> Iterator[Chunk]:
         raise NotStreamable("the column that seemed to hold the ids has repeats")
 
 
-def _open_files(path: PathLike | Sequence[PathLike], reading: Reading) -> list[ChunkedFile]:
+def _open_files(path: PathLike | Sequence[PathLike], plan: ReadPlan, reading: Reading) -> dict[DataFile, ChunkedFile]:
     if any(view.kind != "table" for view in reading.model_views):
         raise NotStreamable("the model has views that are not tables")
     paths = [Path(entry).expanduser().absolute() for entry in path_list(path)]
-    named_files = [named_file for entry in paths for named_file in list_files(entry, reading)]
-    names = {name for name, _ in named_files}
-    if not len(names) == len(named_files) <= limits.MAX_VIEWS or not names.isdisjoint(reading.ignored_names):
+    if plan.inputs:
+        edit_layout(plan, reading)
+        files = locate_files(plan, paths, reading)
+        if reading.unplanned_files or used_inputs(plan.inputs) != plan.inputs:
+            raise NotStreamable("the plan does not read every file")
+        reading.planned = {
+            name: each for file in files for name, each in plans_by_stored_name(file, plan.inputs).items()
+        }
+    else:
+        files = list_files(paths, reading)
+    names = {file.name for file in files}
+    if not len(names) == len(files) <= limits.MAX_VIEWS or not names.isdisjoint(reading.ignored_names):
         raise NotStreamable("the files are not one table each")
 
-    files = []
-    for name, file in named_files:
-        _, suffix = formats.stem_and_suffix(file)
-        reader = formats.READERS[suffix]
-        if not reader.has_chunks or reading.sample_axis(name) == "columns":
-            raise NotStreamable(f"{file.name} is not stored row by row")
-        module = importlib.import_module(f"{formats.__name__}.{reader.module}")
-        files.append(module.Chunked(file, name, reading))
-        reading.files.append(file)
-    return files
+    chunked_files = {}
+    for file in files:
+        reader = reader_named(file.format)
+        if not reader.has_chunks or reading.sample_axis(file.name) == "columns":
+            raise NotStreamable(f"{file.path.name} is not stored row by row")
+        chunked_files[file] = reader.load().Chunked(file.path, file.name, reading)
+        reading.files.append(file.path)
+    return chunked_files
 
 
-def _assemble_chunk(table_chunks: Sequence[TableChunk], reading: Reading) -> MultiViewData:
+def _assemble_chunk(table_chunks: Mapping[DataFile, TableChunk], plan: ReadPlan, reading: Reading) -> MultiViewData:
     """Joins the same rows of each file. They must be the same samples, or a match could lie in another chunk."""
-    tables = [chunk.parse(reading) for chunk in table_chunks]
+    tables = [
+        replace(chunk.parse(reading), place=Place(file.listed_as, file.format)) for file, chunk in table_chunks.items()
+    ]
     if not all(np.array_equal(table.is_blank, tables[0].is_blank) for table in tables):
         raise NotStreamable("the files differ in their rows")
-    data = assemble_parts(list(tables), reading)
+    if any(isinstance(each, TablePlan) and each.rows for each in plan.inputs):
+        raise NotStreamable("the plan counts the rows of a whole file")
+    data = read_entries(tables, plan, reading)
+    if any(isinstance(each, TablePlan) and (each.samples != "rows" or each.patients) for each in plan.inputs):
+        raise NotStreamable("a row of the files is not one sample")
     if not all(_holds_the_samples(table, data) for table in reading.tables):
         raise NotStreamable("the files differ in their rows")
     return data

@@ -14,10 +14,9 @@ MIN_TRIPLET_ROWS = 8  # A shorter table of three columns may fit the pattern by 
 
 
 def unpack_arrays(arrays: list[NamedArray], reading: Reading) -> Iterator[NamedArray]:
-    """Triplets become a sparse matrix, a stack of kernels its members, and a model's one sample a row."""
+    """Triplets become a sparse matrix, and a stack of kernels its members."""
     for array in arrays:
-        for member in _unpack(array, reading):
-            yield replace(member, values=member.values[None]) if _is_one_sample(member, reading) else member
+        yield from _unpack(array, reading)
 
 
 def _unpack(array: NamedArray, reading: Reading) -> list[NamedArray]:
@@ -72,9 +71,8 @@ def is_symmetric(matrix: Matrix) -> bool:
     return np.allclose(matrix, matrix.T, equal_nan=True)
 
 
-def _is_one_sample(array: NamedArray, reading: Reading) -> bool:
+def with_sample_axis(array: NamedArray, reading: Reading) -> NamedArray:
     """A vector is one sample of a model's view, unless that view is a table of one column."""
     view = reading.model_view(array.name)
-    if view is None or not array.is_vector:
-        return False
-    return bool(view.steps) or (view.width > 1 and view.width == array.shape[0])
+    is_one_sample = view and array.is_vector and (view.steps or (view.width > 1 and view.width == array.shape[0]))
+    return replace(array, values=array.values[None]) if is_one_sample else array

@@ -23,7 +23,8 @@ TEST_PREDICTIONS = "test_predictions.csv"
 OUT_OF_FOLD = "out_of_fold.csv"
 EXPLANATION = "explanation.json"
 REPORT = "report.html"
-ALL_FILES = (MODEL, RECORD, METRICS, HISTORY, SPLIT, FOLDS, TEST_PREDICTIONS, OUT_OF_FOLD, EXPLANATION, REPORT)
+PLAN = "plan.json"
+ALL_FILES = (MODEL, RECORD, METRICS, HISTORY, SPLIT, FOLDS, TEST_PREDICTIONS, OUT_OF_FOLD, EXPLANATION, REPORT, PLAN)
 
 IF_DAMAGED = "Restore it from a copy, or train the run again."
 

@@ -1,6 +1,7 @@
 """A run folder, as it is read back."""
 
 import json
+import warnings
 import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -13,6 +14,7 @@ import keras
 import numpy as np
 import pandas as pd
 
+from samv_data.annotated import Annotated, is_annotated
 from samv_data.dataset import MultiViewData, stored_views, with_views
 from samv_data.errors import InputError, quoted, warn
 from samv_data.files import PathLike, new_file, reading_stored, refuse_replacing
@@ -25,6 +27,7 @@ from samv_data.spreadsheets import append_csv
 from samv_data.untyped import as_stored
 from samv_keras.evaluation.explanation import Explanation
 from samv_keras.evaluation.scoring import all_scores, predict_labelled
+from samv_keras.model.inference import compute_tensor
 from samv_keras.model.model import SAMVModel, check_model
 from samv_keras.model.rows import input_rows
 from samv_keras.runs import folder as files
@@ -36,7 +39,8 @@ from samv_keras.training.progress import Progress, no_progress
 if TYPE_CHECKING:
     from samv_keras.evaluation.explaining import Name
 
-REMEMBERED_OPTIONS = ("views", "ignore", "types")  # Of `load_views`. New data is read by them, where they apply.
+# Of `load_views`. New data is read by them, where they apply.
+REMEMBERED_OPTIONS = ("views", "ignore", "types", "missing", "plan")
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ class Run:
         with reading_stored(path, files.IF_DAMAGED):
             return Explanation.from_dict(json.loads(path.read_bytes()))
 
-    def read(self, path: PathLike | Sequence[PathLike], **options: Any) -> MultiViewData:
+    def read(self, path: PathLike | Sequence[PathLike] | Annotated, **options: Any) -> MultiViewData:
         """Reads new samples. What `load_views` would have to guess is taken from the model and its training data.
 
         Args:
@@ -163,6 +167,35 @@ class Run:
         report_notes(data.source.notes if data.source else [])
         return len(self.predict(data, out, overwrite))
 
+    def annotate(self, data: Annotated, key: str = "samv", **options: Any) -> None:
+        """Writes the predictions into the `obs` of an AnnData or MuData object, and the fused representation into `obsm`.
+
+        Args:
+            data: The object. It is changed in place.
+            key: The new columns are KEY_prediction and KEY_probability_CLASS, or KEY_TARGET. The new entry is X_KEY.
+            options: As in `load_views`.
+
+        Example:
+            samv.load_run("run").annotate(mdata)
+        """
+        if not is_annotated(data):
+            raise InputError(
+                f"Expected an AnnData or a MuData object, not {type(data).__name__}. For files, use predict."
+            )
+        samples = self._with_known_views(
+            self.read(data, **{"label": "none", "group": "none", "split": "none", **options})
+        )
+        network, obs_names = self.model.network, data.obs.index.astype(str)
+        fused = compute_tensor(network, network.backbone.fused, input_rows(self.model.schema, samples))
+        data.obsm[f"X_{key}"] = pd.DataFrame(fused.reshape(len(samples), -1), samples.ids).reindex(obs_names).to_numpy()
+        predictions = self.predict(samples).iloc[:, 1:].set_axis(samples.ids).reindex(obs_names)
+        for name, column in predictions.items():
+            if name == "prediction" and len(classes := self.model.schema.classes):
+                # anndata writes text only as `object`, and not in pandas' own string type.
+                data.obs[f"{key}_{name}"] = pd.Categorical(column, pd.Index(classes, dtype=classes.dtype))
+            else:
+                data.obs[f"{key}_{name}"] = column.to_numpy()
+
     def explain(
         self,
         data: MultiViewData,
@@ -197,12 +230,17 @@ class Run:
         options = source["options"]
         if TYPES_KEY not in self.record.get("data", {}):  # A column with blank cells was no group then.
             options = {"group": source["settled"].get("group", "none"), **options}
-        try:
-            data = load_views(source["paths"], **options, schema=schema)
-        except InputError:
-            return None
-        data = as_run_saw_it(self, data)
-        return data if is_data_of(self, data) else None
+        if (self.path / files.PLAN).is_file():
+            attempts = [{"plan": self.path / files.PLAN, "schema": schema}, {**options, "schema": schema}]
+        else:  # The model's columns show how an earlier release cut a table into views.
+            attempts = [{**options, "schema": schema}, {**options, "schema": self.model.schema}]
+        for attempt in attempts:
+            with suppress(InputError), warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # They were given when the run was trained.
+                data = as_run_saw_it(self, load_views(source["paths"], **attempt))
+                if is_data_of(self, data):
+                    return _with_stored_source(data, source)
+        return None
 
     def held_out(self) -> MultiViewData | None:
         """The run's validation and test rows. None if it has none, or if its data has been moved or changed."""
@@ -275,6 +313,13 @@ def as_run_saw_it(run: Run, data: MultiViewData) -> MultiViewData:
     """The data without column types, if it is that of a run from before there were any."""
     untyped = as_stored(data, {DIGEST_KEY: run.record["digest"], **run.record.get("data", {})})
     return untyped if untyped is not data and digest(untyped) == run.record["digest"] else data
+
+
+def _with_stored_source(data: MultiViewData, stored: dict[str, Any]) -> MultiViewData:
+    """So that a run that repeats this one remembers the same options, however the data was read again."""
+    assert data.source
+    data.source = replace(data.source, options=stored["options"], settled=stored["settled"])
+    return data
 
 
 def _load_model(path: Path) -> SAMVModel:

@@ -38,7 +38,7 @@ class RunSetup:
         split: The final model's rows. With `cv`, it has validation or test rows only if the data names them.
         cv: The numbers of folds and of repeats, or None.
         folds: Those of the cross-validation. Empty without one.
-        provenance: What run.json needs in order to read the data again.
+        provenance: What run.json needs in order to read the data again, and under "plan" what plan.json holds.
         findings: Those of the audit.
     """
 
@@ -97,7 +97,8 @@ def provenance(data: MultiViewData, conforms: bool = False) -> dict[str, Any]:
     """`conforms` says that the data was put into an earlier run's schema."""
     described = identity(data)
     source = data.source and data.source.to_dict()
-    return {"like": conforms, "source": source, "digest": described[DIGEST_KEY], "data": described}
+    plan = data.source and data.source.plan
+    return {"like": conforms, "source": source, "digest": described[DIGEST_KEY], "data": described, "plan": plan}
 
 
 def _prepared(data: MultiViewData) -> MultiViewData:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from samv_data.dataset import has_label
 from samv_data.errors import warn
+from samv_data.readers import plan_file
 from samv_data.splits import PARTS
 from samv_data.spreadsheets import write_csv
 from samv_keras.evaluation.cross_validation import FoldResult, cross_validated_scores, out_of_fold_table
@@ -77,6 +78,8 @@ def _write_model_and_scores(
     }
     _write_json(metrics, folder / files.METRICS)
     _write_json(_record(setup, model), folder / files.RECORD)
+    if plan := setup.provenance["plan"]:
+        plan_file.save(plan, folder / files.PLAN)
     return metrics, pool([fold.predictions for fold in fold_results]) if fold_results else predictions["test"]
 
 
@@ -120,7 +123,7 @@ def _record(setup: RunSetup, model: SAMVModel) -> dict[str, Any]:
         "preset": setup.preset,
         "options": to_json(model.config.to_dict()),
         "cv": to_json(setup.cv),
-        **setup.provenance,
+        **{key: value for key, value in setup.provenance.items() if key != "plan"},
         "findings": setup.findings,
         "versions": {name: installed.version for name in LIBRARIES for installed in metadata.distributions(name=name)},
     }

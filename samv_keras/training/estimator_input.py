@@ -11,6 +11,7 @@ import scipy.sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from samv_data.annotated import is_annotated
 from samv_data.dataset import MultiViewData, Views
 from samv_data.errors import InputError, quoted, unknown_name
 from samv_data.frames import as_pandas
@@ -22,7 +23,7 @@ ColumnChoice = slice | str | int | Iterable[str | int]  # A name may be a patter
 
 def as_views(estimator: BaseEstimator, X: Any, fitting: bool) -> Any:
     """Views as they are, or one table cut up by `estimator.views`. A DataFrame's columns are matched by name."""
-    if _holds_views(X):
+    if _holds_views(X) or is_annotated(X):
         return X
     X = as_pandas(X)
     table = _validated_table(estimator, X, fitting)

@@ -19,6 +19,18 @@ def write_hdf5(file):
         hdf5["body"] = VALUES
 
 
+def write_anndata(file):
+    with h5py.File(file, "w") as hdf5:
+        anndata = pytest.importorskip("anndata")
+        with pd.option_context("future.infer_string", False):
+            anndata.io.write_elem(hdf5, "/", anndata.AnnData(VALUES))
+
+
+def write_arff(file):
+    lines = ["@relation body", *(f"@attribute {name} numeric" for name in FRAME), "@data"]
+    file.write(("\n".join(lines) + "\n" + FRAME.to_csv(index=False, header=False)).encode())
+
+
 # For each reader's module, a function that writes VALUES to an open file as the view "body".
 WRITERS = {
     "mat": lambda file: scipy.io.savemat(file, {"body": VALUES}),
@@ -28,6 +40,10 @@ WRITERS = {
     "hdf5": write_hdf5,
     "parquet": lambda file: FRAME.to_parquet(file),
     "excel": lambda file: FRAME.to_excel(file, sheet_name="body", index=False, engine="xlsxwriter"),
+    "scverse": write_anndata,
+    "feather": lambda file: FRAME.to_feather(file),
+    "stata": lambda file: FRAME.to_stata(file, write_index=False),
+    "arff": write_arff,
     "text": lambda file: FRAME.to_csv(file, index=False),
 }
 
@@ -38,8 +54,8 @@ def test_a_format_reads_back_what_was_written(suffix, tmp_path):
     with path.open("w+b") as file:
         WRITERS[READERS[suffix].module](file)
     data = load_views(path, samples="rows")
-    assert list(data.views) == ["body"]
-    view = data.views["body"]
+    assert list(data.views) == ["X" if READERS[suffix].module == "scverse" else "body"]
+    (view,) = data.views.values()
     np.testing.assert_allclose(view.toarray() if scipy.sparse.issparse(view) else view, VALUES, rtol=1e-6)
     assert data.source.files == [path]
 

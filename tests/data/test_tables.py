@@ -124,7 +124,7 @@ def test_a_row_of_totals_is_no_sample(read):
 def test_a_transposed_table_may_hold_a_row_of_labels(read):
     transposed = pd.DataFrame({"label": LABELS, "a_1": NUMBERS, "a_2": NUMBERS, "b_1": NUMBERS, "b_2": NUMBERS}, IDS).T
     data = read({"base.csv": transposed.to_csv(), "labels.csv": None})
-    assert (data.ids.tolist(), data.classes[data.y].tolist(), list(data.views)) == (IDS, LABELS, ["a", "b"])
+    assert (data.ids.tolist(), data.classes[data.y].tolist(), list(data.views)) == (IDS, LABELS, ["base"])
 
 
 def test_other_encodings_need_the_option(read):

@@ -29,17 +29,19 @@ def read(path: Path, name: str, reading: Reading) -> list[Table]:
     tables = []
     with CalamineWorkbook.from_path(path) as workbook:
         for sheet in workbook.sheets_metadata:
-            if sheet.name in reading.ignored_names:
+            reading.found_names.add(sheet.name)
+            if sheet.name in reading.ignored_names or (reading.planned and sheet.name not in reading.planned):
                 continue
-            if sheet.visible != SheetVisibleEnum.Visible and not reading.lists_view(sheet.name):
+            if sheet.visible != SheetVisibleEnum.Visible and not reading.wants_member(sheet.name):
                 reading.note(f"The hidden sheet {sheet.name!r} is left out. Name it in --views to use it.")
                 continue
             rows = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
             if rows:
                 origin = f"sheet {sheet.name!r} of {path.name}"
                 content = _as_tsv(rows, reading.decimal or _decimal_mark_of_text(rows))
-                parser = DelimitedParser.from_head(content, "\t", sheet.name, origin, reading)
-                tables.append(parser.parse(content, reading))
+                table = DelimitedParser.from_head(content, "\t", sheet.name, origin, reading).parse(content, reading)
+                del table.layout["separator"]  # A sheet has none to plan.
+                tables.append(table)
     return tables
 
 

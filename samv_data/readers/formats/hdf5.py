@@ -7,7 +7,8 @@ import numpy as np
 
 from samv_data.errors import InputError, quoted
 from samv_data.readers import limits
-from samv_data.readers.named_array import NamedArray, arrays_in
+from samv_data.readers.formats.tenx import by_feature_type
+from samv_data.readers.named_array import Matrix, NamedArray, arrays_in
 from samv_data.readers.reading import Reading
 from samv_data.readers.sparse import gather_sparse
 
@@ -30,10 +31,28 @@ def read(path: Path, name: str, reading: Reading) -> list[NamedArray]:
                 f"{quoted(unread)} in {path.name} is a compound data set, and is left out. Save it as Parquet."
             )
         variables |= _sparse_descriptions(datasets)
-        arrays = list(arrays_in("", gather_sparse(variables, name)))
+        gathered = gather_sparse(variables, name)
+        if tenx_arrays := _tenx_arrays(gathered, path, reading):
+            return tenx_arrays
+        arrays = list(arrays_in("", gathered))
         for array in arrays:
             if array.name in datasets:
                 array.title = _title(datasets[array.name])
+    return arrays
+
+
+def _tenx_arrays(variables: dict[str, Matrix], path: Path, reading: Reading) -> list[NamedArray]:
+    """10x Genomics keeps the lists within the sparse matrix's group. Early versions have one group a genome."""
+    arrays = []
+    for group, matrix in variables.items():
+        features = variables.get(f"{group}/features/name", variables.get(f"{group}/gene_names"))
+        if features is not None and f"{group}/barcodes" in variables:
+            barcodes = variables[f"{group}/barcodes"].tolist()
+            if f"{group}/features/feature_type" in variables:
+                types = variables[f"{group}/features/feature_type"].tolist()
+            else:
+                types = [group] * len(features) if sum(key.endswith("/barcodes") for key in variables) > 1 else None
+            arrays += by_feature_type(matrix, barcodes, features.tolist(), types, path.name, reading)
     return arrays
 
 

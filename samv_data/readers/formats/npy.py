@@ -18,6 +18,11 @@ def read(path: Path, name: str, reading: Reading) -> list[NamedArray]:
         return list(arrays_in(name, read_checked_array(path.name, stream)))
 
 
+def outline(path: Path, name: str, reading: Reading) -> list[str]:
+    shape = np.load(path, mmap_mode="r", allow_pickle=False).shape
+    return [""] * (min(*shape, limits.MAX_TEXT_COLUMNS) if len(shape) > 1 else 1)
+
+
 def read_checked_array(what: str, stream: IO[bytes]) -> np.ndarray:
     """Reads one array in the NPY format, if its header declares no Python objects and a size within the limits."""
     if np.lib.format.read_magic(stream) == (1, 0):

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,14 +9,12 @@ from typing import Any
 import polars as pl
 import pyarrow.parquet
 
-from samv_data.errors import InputError
 from samv_data.readers import limits
 from samv_data.readers.formats.chunks import TableChunk
 from samv_data.readers.reading import Reading
-from samv_data.readers.tables.building import make_table
 from samv_data.readers.tables.table import Table
+from samv_data.readers.tables.typed import UNNAMED_INDEX, typed_table
 
-UNNAMED_INDEX = "__index_level_"  # How pandas names the column of an index that has no name.
 BUFFER_BYTES = 4 * 2**20
 MIN_COLUMN_BUFFER_BYTES = 4096
 
@@ -26,8 +23,12 @@ def read(path: Path, name: str, reading: Reading) -> list[Table]:
     content = limits.read_bytes(path)
     file = pyarrow.parquet.ParquetFile(io.BytesIO(content))
     limits.check_shape(path.name, (file.metadata.num_rows, file.metadata.num_columns))
-    frame = _with_index_first(pl.read_parquet(io.BytesIO(content)), file, first_row=0)
-    return [_table(frame, bool(_index_columns(file)), name, path, reading)]
+    frame = with_index_first(pl.read_parquet(io.BytesIO(content)), file.schema_arrow, file.metadata.num_rows, 0)
+    return [typed_table(frame, name, path.name, reading, bool(index_columns(file.schema_arrow)))]
+
+
+def outline(path: Path, name: str, reading: Reading) -> list[str]:
+    return pyarrow.parquet.read_schema(path).names
 
 
 class Chunked:
@@ -38,7 +39,7 @@ class Chunked:
         self._name = name
         self.width: int = pyarrow.parquet.read_metadata(path).num_columns
         with pyarrow.parquet.ParquetFile(path) as file:
-            self._has_index = bool(_index_columns(file))
+            self._has_index = bool(index_columns(file.schema_arrow))
 
     def chunks(self, row_count: int) -> Iterator[TableChunk]:
         limits.check_shape(self._path.name, (row_count, self.width))
@@ -50,7 +51,10 @@ class Chunked:
             pending = pl.DataFrame()
             done_rows = 0
             for batch in file.iter_batches(row_count, use_threads=False):
-                pending = pending.vstack(_with_index_first(pl.DataFrame(batch), file, done_rows + len(pending)))
+                first_row = done_rows + len(pending)
+                pending = pending.vstack(
+                    with_index_first(pl.DataFrame(batch), file.schema_arrow, total_rows, first_row)
+                )
                 if len(pending) >= 2 * row_count:
                     done_rows += row_count
                     yield self._chunk(pending[:row_count], is_last=False, share_read=done_rows / total_rows)
@@ -58,25 +62,13 @@ class Chunked:
             yield self._chunk(pending, is_last=True, share_read=1.0)
 
     def _chunk(self, frame: pl.DataFrame, is_last: bool, share_read: float) -> TableChunk:
-        return TableChunk(partial(_table, frame, self._has_index, self._name, self._path), is_last, share_read)
+        parse = partial(typed_table, frame, self._name, self._path.name, has_index=self._has_index)
+        return TableChunk(parse, is_last, share_read)
 
 
-def _table(frame: pl.DataFrame, has_index: bool, name: str, path: Path, reading: Reading) -> Table:
-    column_names = ["" if column.startswith(UNNAMED_INDEX) else column for column in frame.columns]
-    columns = []
-    for column in frame:
-        if column.dtype.is_nested():
-            raise InputError(f"Column {column.name!r} of {path.name} holds lists. Give each value a column of its own.")
-        if column.dtype == pl.Duration:
-            column = column.dt.total_seconds(fractional=True)
-        columns.append(column if column.dtype.is_numeric() else column.cast(pl.String))
-    table = make_table(name, path.name, column_names, pl.DataFrame(columns), reading, keeps_typed_spellings=True)
-    return replace(table, starts_with_index=has_index)
-
-
-def _index_columns(file: pyarrow.parquet.ParquetFile) -> list[str | dict[str, Any]]:
+def index_columns(schema: pyarrow.Schema) -> list[str | dict[str, Any]]:
     """pandas' index: the names of columns, or a dict that describes a range. Its default index names no sample."""
-    described = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    described = (schema.pandas_metadata or {}).get("index_columns", [])
     return [
         index
         for index in described
@@ -84,13 +76,13 @@ def _index_columns(file: pyarrow.parquet.ParquetFile) -> list[str | dict[str, An
     ]
 
 
-def _with_index_first(frame: pl.DataFrame, file: pyarrow.parquet.ParquetFile, first_row: int) -> pl.DataFrame:
+def with_index_first(frame: pl.DataFrame, schema: pyarrow.Schema, total_rows: int, first_row: int) -> pl.DataFrame:
     """pandas stores its index last, or not at all if it is a range. The search for ids looks at the first column."""
     names = []
-    for index in _index_columns(file):
+    for index in index_columns(schema):
         if isinstance(index, str):
             names.append(index)
-        elif len(range(index["start"], index["stop"], index["step"])) == file.metadata.num_rows:
+        elif len(range(index["start"], index["stop"], index["step"])) == total_rows:
             names.append(UNNAMED_INDEX if index["name"] in (None, *frame.columns) else str(index["name"]))
             rows = pl.int_range(first_row, first_row + len(frame), eager=True)
             frame = frame.with_columns((index["start"] + index["step"] * rows).alias(names[-1]))

@@ -15,7 +15,17 @@ from samv_data.errors import InputError
 from samv_data.readers import limits
 from samv_data.readers.formats.chunks import NotStreamable, TableChunk
 from samv_data.readers.reading import Reading
-from samv_data.readers.tables.delimited import HEAD_BYTES, HEAD_LINES, DelimitedParser, head_lines, records
+from samv_data.readers.tables.comments import MAX_LEADING_LINES, is_marked
+from samv_data.readers.tables.delimited import (
+    HEAD_BYTES,
+    HEAD_LINES,
+    DelimitedParser,
+    comment_rows,
+    head_lines,
+    records,
+)
+from samv_data.readers.tables.directives import described_samples
+from samv_data.readers.tables.layout import NoRows
 from samv_data.readers.tables.table import Table
 
 if TYPE_CHECKING:
@@ -27,6 +37,7 @@ BYTE_ORDER_MARK = "\ufeff"
 BLOCK_BYTES = 2**20
 MAX_STREAMED_LINE_BYTES = 16 * 2**20
 WORD = re.compile(rb'"[^"]*"|\S+')
+TAB_BETWEEN_CELLS = re.compile(r"[^\s,;]\t[^\s,;]")
 # The sniffer is slow, so it sees the first lines of a narrow table, and a few thousand characters of a wide one.
 SNIFFED_LINES = 100
 SNIFFED_CHARACTERS = 5000
@@ -35,13 +46,26 @@ EXAMINED_WORDS = 50  # Of each line.
 
 
 def read(path: Path, name: str, reading: Reading) -> list[Table]:
-    content = _as_utf8(limits.read_bytes(path), path, reading.encoding)
+    content = as_utf8(limits.read_bytes(path), path, reading.encoding)
     if b"\n" not in content[:HEAD_BYTES].strip():  # Old Macs end a line with a carriage return alone.
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    separator = _find_separator(content, path)
+    found = separator = _separator(content, path, name, reading)
     if separator == SPACES:
         content, separator = _spaces_to_tabs(content), "\t"
-    return [DelimitedParser.from_head(content, separator, name, path.name, reading).parse(content, reading)]
+    comments = comment_rows(content, separator)
+    try:
+        table = DelimitedParser.from_head(content, separator, name, path.name, reading).parse(content, reading)
+    except NoRows as error:  # GEO keeps the counts of a sequencing study in another file.
+        if samples := described_samples(comments, error.header, name, path.name, reading):
+            return [samples]
+        raise
+    table.layout["separator"] = found
+    samples = described_samples(comments, table.column_names, name, path.name, reading) if table.has_header else None
+    return [table] if samples is None else [table, samples]
+
+
+def outline(path: Path, name: str, reading: Reading) -> list[str]:
+    return Chunked(path, name, reading).column_names
 
 
 class Chunked:
@@ -54,12 +78,15 @@ class Chunked:
         head = self._head()
         if b"\0" in head[:HEAD_BYTES] or b"\n" not in head[:HEAD_BYTES].strip():
             raise NotStreamable(f"{path.name} does not start with lines of text")
-        separator = _find_separator(head, path)
+        if head.startswith(b"!"):
+            raise NotStreamable(f"{path.name} has directives, which may describe the samples")
+        separator = _separator(head, path, name, reading)
         self._has_spaces = separator == SPACES
         if self._has_spaces:
             head, separator = _spaces_to_tabs(head), "\t"
         self._parser = DelimitedParser.from_head(head, separator, name, path.name, reading)
         self.width = self._parser.layout.width
+        self.column_names = self._parser.layout.column_names or [""] * self.width
 
     def chunks(self, row_count: int) -> Iterator[TableChunk]:
         lines: Iterable[bytes] = self._lines()
@@ -77,11 +104,13 @@ class Chunked:
     def _head(self) -> bytes:
         """At least the `head_lines`, even if runs of spaces then become tabs."""
         lines: list[bytes] = []
-        size = 0
+        size = row_count = 0
         for line in self._lines():
             lines.append(line)
-            size += len(_spaces_to_tabs(line)) + 1
-            if len(lines) >= HEAD_LINES and size > HEAD_BYTES:
+            if row_count or len(lines) > MAX_LEADING_LINES or (line.strip() and not is_marked(line.decode())):
+                row_count += 1
+                size += len(_spaces_to_tabs(line)) + 1
+            if row_count >= HEAD_LINES and size > HEAD_BYTES:
                 break
         return b"".join(lines)
 
@@ -114,21 +143,33 @@ def _encoding_of_start(path: Path) -> str:
     return _decoded(start).original_encoding or "utf-8"
 
 
-def _find_separator(content: bytes, path: Path) -> str:
-    """One of the `SEPARATORS`, or `SPACES`."""
+def _separator(content: bytes, path: Path, name: str, reading: Reading) -> str:
+    """The plan's, or else one of the `SEPARATORS`, or `SPACES`."""
     lines = [line for line in head_lines(content) if line.strip()]
+    lines = [line for line in lines if not is_marked(line)] or lines
     if not lines:
         raise InputError(f"{path.name} is empty.")
     column_count = max(lines[-1].count(separator) for separator in SEPARATORS + " ")
     limits.check(path.name, column_count, limits.MAX_TEXT_COLUMNS, "columns")
+    plan = reading.planned_table(name)
+    if plan and plan.separator:
+        return plan.separator
+    if ".csv" not in path.suffixes:
+        later_lines = lines[len(lines) // 2 :]  # Below any title.
+        if len({line.count("\t") for line in later_lines}) == 1 and TAB_BETWEEN_CELLS.search(lines[-1]):
+            return "\t"  # Cells such as "chr1;chr1" would mislead the sniffer.
+        if all(line.startswith(f"{number} ") and len(line.split()) == 2 for number, line in enumerate(lines, 1)):
+            return SPACES  # A numbered list, whose names may hold commas.
     return _sniff_separator(lines) or (SPACES if _spaces_separate_columns(lines, path) else "\t")
 
 
 def _spaces_to_tabs(content: bytes) -> bytes:
-    return b"\n".join(b"\t".join(WORD.findall(line)) for line in content.splitlines())
+    """NumPy writes a header as "# a b c", where the mark is no cell."""
+    lines = (b"#" + line[2:] if line.startswith(b"# ") else line for line in content.splitlines())
+    return b"\n".join(b"\t".join(WORD.findall(line)) for line in lines)
 
 
-def _as_utf8(content: bytes, path: Path, encoding: str | None) -> bytes:
+def as_utf8(content: bytes, path: Path, encoding: str | None) -> bytes:
     if encoding or not content.isascii():  # ASCII is UTF-8 already, and a large file is spared two copies.
         text = content.decode(encoding) if encoding else _decoded(content).unicode_markup or ""
         content = text.removeprefix(BYTE_ORDER_MARK).encode()

@@ -1,10 +1,8 @@
-"""Makes a `Table` from the columns that a parser gives, or by transposing another."""
+"""Makes a `Table` from the columns that a parser gives."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import polars as pl
 
 from samv_data.columns.number_parsing import parse_numbers
@@ -12,9 +10,8 @@ from samv_data.columns.numbers import MAX_PRECISE_COLUMNS, precise_columns
 from samv_data.columns.spellings import MISSING
 from samv_data.errors import InputError
 from samv_data.names import suggests_role
-from samv_data.readers.reading import Reading
+from samv_data.readers.reading import Reading, columns_read_as_text
 from samv_data.readers.tables.table import NARROW_WIDTH, Table, unique_column_names
-from samv_data.schema import ViewSchema
 
 
 def columns_kept_as_text(column_names: Sequence[str], reading: Reading) -> set[int]:
@@ -28,12 +25,6 @@ def columns_kept_as_text(column_names: Sequence[str], reading: Reading) -> set[i
         if name in named or (not is_numbered and suggests_role(name)):
             columns.add(column)
     return columns
-
-
-def columns_read_as_text(view: ViewSchema) -> set[str]:
-    """The columns that a model takes by their spelling, even where new cells all look like numbers."""
-    spelled = [position for position in view.encodings if position not in view.offsets]
-    return {*view.categories, *(view.columns[position] for position in spelled if view.columns)}
 
 
 def make_table(
@@ -62,6 +53,10 @@ def make_table(
     if not cells.height or not cells.width:
         raise InputError(f"{origin} has no rows.")
     string_columns = [column for column, dtype in enumerate(cells.dtypes) if dtype == pl.String]
+    if reading.missing_words:
+        strings = pl.col(pl.String)
+        is_missing = strings.str.strip_chars().str.to_lowercase().is_in(reading.missing_words)
+        cells = cells.with_columns(pl.when(~is_missing).then(strings).name.keep())
     numbers, precise = _typed_numbers(cells)
     kept_as_text = columns_kept_as_text(column_names or [], reading)
     is_numeric = np.ones(cells.width, bool)
@@ -116,39 +111,3 @@ def _typed_numbers(cells: pl.DataFrame) -> tuple[np.ndarray, dict[int, np.ndarra
 def _text_cells(column: pl.Series) -> np.ndarray:
     stripped = column.str.strip_chars()
     return np.where(stripped.is_in(MISSING).fill_null(True), np.array(None), stripped.to_numpy())
-
-
-def transposed(table: Table, reading: Reading) -> Table:
-    """A table whose samples are columns, with its samples as rows. Its header gives the ids."""
-    table = table.take_rows(~table.is_blank)
-    annotation_columns = _feature_annotations(table)
-    feature_names = None
-    if annotation_columns:
-        feature_names = [cell or "" for cell in table.column_text(annotation_columns[0])]
-    table = table.drop_columns(set(annotation_columns))
-    if table.is_numeric.all():
-        cells = pl.from_numpy(table.numbers.T, orient="row")  # With "col", a lone row would become one cell.
-    else:  # There is a row of text, such as the labels.
-        rows = zip(*(_as_written(table, column, reading) for column in range(table.width)), strict=True)
-        cells = pl.DataFrame([pl.Series(str(position), row, pl.String) for position, row in enumerate(rows)])
-    result = make_table(table.name, table.origin, feature_names, cells, reading)
-    return replace(result, ids=pd.Index(table.column_names)) if table.has_header else result
-
-
-def _as_written(table: Table, column: int, reading: Reading) -> np.ndarray:
-    """A column as text that will be parsed again, so numbers that were parsed already get the named decimal mark."""
-    cells = table.column_text(column)
-    if column in table.text or reading.decimal != ",":
-        return cells
-    return np.array([cell and cell.replace(".", ",") for cell in cells], object)
-
-
-def _feature_annotations(table: Table) -> list[int]:
-    """In a table with features as rows, the columns that describe them. The first gives their names."""
-    columns_without_numbers = [
-        column for column in table.text if not table.is_numeric[column] and np.isnan(table.numbers[:, column]).all()
-    ]
-    if columns_without_numbers:
-        return columns_without_numbers
-    features_are_numbered = table.has_header and (not table.column_names[0] or table.could_name_rows(0))
-    return [0] if features_are_numbered else []

@@ -6,18 +6,22 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
 
 from samv_data.columns.numbers import MAX_PRECISE_COLUMNS
-from samv_data.columns.spellings import MISSING
 from samv_data.errors import InputError
+from samv_data.readers.inference.titles import find_start
 from samv_data.readers.reading import Reading
 from samv_data.readers.tables.building import columns_kept_as_text, make_table
-from samv_data.readers.tables.layout import Layout, find_layout
-from samv_data.readers.tables.table import Table
+from samv_data.readers.tables.comments import end_of_rows, leading_comments
+from samv_data.readers.tables.layout import Layout, Row, Start, layout_from
+from samv_data.readers.tables.table import Table, TextLayout
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 HEAD_BYTES = 50_000
 HEAD_LINES = 25
@@ -30,15 +34,27 @@ FloatTypes = dict[int, type[pl.DataType]]  # By column.
 
 
 def head_lines(content: bytes) -> list[str]:
-    """The lines at the top: enough to see past a title, and in a narrow file to see labels repeat."""
+    """The lines below the leading comments: enough to see past a title, and in a narrow file to see labels repeat."""
     stream = io.BytesIO(content)
+    start = stream.seek(sum(map(len, leading_comments(content))))
     lines: list[str] = []
-    while len(lines) < HEAD_LINES or stream.tell() < HEAD_BYTES:
+    while len(lines) < HEAD_LINES or stream.tell() < start + HEAD_BYTES:
         line = stream.readline()
         if not line:
             break
         lines.append(line.decode())
     return lines
+
+
+def comment_rows(content: bytes, separator: str) -> list[Row]:
+    """The cells of each leading comment. A quote that one leaves open does not reach into the next line."""
+    lines = [line.decode().strip("\r\n").replace("\r", " ") for line in leading_comments(content)]
+    rows = [line.split(separator) if line.count('"') % 2 else next(_rows([line], separator), []) for line in lines]
+    return [[cell.strip() for cell in row] or [""] for row in rows]
+
+
+def _rows(lines: list[str], separator: str) -> "Reader":
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 @dataclass(frozen=True)
@@ -54,16 +70,24 @@ class DelimitedParser:
     name: str
     origin: str
     separator: str
+    start: Start
     layout: Layout
     has_spaces_before_quotes: bool
 
     @classmethod
     def from_head(cls, content: bytes, separator: str, name: str, origin: str, reading: Reading) -> Self:
         """`content` is the file, or at least its `head_lines`."""
-        reader = csv.reader(head_lines(content), delimiter=separator, skipinitialspace=True)
-        head = [(reader.line_num, [cell.strip() for cell in record]) for record in reader]
-        layout = find_layout(head, origin, reading.header_line(name), reading)
-        return cls(name, origin, separator, layout, has_spaces_before_quotes=b' "' in content[:HEAD_BYTES])
+        comments, lines = comment_rows(content, separator), head_lines(content)
+        reader = _rows(lines, separator)
+        head = list(enumerate(comments, 1))
+        head += [(len(comments) + reader.line_num, [cell.strip() for cell in record]) for record in reader]
+        plan = reading.planned_table(name)
+        if plan and plan.header is not None:
+            start = Start(plan.header, plan.skip or 0, plan.comments)
+        else:
+            start = find_start(head, len(comments), reading.header_line(name), origin, reading)
+        layout = layout_from(head, start, origin, reading.missing_words)
+        return cls(name, origin, separator, start, layout, any(' "' in line for line in lines))
 
     def for_rows_alone(self) -> Self:
         """The parser for content that has no title and no header."""
@@ -73,7 +97,12 @@ class DelimitedParser:
         """Empty columns are left out."""
         layout, separator = self.layout, self.separator
         if self.has_spaces_before_quotes:
-            content = re.sub(rb"(?m)(^|%s) +\"" % separator.encode(), rb'\1"', content)
+            content = re.sub(rb"(?m)(^|%s) +\"" % re.escape(separator.encode()), rb'\1"', content)
+        if self.start.comments and not reading.has_more_rows:
+            end = end_of_rows(content, separator, layout.width)
+            if content[end:].startswith((b"#", b'"#')):
+                reading.note(f"The last lines of {self.origin} start with #, and are taken as comments.")
+            content = content[:end]
         float_columns = _float_columns(layout, separator, reading)
         cells, is_blank = _parse_body(content, separator, layout, float_columns, self.origin)
         columns = [
@@ -82,10 +111,13 @@ class DelimitedParser:
             if column in layout.used_columns or cells[:, column].str.contains(r"\S").any()
         ]
         names = [layout.column_names[column] for column in columns] if layout.column_names else None
-        marks = AMBIGUOUS_MARKS[separator]
-        return make_table(
+        marks = AMBIGUOUS_MARKS.get(separator, "")
+        table = make_table(
             self.name, self.origin, names, cells[:, columns], reading, is_blank=is_blank, ambiguous_marks=marks
         )
+        header, skip, comments = self.start
+        table.layout = TextLayout(separator=separator, header=header, skip=skip or None, comments=comments)
+        return table
 
 
 def _float_columns(layout: Layout, separator: str, reading: Reading) -> FloatTypes:
@@ -105,7 +137,7 @@ def _parse_body(
 ) -> tuple[pl.DataFrame, np.ndarray]:
     """The cells below the header, and which rows are blank. Rows are checked one by one only if they may be uneven."""
     try:
-        cells = _read_csv(content, separator, layout.width, layout.skipped_lines, float_columns)
+        cells = _read_csv(content, separator, layout, layout.skipped_lines, float_columns)
     except pl.exceptions.PolarsError:  # A number that is not plainly written, or a row that is too long.
         is_blank = _check_rows(content, separator, layout, origin)
         cells = _read_uneven_csv(content, separator, layout)
@@ -118,15 +150,20 @@ def _parse_body(
 
 
 def _read_csv(
-    content: bytes, separator: str, width: int, skipped_lines: int, float_columns: FloatTypes, truncate: bool = False
+    content: bytes,
+    separator: str,
+    layout: Layout,
+    skipped_lines: int,
+    float_columns: FloatTypes,
+    truncate: bool = False,
 ) -> pl.DataFrame:
     return pl.read_csv(
         content,
         has_header=False,
         separator=separator,
         skip_lines=skipped_lines,
-        schema={str(column): float_columns.get(column, pl.String) for column in range(width)},
-        null_values=list(MISSING),
+        schema={str(column): float_columns.get(column, pl.String) for column in range(layout.width)},
+        null_values=layout.missing_words,
         truncate_ragged_lines=truncate,
     )
 
@@ -135,7 +172,7 @@ def _read_uneven_csv(content: bytes, separator: str, layout: Layout) -> pl.DataF
     """Every column as text, with long rows cut. Polars takes the width from the first row, so it gets a dummy one."""
     dummy_row = separator.encode() * (layout.width - 1) + b"x\n"
     body = content.split(b"\n", layout.skipped_lines)[-1]
-    cells = _read_csv(dummy_row + body, separator, layout.width, skipped_lines=0, float_columns={}, truncate=True)
+    cells = _read_csv(dummy_row + body, separator, layout, skipped_lines=0, float_columns={}, truncate=True)
     return cells[1:]
 
 

@@ -7,9 +7,9 @@ candidate wins.
 import pandas as pd
 
 from samv_data.names import suggests
+from samv_data.readers.inference.prefixes import OTHER_VIEW, group_by_prefix
 from samv_data.readers.reading import Reading
 from samv_data.readers.tables.table import Table
-from samv_data.readers.tables.wide import OTHER_VIEW, group_by_prefix
 from samv_data.readers.vectors import Vector
 from samv_data.targets import TARGETS
 
@@ -19,11 +19,13 @@ Tier = list[Vector]
 
 
 def likeliest_labels(candidates: list[Vector], tables: list[Table], reading: Reading) -> list[Vector]:
-    if reading.schema:  # New data for a model need not have labels, so only a plain case is taken.
+    if reading.schema or reading.is_later_part:  # These need not have labels, so only a plain case is taken.
         features = {column for view in reading.model_views for column in view.columns or ()}
         candidates = [
             vector for vector in candidates if vector.any_name_suggests("label") and vector.name not in features
         ]
+    if reading.unparsed_files:  # A column among the features is a last resort, once all files have been searched.
+        candidates = [vector for vector in candidates if vector.stands_apart or suggests("label", vector.name)]
     if reading.task in TARGETS and TARGETS[reading.task].numeric_labels:
         numeric = [vector for vector in candidates if not vector.is_text]
         tiers = _quantity_tiers(numeric, reading) + _class_tiers(numeric, tables)
@@ -74,10 +76,9 @@ def _column_tiers(candidates: list[Vector], tables: list[Table]) -> list[Tier]:
     ]
     text_columns = [vector for vector in columns if vector.is_text]
     if len(tables) == 1:
-        columns_by_view = group_by_prefix(tables[0])
-        columns_by_view.pop(OTHER_VIEW, None)
-        prefixed = {column for view_columns in columns_by_view.values() for column in view_columns}
-        return [[vector for vector in text_columns if vector.column not in prefixed]]
+        groups = group_by_prefix(tables[0].column_names) if text_columns and tables[0].has_header else {}
+        prefixed = {name for view, names in groups.items() if view != OTHER_VIEW for name in names}
+        return [[vector for vector in text_columns if vector.name not in prefixed]]
 
     def is_in_every_table(vector: Vector) -> bool:
         return len({other.container for other in columns if other.same_as(vector)}) == len(tables)

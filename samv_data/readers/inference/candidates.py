@@ -5,23 +5,38 @@ from collections import Counter
 import numpy as np
 
 from samv_data.names import suggests, suggests_role
+from samv_data.readers.execution.contents import names_in
+from samv_data.readers.execution.samples import Entries
+from samv_data.readers.inference.draft import Draft
+from samv_data.readers.inference.masks import stacked_masks
 from samv_data.readers.named_array import NamedArray
+from samv_data.readers.plan import Axis, Coding
 from samv_data.readers.reading import Reading
 from samv_data.readers.tables.table import NARROW_WIDTH, Table
-from samv_data.readers.vectors import Vector, is_class_like
+from samv_data.readers.vectors import MAX_LABEL_COLUMNS, Vector, array_vectors, column_vector, id_vector, is_class_like
 
-MAX_ONE_HOT_CLASSES = 1000
 MAX_ANNOTATION_WIDTH = 4 * NARROW_WIDTH  # A wider table holds features, whatever its name.
 
 
-def array_candidates(
-    arrays: list[NamedArray], tables: list[Table], name_lists: list[NamedArray], reading: Reading
+def all_candidates(draft: Draft, name_lists: Entries) -> list[Vector]:
+    arrays, tables = draft.arrays(), list(draft.tables.values())
+    masks = [plan for plans in stacked_masks(arrays).values() for plan in plans]
+    lengths = {len(table) for table in tables} | {len(names_in(name_list)) for name_list in name_lists.values()}
+    lengths |= {matrix.shape[0] for matrix in draft.arrays(labelled=True).values()}
+    candidates = _array_candidates(
+        [arrays[plan] for plan in arrays if plan not in masks], lengths, bool(tables), draft.reading
+    )
+    candidates += _table_candidates(tables, len(draft.entries) == 1, draft.reading)
+    return candidates + [id_vector(table, plan.id or "") for plan, table in draft.tables.items() if plan.patients]
+
+
+def _array_candidates(
+    arrays: list[NamedArray], known_lengths: set[int], has_tables: bool, reading: Reading
 ) -> list[Vector]:
     """Vectors as long as the views could be, and matrices that hold labels. A member of a set of views is neither."""
     names_with_roles = reading.names_with_roles()
     matrices = [array for array in arrays if not array.is_vector and array.is_numeric]
     family_sizes = Counter(matrix.family for matrix in matrices)
-    known_lengths = {len(table) for table in tables} | {name_list.shape[0] for name_list in name_lists}
     has_vectors = any(array.is_vector for array in arrays)
 
     candidates = []
@@ -33,16 +48,17 @@ def array_candidates(
         if array.is_vector:
             may_have_role = name_suggests_role or array.family not in family_sizes
             if is_named_by_user or (may_have_role and array.shape[0] in sample_counts):
-                candidates.append(Vector(names, array.values, array))
+                candidates += array_vectors(array)
             continue
         is_unlike_others = len(matrices) > 1 and family_sizes[array.family] == 1 and not array.fills_file
-        labels = _labels_in_matrix(array, sample_counts) if name_suggests_role or is_unlike_others else None
-        if labels is not None:
-            candidates.append(Vector(names, labels, array, stands_apart=name_suggests_role or not has_vectors))
-        elif reading.name_for("label") in names:
-            candidates += _target_columns(array, names, sample_counts)
+        layout = _layout_of_labels(array, sample_counts) if name_suggests_role or is_unlike_others else None
+        if layout:
+            candidates += array_vectors(array, *layout)
+            candidates[-1].stands_apart = name_suggests_role or not has_vectors
+        elif reading.name_for("label") in names and not array.is_sparse and len(array.shape) == 2:
+            candidates += array_vectors(array, "rows" if array.shape[0] in sample_counts else "columns")
 
-    if candidates or tables:
+    if candidates or has_tables:
         return candidates
     # Labels of the wrong length are a mistake to report, so they must not be passed over.
     misfits = [array for array in arrays if array.is_vector and suggests("label", array.variable)]
@@ -56,9 +72,9 @@ def _common_sizes(matrices: list[NamedArray]) -> set[int]:
     return {size for size, count in counts.items() if count >= top_count / 2}
 
 
-def _labels_in_matrix(array: NamedArray, sample_counts: set[int]) -> np.ndarray | None:
-    """The labels in a matrix that is one-hot, or that repeats one column. One-hot classes count from 0."""
-    if array.values.ndim != 2 or not array.is_numeric or min(array.shape) > MAX_ONE_HOT_CLASSES:
+def _layout_of_labels(array: NamedArray, sample_counts: set[int]) -> tuple[Axis, Coding] | None:
+    """How a matrix holds labels, if it is one-hot or repeats one column."""
+    if array.values.ndim != 2 or not array.is_numeric or min(array.shape) > MAX_LABEL_COLUMNS:
         return None
     if isinstance(array.values, np.ndarray):
         matrix = array.values
@@ -66,29 +82,24 @@ def _labels_in_matrix(array: NamedArray, sample_counts: set[int]) -> np.ndarray 
         matrix = array.values.toarray()
     else:
         return None
-    for values in sorted((matrix, matrix.T), key=len, reverse=True):
+    layouts: dict[Axis, np.ndarray] = {"rows": matrix, "columns": matrix.T}
+    for axis, values in sorted(layouts.items(), key=lambda layout: -len(layout[1])):
         if len(values) not in sample_counts or len(np.unique(values[0])) > 2:
             continue
         if (values == values[:, :1]).all():
-            return values[:, 0]
+            return axis, "copies"
         ones_per_row = (values == 1).sum(axis=1)
         # Only in a matrix that is named as the labels can a row with no 1 be an unlabelled sample.
         is_valid_row = ones_per_row <= 1 if suggests("label", array.name) else ones_per_row == 1
         if np.isin(values, (-1, 0, 1)).all() and is_valid_row.all():
-            return np.where(ones_per_row == 1, values.argmax(axis=1), np.nan)
+            return axis, "one-hot"
     return None
-
-
-def _target_columns(array: NamedArray, names: list[str], sample_counts: set[int]) -> list[Vector]:
-    """One vector a target, from a dense matrix that the user has named as the label."""
-    if not isinstance(array.values, np.ndarray) or array.values.ndim != 2:
-        return []
-    targets = array.values.T if array.shape[0] in sample_counts else array.values
-    return [Vector([f"{array.variable}:{number}", *names], target, array) for number, target in enumerate(targets, 1)]
 
 
 def describes_samples(table: Table, reading: Reading) -> bool:
     """Whether the table is about the samples: by its name, as labels.csv is, or by being one column of classes."""
+    if table.is_metadata:
+        return True
     name_says_so = any(suggests(kind, table.name) for kind in ("label", "split", "annotation"))
     if table.width != 1:
         return name_says_so and table.width <= MAX_ANNOTATION_WIDTH
@@ -96,7 +107,7 @@ def describes_samples(table: Table, reading: Reading) -> bool:
     return name_says_so or has_role or is_class_like(table.column_values(0))
 
 
-def table_candidates(tables: list[Table], is_only_entry: bool, reading: Reading) -> list[Vector]:
+def _table_candidates(tables: list[Table], is_only_entry: bool, reading: Reading) -> list[Vector]:
     """The columns that could have a role. A table that `is_only_entry` holds the features, whatever its name."""
     candidates = []
     for table in tables:
@@ -104,10 +115,10 @@ def table_candidates(tables: list[Table], is_only_entry: bool, reading: Reading)
         is_target_table = table.name == reading.name_for("label") and table.name not in table.column_names
         columns = range(table.width) if is_target_table else _candidate_columns(table, reading)
         for column in columns:
-            names = _names_of_column(table, column)
+            candidates.append(column_vector(table, column))
+            candidates[-1].stands_apart = stands_apart
             if is_target_table and table.width > 1:
-                names.append(table.name)
-            candidates.append(Vector(names, table.column_values(column), table, column, table.ids, stands_apart))
+                candidates[-1].names.append(table.name)
     return candidates
 
 
@@ -122,15 +133,3 @@ def _candidate_columns(table: Table, reading: Reading) -> list[int]:
         if is_named_by_user or (name.isalpha() and suggests_role(name)):
             columns.add(column)
     return sorted(columns)
-
-
-def _names_of_column(table: Table, column: int) -> list[str]:
-    """What an option may call the column: its name, TABLE:NAME, and the table's name if it has no other column."""
-    column_name = table.column_names[column]
-    names = [table.name] if table.width == 1 else []
-    names.append(f"{table.name}:{column_name}")
-    if table.has_header and not column_name.isdigit():
-        names.insert(0, column_name)
-    elif column_name not in names:
-        names.insert(1, column_name)  # A mere number is a poor name to show.
-    return names

@@ -2,22 +2,19 @@
 
 import itertools
 import re
-from collections import Counter
 from typing import NamedTuple
 
 from samv_data.columns.spellings import is_missing, is_plain_number, is_text, looks_numeric
 from samv_data.errors import InputError
-from samv_data.names import suggests, suggests_role
+from samv_data.names import suggests, suggests_features, suggests_role
 from samv_data.readers.reading import Reading
+from samv_data.readers.tables.layout import EXAMINED_ROWS, Row, is_one_cell_short
 
 EXAMINED_COLUMNS = 100  # At each end of a wide table.
-EXAMINED_ROWS = 25
 # How many numbers a first row needs before each pattern among them is no longer chance.
 MIN_COUNTING_COLUMNS = 4
 MIN_INTEGER_ID_COLUMNS = 5
 MIN_ORDERED_COLUMNS = 10
-
-Row = list[str]
 
 
 class Column(NamedTuple):
@@ -43,10 +40,29 @@ def is_header(row: Row, body: list[Row], origin: str, reading: Reading) -> bool:
         return _tops_never_recur(columns)
     cells_below = [column.below for column in columns if column.top in numeric_tops]
     corner = columns[0].top
-    if _numbers_name_columns(numeric_tops, cells_below) or (suggests("feature", corner) and not _has_digit(corner)):
+    if _numbers_name_columns(numeric_tops, cells_below) or (suggests_features(corner) and not _has_digit(corner)):
         reading.note(f"The first row of {origin} holds numbers, and is taken as its header. Else pass --header 0.")
         return True
     return False
+
+
+def header_among_comments(comments: list[Row], rows: list[Row], origin: str, reading: Reading) -> int | None:
+    """Which of the comment lines above the rows is their header, if one is, as in "#OTU ID"."""
+    width = len(rows[len(rows) // 2])
+    fitting = [index for index, row in enumerate(comments) if len(row) == width and row[0].startswith("#")]
+    fitting = [index for index in fitting if sum(map(bool, comments[index][1:])) >= (width - 1) * 0.75]
+    if not fitting or has_text_above_numbers(rows[0], rows[1:]) or _names_rows(rows[0][0]):
+        return None
+    named = [index for index in fitting if _names_rows(comments[index][0])]
+    if named and not any(map(is_named_for_role, examined_columns(rows[0], rows[1:]))):
+        return named[-1]
+    is_last_a_header = width > 1 and is_header(comments[fitting[-1]], rows, origin, reading)
+    return fitting[-1] if is_last_a_header and not is_header(rows[0], rows[1:], origin, reading) else None
+
+
+def _names_rows(cell: str) -> bool:
+    """Whether the cell is a usual name for a column of ids or of features, and not itself an id such as "OTU1"."""
+    return any(suggests(kind, cell) for kind in ("id", "group", "feature", "feature key")) and not _has_digit(cell)
 
 
 def refuse_second_header(body: list[Row], origin: str, reading: Reading) -> None:
@@ -60,19 +76,6 @@ def refuse_second_header(body: list[Row], origin: str, reading: Reading) -> None
         raise InputError(
             f"{origin} seems to have two header rows. Delete one, or name the last one's line with --header."
         )
-
-
-def is_one_cell_short(row: Row, body: list[Row]) -> bool:
-    """Whether the rows below have one cell more. R's write.table names no column for the row names."""
-    usual_length, _ = Counter(map(_length_to_last_value, body)).most_common(1)[0]
-    return len(row) + 1 == usual_length
-
-
-def _length_to_last_value(row: Row) -> int:
-    length = len(row)
-    while length and not row[length - 1]:
-        length -= 1
-    return length
 
 
 def examined_columns(row: Row, body: list[Row]) -> list[Column]:

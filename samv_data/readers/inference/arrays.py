@@ -3,17 +3,94 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from samv_data.errors import InputError, quoted
-from samv_data.readers.named_array import Matrix, NamedArray
-from samv_data.readers.reading import Reading
+from samv_data.errors import InputError, quoted, unknown_name
+from samv_data.names import suggests
+from samv_data.readers.execution.contents import names_in
+from samv_data.readers.execution.samples import Entries
+from samv_data.readers.inference.draft import Draft
+from samv_data.readers.inference.masks import may_be_mask, plan_mask, stacked_masks
+from samv_data.readers.inference.name_lists import find_id_list
+from samv_data.readers.inference.roles import Roles
+from samv_data.readers.named_array import NamedArray
+from samv_data.readers.plan import ALL, ArrayPlan, Axis
+from samv_data.readers.reading import NONE, Reading
 from samv_data.readers.unpacking import is_symmetric
-from samv_data.view import View, as_view
+
+# Each array with its plan. A mask that is stored as one vector a view has the plans of all those.
+Arrays = dict[NamedArray, list[ArrayPlan]]
+Layouts = dict[str, tuple[NamedArray, Axis]]  # For each view, its array and where that has its samples.
 
 
-def count_samples(arrays: list[NamedArray], reading: Reading) -> int:
+def feature_arrays(draft: Draft, roles: Roles) -> Arrays:
+    """The arrays that may be views: matrices, and vectors that are plainly views of one column."""
+    reading = draft.reading
+    masks = stacked_masks(draft.arrays())
+    taken = {vector.container for copies in roles.values() for vector in copies}
+    taken |= {draft.arrays()[plan] for plans in masks.values() for plan in plans}
+    arrays = {
+        array: [plan] for plan, array in draft.arrays().items() if array not in taken and array.is_numeric
+    } | masks
+    matrix_families = {array.family for array in arrays if not array.is_vector}
+    for array in list(arrays):
+        is_asked_for = (
+            reading.lists_view(array.name) or array.name in reading.known_widths or array.name == reading.mask
+        )
+        looks_like_view = not array.is_vector or _has_fractions(array) or array.family in matrix_families
+        if not is_asked_for and (not looks_like_view or suggests("label", array.variable)):
+            reading.note(f"The array {array.variable!r} is not used.")
+            del arrays[array]
+    return arrays
+
+
+def _has_fractions(vector: NamedArray) -> bool:
+    return vector.values.dtype.kind == "f" and bool((vector.values % 1 > 0).any())
+
+
+def plan_array_views(draft: Draft, arrays: Arrays, name_lists: Entries) -> dict[str, int]:
+    """Gives the arrays their views and their orientation, and returns each view's width."""
+    reading = draft.reading
+    if not arrays:
+        return {}
+    layouts: Layouts = {}
+    id_lists = {array: id_list for array in arrays if (id_list := find_id_list(array, name_lists, reading))}
+    if len(id_lists) == len(arrays):
+        for name, array in zip(view_names(list(arrays)), arrays, strict=True):
+            arrays[array][0].ids = id_lists[array].name
+            sample_count = len(names_in(name_lists[id_lists[array]]))
+            layouts |= _oriented({name: array}, sample_count, reading)
+            draft.sample_count = draft.sample_count or sample_count
+    else:
+        draft.sample_count = draft.sample_count or _count_samples(list(arrays), reading)
+        layouts = _layouts_beside_mask(arrays, draft.sample_count, reading)
+    for name, (array, axis) in layouts.items():
+        arrays[array][0].views, arrays[array][0].samples = {name: [ALL]}, axis
+    return {
+        name: 1 if array.is_vector else array.with_samples_first(axis).shape[-1]
+        for name, (array, axis) in layouts.items()
+    }
+
+
+def _layouts_beside_mask(arrays: Arrays, sample_count: int, reading: Reading) -> Layouts:
+    """The views among arrays that share their samples. One of the arrays may be a mask of absent views."""
+    for array in arrays if reading.mask != NONE else ():
+        others = [other for other in arrays if other is not array]
+        if may_be_mask(array, others, sample_count, reading):
+            trial = replace(reading)  # It has notes of its own, which count only if this array is the mask.
+            layouts = _oriented(_choose_views(others, sample_count, trial), sample_count, trial)
+            views = {name: each.with_samples_first(axis) for name, (each, axis) in layouts.items()}
+            if plan_mask(array, arrays[array], views, reading):
+                for note in trial.notes:
+                    reading.note(note)
+                return layouts
+    if reading.mask not in (None, NONE):
+        raise unknown_name("mask", reading.mask, [array.name for array in arrays])
+    singles = [array for array, plans in arrays.items() if len(plans) == 1]
+    return _oriented(_choose_views(singles, sample_count, reading), sample_count, reading)
+
+
+def _count_samples(arrays: list[NamedArray], reading: Reading) -> int:
     """The number of samples when there are no labels to count: the axis length that the most arrays share."""
     votes: Counter[int] = Counter()
     for array, name in zip(arrays, view_names(arrays), strict=True):
@@ -40,10 +117,10 @@ def count_samples(arrays: list[NamedArray], reading: Reading) -> int:
     )
 
 
-def choose_views(arrays: list[NamedArray], sample_count: int, reading: Reading) -> dict[str, NamedArray]:
+def _choose_views(arrays: list[NamedArray], sample_count: int, reading: Reading) -> dict[str, NamedArray]:
     """The arrays that are views, under their names as views."""
-    if reading.views and not isinstance(reading.views, Mapping):
-        chosen = _listed_views(arrays, reading.views)
+    if reading.views:
+        chosen = _listed_views(arrays, list(reading.view_map))
     elif _holds_remembered_views(arrays, reading):
         chosen = _listed_views(arrays, reading.hints["views"])
     else:
@@ -113,10 +190,9 @@ def view_names(arrays: list[NamedArray]) -> list[str]:
     return names if len(set(names)) == len(names) else [array.name for array in arrays]
 
 
-def oriented_views(arrays: Mapping[str, NamedArray], sample_count: int, reading: Reading) -> dict[str, View]:
-    """The arrays as views, with their samples as rows."""
+def _oriented(arrays: Mapping[str, NamedArray], sample_count: int, reading: Reading) -> Layouts:
     non_square_orientations = {array.shape[0] == sample_count for array in arrays.values() if len(set(array.shape)) > 1}
-    oriented = {}
+    layouts: Layouts = {}
     for name, array in arrays.items():
         if array.shape == (sample_count, sample_count):
             samples_are_rows = _square_has_samples_as_rows(name, array, non_square_orientations, reading)
@@ -124,8 +200,8 @@ def oriented_views(arrays: Mapping[str, NamedArray], sample_count: int, reading:
             samples_are_rows = array.shape[0] == sample_count
         if not samples_are_rows:
             reading.note(f"In {name!r}, the samples are the columns.")
-        oriented[name] = array.values if samples_are_rows else _last_axis_first(array.values)
-    return {name: as_view(name, _row_major(values)) for name, values in oriented.items()}
+        layouts[name] = (array, "rows" if samples_are_rows else "columns")
+    return layouts
 
 
 def _square_has_samples_as_rows(name: str, array: NamedArray, other_orientations: set[bool], reading: Reading) -> bool:
@@ -142,15 +218,3 @@ def _square_has_samples_as_rows(name: str, array: NamedArray, other_orientations
         )
     reading.note(f"The square view {name!r} is taken to lie as the others do. --samples {name}=... turns it.")
     return next(iter(other_orientations))
-
-
-def _last_axis_first(values: Matrix) -> Matrix:
-    return np.moveaxis(values, -1, 0) if values.ndim > 2 else values.T
-
-
-def _row_major(values: Matrix) -> Matrix:
-    """A dense table as row-major float32, since a batch gathers rows. Complex numbers stay, for `as_view` to refuse."""
-    if not isinstance(values, np.ndarray) or values.ndim != 2 or values.dtype.kind == "c":
-        return values
-    with np.errstate(over="ignore"):
-        return np.ascontiguousarray(values, "float32")

@@ -2,16 +2,15 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
-from samv_data.dataset import MultiViewData
 from samv_data.names import PART_OF_SPELLING
-from samv_data.readers.assembly import assemble
 from samv_data.readers.formats import Entry
 from samv_data.readers.named_array import NamedArray
-from samv_data.readers.reading import NONE, Reading
+from samv_data.readers.plan import Part
 from samv_data.splits import PARTS
-from samv_data.stacking import stack_rows
 
 ANY_SPELLING = "|".join(sorted(PART_OF_SPELLING, key=len, reverse=True))
 PART_AS_WORD = re.compile(rf"(?i)(?:^|[_./ -])({ANY_SPELLING})(?=$|[_./ {{-])")  # x_train, train/x
@@ -20,39 +19,27 @@ PART_AS_PREFIX = re.compile(rf"(?i)^({ANY_SPELLING})")  # trainX
 DEFAULT_NAME = "data"  # For an entry that is named after its part alone, such as train.csv.
 
 
-def assemble_parts(entries: list[Entry], reading: Reading) -> MultiViewData:
-    """Assembles each part that the names show, and stacks their rows. Most data is one part."""
-    entries_by_part = _group_by_part(entries)
-    if len(entries_by_part) < 2:
-        return assemble(entries, reading)
-    parts = {}
-    for part in PARTS:
-        if part in entries_by_part:
-            parts[part] = assemble(entries_by_part[part], reading)
-            reading.hints = {**reading.resolved_roles, **reading.hints}  # Later parts get the same roles.
-    keep_split = reading.split != NONE
-    if keep_split:
-        reading.note(f"The names give a split into {', '.join(parts)}. --split none draws a new one.")
-    return stack_rows(parts, reading.task, keep_ids=True, keep_split=keep_split)
-
-
-def _name_and_part(name: str) -> tuple[str, str | None]:
+def name_and_part(name: str) -> tuple[str, str | None]:
     """The name without the part that it spells, and that part: "x1_tr" gives "x1" and "train"."""
     for pattern in (PART_AS_WORD, PART_AS_SUFFIX, PART_AS_PREFIX):
         match = pattern.search(name)
         if match:
             base_name = (name[: match.start()] + name[match.end() :]).strip("_./ -")
+            part = PART_OF_SPELLING[match[1].lower()]
+            again = PART_AS_WORD.search(base_name)  # As in train/X_train.
+            if again and PART_OF_SPELLING[again[1].lower()] == part:
+                return name_and_part(base_name)
             if base_name:
-                return base_name, PART_OF_SPELLING[match[1].lower()]
+                return base_name, part
     return name, PART_OF_SPELLING.get(name.lower())
 
 
-def _group_by_part(entries: list[Entry]) -> dict[str, list[Entry]]:
+def group_by_part(entries: Sequence[Entry]) -> dict[Part | None, list[Entry]]:
     """Each part's entries under their base names. One that belongs to no part, such as feature names, is in all."""
     parsed = []
     parts_by_name = defaultdict(set)
     for entry in entries:
-        base_name, part = _name_and_part(entry.name)
+        base_name, part = name_and_part(entry.name)
         if base_name.lower() in PART_OF_SPELLING:
             base_name = DEFAULT_NAME
         parsed.append((entry, base_name, part))
@@ -68,11 +55,13 @@ def _group_by_part(entries: list[Entry]) -> dict[str, list[Entry]]:
         else:
             for part_entries in entries_by_part.values():
                 part_entries.append(entry)
-    return entries_by_part
+    if len(entries_by_part) < 2:
+        return {None: list(entries)}
+    return {cast(Part, part): entries_by_part[part] for part in PARTS if part in entries_by_part}
 
 
 def _renamed(entry: Entry, base_name: str) -> Entry:
     if isinstance(entry, NamedArray) and entry.cell_array:
-        cell_array, _ = _name_and_part(entry.cell_array)
+        cell_array, _ = name_and_part(entry.cell_array)
         return replace(entry, name=base_name, cell_array=cell_array)
     return replace(entry, name=base_name)

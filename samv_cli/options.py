@@ -53,7 +53,7 @@ READING_FLAGS = {
     "missing": ReadingFlag("Further words or numbers that mean a missing value.", "WORDS", parse_names),
     "mask": ReadingFlag("The array whose ones mark present views, ~NAME if absent ones, or 'none'."),
     "samples": ReadingFlag(
-        "Where the samples are: rows or columns, or by view, a=rows,b=columns.",
+        "Where the samples are: rows, columns or long, or by view, a=rows,b=columns.",
         "WHERE",
         lambda text: parse_by_name(text, str),
     ),

@@ -141,7 +141,7 @@ def _check_ids_overlap(indexes: Indexes, given_ids: pd.Index | None) -> None:
             other_ids = _as_text(given_ids)
         else:
             other_ids = _union([index for other, index in text_indexes.items() if other != what])
-        shared_count = ids.isin(other_ids).sum()
+        shared_count = (other_ids.unique().get_indexer(ids) >= 0).sum()  # On text, `isin` is many times slower.
         shares_too_few = shared_count < MIN_SHARED_IDS * min(len(ids), len(other_ids))
         # Row numbers count as ids only if the other tables plainly hold the same rows in another order.
         row_numbers_differ = _is_row_numbers(indexes[what]) and shared_count < len(other_ids)
@@ -156,7 +156,7 @@ def _check_ids_overlap(indexes: Indexes, given_ids: pd.Index | None) -> None:
 def nearly_matching_ids(ids: pd.Index) -> list[tuple[str, ...]]:
     """The sets of ids that differ only in case, in spaces and punctuation, or in leading zeros."""
     spellings_by_key = defaultdict(list)
-    for text in _as_text(ids).unique():
+    for text in _as_text(ids).unique().tolist():
         # Runs of digits stay apart, since 1-12 and 11-2 are different ids.
         key = tuple(piece.lstrip("0") for piece in re.findall(r"\d+|[^\W\d_]", text.casefold()))
         spellings_by_key[key].append(text)
@@ -168,7 +168,7 @@ def ids_that_miss_each_other(tables: Mapping[str, object]) -> list[tuple[str, ..
     indexes = list(_indexes_of(tables).values())
     if all(index.equals(indexes[0]) for index in indexes):
         return []
-    id_sets = [set(_as_text(index.to_flat_index())) for index in indexes]
+    id_sets = [set(_as_text(index.to_flat_index()).tolist()) for index in indexes]
     unshared = set.union(*id_sets) - set.intersection(*id_sets)
     alike = nearly_matching_ids(pd.Index(sorted(unshared)))
     return [spellings for spellings in alike if all(len(ids.intersection(spellings)) < 2 for ids in id_sets)]

@@ -19,12 +19,16 @@ USUAL_NAMES = {
     "annotation": r"(sample )?(meta ?(data)?|annotations?|info|samples|sheet)",
     # The rest are about tables with a row for each feature.
     "feature key": r"(.* )?(symbols?|id ref|otus?|asvs?|clade|tax(on|a|onomy)|transcripts?|peptides?|cpgs?|mi ?rnas?"
-    r"|probe ?sets?|composite element ref|hybridization ref|pathways?|analytes?|compounds?)( ?(ids?|names?))?",
+    r"|probe ?sets?|composite element ref|hybridization ref"
+    r"|pathways?|analytes?|(bio)?markers?|compounds?)( ?(ids?|names?))?",
     "feature detail": r"(.* )?(ids?|chr|chrom|chromosome|start|end|stop|strand|length|width|pos|position|coordinate"
-    r"|entrez|taxid|cytoband|description|mz|m z|rt|retention time|gc)",
+    r"|entrez|taxid|cytoband|description|mz|m z|rt|retention time|gc|total|sum|mean|average)",
     "measurement": r"(.* )?(intensity|intensities|counts?|peptides|coverage|tpm|fpkm|rpkm|abundances?|area|signal"
     r"|detection|p ?val(ue)?|lfq|i ?baq|ratio)( .*)?",
+    "sample": r"(samples?|specimen|cell|barcode|obs) ?(ids?|names?)?|id",
     "value": r"values?|measurements?|expression|abundance|counts?|intensity|concentration|level|result",
+    "occasion": r"(.* )?(visit|time(point)?|date|day|week|month|year|session|trial"
+    r"|rep(licate)?|run|wave|condition)s?( .*)?",
     "view": r"views?|assays?|modality|modalities|omics?|layers?|blocks?|data ?type|platform",
 }
 

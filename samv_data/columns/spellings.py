@@ -16,6 +16,7 @@ MISSING_AMONG_NUMBERS = (
     *("na", "n.a.", "n.a", "none", "nil", "missing", "nd", "n.d.", "#na", "#n/a n/a", "#nv", "-nan"),
     *("-", "--", "\u2013", "\u2014", "?", "."),
 )
+_MISSING_IN_LOWER_CASE = frozenset(MISSING_AMONG_NUMBERS)
 
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 DECORATED_NUMBER = re.compile(
@@ -34,7 +35,7 @@ def looks_numeric(cell: str) -> bool:
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in MISSING_AMONG_NUMBERS
+    return cell.lower() in _MISSING_IN_LOWER_CASE
 
 
 def is_text(cell: str) -> bool:

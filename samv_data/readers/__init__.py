@@ -71,7 +71,8 @@ def load_views(
         categorical: Columns to take as categories, whatever they hold.
         types: The types of some columns: "number", "category", "date", "date:dmy", "date:mdy", "text" or "identifier".
         missing: Further words or numbers that stand for a missing value, such as "n.m." or -999.
-        samples: Whether the samples are the "rows" or the "columns", for all views or as a dict by view.
+        samples: Whether the samples are the "rows" or the "columns", or have a row for each feature ("long"), for
+            all views or as a dict by view.
         header: The header's line, from 1, or 0 for none, for all tables or as a dict by name.
         decimal: The decimal mark, "." or ",".
         encoding: For text that is not UTF-8, UTF-16 with a byte-order mark, or Windows-1252.

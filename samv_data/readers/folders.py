@@ -105,7 +105,8 @@ def _holds_notes(path: Path) -> bool:
     """By its name, or as text that is no table: settings, prose under a heading, or one line of words."""
     if NOTES_FILES.fullmatch(path.name.lower()):
         return True
-    lines = [line for line in _first_lines(path) if line.strip()] if path.suffix == ".txt" else []
+    is_small_text = path.suffix == ".txt" and path.is_file() and path.stat().st_size <= GLANCED_BYTES
+    lines = [line for line in _first_lines(path) if line.strip()] if is_small_text else []
     keys = {match[1] if (match := SETTING.match(line)) else None for line in lines}
     are_settings = (
         None not in keys and len(keys) == len(lines) and not any(re.search(rb"\d$", key or b"") for key in keys)

@@ -1,5 +1,6 @@
 """Options that are given beside a plan, as edits to it."""
 
+from samv_data.columns import checked_types
 from samv_data.errors import InputError, unknown_name
 from samv_data.readers.execution.contents import Contents
 from samv_data.readers.execution.samples import align_samples
@@ -23,7 +24,7 @@ def merge_settings(plan: ReadPlan, reading: Reading) -> None:
     plan.variables = list(reading.variables or plan.variables)
     reading.variables = plan.variables or None
     plan.missing = reading.missing = list(dict.fromkeys([*plan.missing, *reading.missing]))
-    plan.types = {**plan.types, **reading.declared_types}
+    plan.types = {**checked_types(plan.types), **reading.declared_types}
     reading.declared_types.update(plan.types)
 
 

@@ -15,15 +15,14 @@ def locate_files(plan: ReadPlan, paths: Sequence[Path], reading: Reading) -> lis
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-    formats = {each.file: each.format for each in plan.inputs}
-    found = {name: file for name in formats if (file := _find(name, paths))}
+    found = {name: file for name in {each.file for each in plan.inputs} if (file := _find(name, paths))}
     if len(paths) == 1 and paths[0].is_file() and not found:  # A lone file may have any name.
         names = {each.file for each in plan.inputs if each.views or not reading.schema}
         if len(names) == 1:
             (name,) = names
             found[name] = paths[0]
-            if paths[0].suffix != Path(name).suffix:
-                _change_format(plan, name, format_of(paths[0]) or formats[name])
+            if paths[0].suffix != Path(name).suffix and (format_name := format_of(paths[0])):
+                _change_format(plan, name, format_name)
 
     needed = dict.fromkeys(each.file for inputs in plan.by_part().values() for each in used_inputs(inputs))
     if lacking := [name for name in needed if name not in found]:

@@ -103,8 +103,8 @@ class Reading:
 
     def _check_options(self) -> None:
         for axis in _all_values(self.samples):
-            if axis not in ("rows", "columns"):
-                raise unknown_name("value for samples", axis, ("rows", "columns"))
+            if axis not in ("rows", "columns", "long"):
+                raise unknown_name("value for samples", axis, ("rows", "columns", "long"))
         for line in _all_values(self.header):
             checks.integer("header", line, minimum=0)
         if self.decimal not in (None, ".", ","):
@@ -156,7 +156,10 @@ class Reading:
     def sample_axis(self, view: str) -> str | None:
         """Either "rows" or "columns", if the option `samples` says which for this view."""
         self.found_names.add(view)
-        return _value_for(view, self.samples)
+        return None if self.is_declared_long(view) else _value_for(view, self.samples)
+
+    def is_declared_long(self, table: str) -> bool:
+        return _value_for(table, self.samples) == "long"
 
     def header_line(self, table: str) -> int | None:
         """The header's line, or 0 for none, if the option `header` gives it for this table."""

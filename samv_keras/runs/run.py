@@ -168,7 +168,7 @@ class Run:
         return len(self.predict(data, out, overwrite))
 
     def annotate(self, data: Annotated, key: str = "samv", **options: Any) -> None:
-        """Writes the predictions into the `obs` of an AnnData or MuData object, and the fused representation into `obsm`.
+        """Adds the predictions to an AnnData or MuData object's `obs`, and the fused representation to its `obsm`.
 
         Args:
             data: The object. It is changed in place.

@@ -145,6 +145,21 @@ def test_comments_are_no_data_and_marked_rows_are(text, ids, tmp_path):
     assert (data.ids.tolist(), data.views["v"].to_dict("list")) == (ids, {"a": [1, 3], "b": [2, 4]})
 
 
+def test_a_text_that_starts_with_a_hashtag_is_a_sample(tmp_path):
+    text = "text,label\n#first of all,a\n" + "plain words,a\nmore words,b\n" * 3 + "#last,b\n"
+    assert len(load_views(write(tmp_path, {"v.csv": text}))) == 8
+
+
+def test_a_very_long_header_is_no_note(tmp_path):
+    ids = [f"{sample}{'x' * 6000}" for sample in SAMPLES]
+    assert len(load_views(write(tmp_path, {"rna.txt": by_gene("gene", ids=ids), **labels(ids)})).views["rna"]) == 12
+
+
+def test_totals_are_no_gene_and_no_sample(tmp_path):
+    text = by_gene("gene", RNA.assign(Total=RNA.sum(axis=1)), after={"Total": 1})
+    pd.testing.assert_frame_equal(frame_of(load_views(write(tmp_path, {"rna.tsv": text})), "rna"), RNA)
+
+
 def test_a_header_with_an_empty_corner_is_a_header(tmp_path):
     write(tmp_path, {"rna.tsv": by_gene(""), "y.csv": pd.Series(LABELS, SAMPLES, name="subtype").to_csv()})
     assert labels_of(load_views(tmp_path, label="subtype")) == LABELS
@@ -183,6 +198,38 @@ def test_repeated_measurements_are_no_long_table_and_a_repeated_pair_is_refused(
     write(tmp_path, {"v.csv": "sample,gene,value\n" + "a,x,1\na,y,2\nb,x,3\nb,y,4\n" + "b,y,5\n"})
     with pytest.raises(InputError, match="several values of 'y' for 'b'"):
         load_views(tmp_path)
+    write(tmp_path, {"v.csv": "sample,gene,value,label\na,x,1,ill\na,y,2,well\nb,x,3,ill\nb,y,4,ill\n"})
+    with pytest.raises(InputError, match="'label' differs between the rows of one 'sample'"):
+        load_views(tmp_path)
+
+
+def test_loans_with_a_term_are_no_long_table(tmp_path):
+    loans = pd.DataFrame({"customer_id": [1, 2] * 6, "term": [*"sssl" * 3], "count": range(12), "status": LABELS})
+    assert len(load_views(write(tmp_path, {"v.csv": loans.to_csv(index=False)}), label="none")) == 12
+
+
+def test_a_long_table_with_unusual_names_is_a_question(tmp_path):
+    table = RNA.rename_axis("who").reset_index().melt("who", var_name="what", value_name="amount")
+    with pytest.raises(InputError, match="--samples long"):
+        load_views(write(tmp_path, {"v.csv": table.to_csv(index=False)}))
+    assert_holds(load_views(tmp_path, samples="long"), "v", RNA)
+
+
+@pytest.mark.parametrize("corner", ["compound", "Symbol", "Protein ID"])
+def test_molecules_may_be_samples(corner, tmp_path):
+    assert labels_of(load_views(write(tmp_path, {"v.tsv": tsv(RNA.assign(kind=LABELS), corner)}))) == LABELS
+
+
+def test_a_study_is_read_again_for_its_model_beside_tables_of_events(tmp_path):
+    events = pd.DataFrame({"PATIENT_ID": PATIENTS * 3, "DAY": range(18)})
+    write(omics.cbioportal(tmp_path), {"data_timeline.txt": tsv(events), "data_sv.txt": "Sample_Id\tx\ns1\tA\ns1\tB\n"})
+    data = load_views(tmp_path, label="STATUS", group="PATIENT_ID", views="data_rna")
+    new = load_views(tmp_path, schema=schema_of(data), hints={**data.source.settled, "views": ["data_rna"]})
+    assert (list(new.views), new.y.tolist(), new.groups.tolist()) == (
+        ["data_rna"],
+        data.y.tolist(),
+        np.repeat(PATIENTS, 2).tolist(),
+    )
 
 
 @pytest.mark.parametrize(

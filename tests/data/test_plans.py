@@ -100,7 +100,7 @@ def test_inspect_writes_a_plan_then_reads_by_it_and_leaves_a_draft_if_it_must_as
     assert "is a draft" in samv_command("inspect", data, "--plan", file, status=2)
     plan = json.loads(file.read_bytes())
     del plan["question"]
-    plan["inputs"][0].update(samples="columns", id="")
+    plan["inputs"][0]["samples"] = "columns"
     file.write_text(json.dumps(plan))
     assert json.loads(samv_command("inspect", data, "--plan", file, "--json"))["samples"] == 12
     assert json.loads(file.read_bytes()) == plan

@@ -97,6 +97,15 @@ def test_gzip_and_parquet_stream_as_they_read_whole(tmp_path):
     assert_streams_as_whole(tmp_path / "new.parquet")
 
 
+def test_comments_and_a_plan_stream_as_they_read_whole(tmp_path):
+    (tmp_path / "new.csv").write_text(f"# made today\n{csv(study())}# the end\n")
+    assert_streams_as_whole(tmp_path / "new.csv")
+    plan = load_views(tmp_path / "new.csv").source.plan
+    plan["inputs"][0] |= {"separator": "|", "header": 1}
+    (tmp_path / "other.log").write_text(csv(study().drop(columns="label"), sep="|"))
+    assert_streams_as_whole(tmp_path / "other.log", hints={"plan": plan})
+
+
 def test_a_table_without_header_streams(tmp_path):
     values = np.random.default_rng(0).normal(size=(ROWS, 3))
     np.savetxt(tmp_path / "x.csv", values, delimiter=",")

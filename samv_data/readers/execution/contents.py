@@ -69,6 +69,8 @@ def _arrange(table: Table, plan: TablePlan, reading: Reading) -> Table:
     if plan.samples == "columns":
         from samv_data.readers.execution.turning import turned  # It imports Polars, which arrays do not need.
 
+        if id_column is not None:
+            table = _drop_summary_row(table.take_rows(~table.is_blank), id_column, reading)
         return turned(table, id_column, annotation, plan.id_pattern, reading)
     if id_column is None:
         return table.drop_columns(annotation)
@@ -106,7 +108,7 @@ def _drop_summary_row(table: Table, column: int, reading: Reading) -> Table:
     if len(table) <= 1 or reading.has_more_rows:
         return table
     last_id = table.column_text(column)[-1]
-    if not SUMMARY_ROW_NAME.fullmatch(last_id):
+    if not SUMMARY_ROW_NAME.fullmatch(last_id or ""):
         return table
     reading.note(f"The last row of {table.origin}, {last_id!r}, is taken as a summary and left out.")
     return table.take_rows(np.arange(len(table)) < len(table) - 1)

@@ -27,7 +27,11 @@ def all_candidates(draft: Draft, name_lists: Entries) -> list[Vector]:
         [arrays[plan] for plan in arrays if plan not in masks], lengths, bool(tables), draft.reading
     )
     candidates += _table_candidates(tables, len(draft.entries) == 1, draft.reading)
-    return candidates + [id_vector(table, plan.id or "") for plan, table in draft.tables.items() if plan.patients]
+    for plan, table in draft.tables.items():
+        names_groups = plan.samples == "rows" and plan.id is not None and plan.id == draft.reading.name_for("group")
+        if plan.patients or names_groups:
+            candidates.append(id_vector(table, plan.id or ""))
+    return candidates
 
 
 def _array_candidates(

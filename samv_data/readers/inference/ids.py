@@ -36,7 +36,7 @@ def plan_ids(draft: Draft) -> None:
         if not reading.id:
             description = f"column {name!r}" if name else "first column"
             reading.note(f"The {description} is taken as the ids. --id names another, or none.")
-        if name:
+        if name and not (suggests("group", name) and "id" in reading.resolved_roles):  # A sample's id wins.
             reading.resolved_roles["id"] = name
         if column and _is_unnamed(table, 0):
             reading.note(f"The unnamed first column of {table.origin} is a saved index, and is left out.")
@@ -61,9 +61,13 @@ class _OtherIds:
         for other_values in itertools.chain(self.known, could_be_ids):
             fewer, more = sorted((table.column_text(column), other_values), key=len)
             examined = pd.Index(fewer[:: 1 + len(fewer) // MAX_EXAMINED_NAMES], dtype="str").dropna()
-            if len(examined) >= MIN_COMPARED_IDS and loose_keys(examined).isin(loose_keys(more)).mean() > 0.5:
+            if len(examined) >= MIN_COMPARED_IDS and _shared_share(examined, more) > 0.5:
                 return True
         return False
+
+
+def _shared_share(ids: pd.Index, other_ids: pd.Index | np.ndarray) -> float:
+    return float((loose_keys(other_ids).unique().get_indexer(loose_keys(ids)) >= 0).mean())
 
 
 def _find_id_column(table: Table, others: _OtherIds, reading: Reading) -> int | None:
@@ -84,6 +88,9 @@ def _find_id_column(table: Table, others: _OtherIds, reading: Reading) -> int | 
         column = 0
     if not (others.known or others.tables):
         return column
+    if column is None and (group := reading.name_for("group")) in table.column_names:
+        position = table.position_of(str(group))  # With one row for each group, it is a table of patients.
+        column = position if pd.Index(table.column_text(position)[~table.is_blank]).is_unique else None
     # Of several, the one that other tables share wins. Any two tables share their row numbers, so those cannot.
     rivals = [rival for rival in candidates if rival != column and table.could_name_rows(rival)]
     if column is not None:

@@ -36,24 +36,34 @@ def plan_joins(draft: Draft) -> None:
         strangers = [
             other for other in ids if not any(each is other or _overlap(ids[each], ids[other]) for each in related)
         ]
-        plan.patients = _link(ids[plan], {other: ids[other] for other in strangers}, tables)
+        plan.patients = _link(ids[plan], plan.id, {other: ids[other] for other in strangers}, tables)
         if plan.patients:
             way = "the start of their ids" if plan.patients == BY_PREFIX else repr(plan.patients)
             reading.note(f"{table.origin} is taken to describe patients, and reaches their samples by {way}.")
 
 
 def _arranged_tables(draft: Draft) -> dict[TablePlan, Table]:
-    """A table that `--views` leaves out is dropped if it cannot be arranged, unless an option names a column of it."""
-    tables = {}
-    for plan, table in draft.tables.items():
+    """A table that `--views` leaves out is dropped if it cannot be about the samples, unless it has the named label."""
+    reading = draft.reading
+    tables, faults = {}, {}
+    for plan in draft.tables:
         try:
             tables[plan] = draft.contents.arranged(plan)
         except InputError as error:
-            has_role = not draft.reading.names_with_roles().isdisjoint({plan.name, *table.column_names} - {plan.id})
-            if plan.file not in draft.reading.unlisted_files or has_role:
-                raise
-            draft.reading.note(f"{plan.file} is no view, and is left out. {error}")
-            del draft.entries[plan]
+            faults[plan] = str(error)
+    with_ids = [entry for entry in (*tables.values(), *draft.entries.values()) if entry.ids is not None]
+    for plan, table in tables.items():
+        fits_by_position = any(entry.shape[0] in (len(table), table.filled_row_count) for entry in with_ids)
+        if plan.file in reading.unlisted_files and table.ids is None and with_ids and not fits_by_position:
+            faults[plan] = f"{table.origin} has no column that names each of its rows. --id names one."
+    for plan, fault in faults.items():
+        has_label = not {plan.name, *draft.tables[plan].column_names}.isdisjoint(reading.label_names())
+        if plan.file not in reading.unlisted_files or has_label:
+            advice = f" To leave the table out, pass --ignore {plan.name}." if len(draft.entries) > 1 else ""
+            raise InputError(fault + advice)
+        reading.note(f"{plan.file} is no view, and is left out. {fault}")
+        del draft.entries[plan]
+        tables.pop(plan, None)
     return tables
 
 
@@ -63,7 +73,9 @@ def _overlap(ids: pd.Index, other_ids: pd.Index) -> bool:
     return bool((more.get_indexer(examined) >= 0).mean() >= MIN_SHARED_IDS)
 
 
-def _link(patients: pd.Index, strangers: dict[InputPlan, pd.Index], tables: dict[TablePlan, Table]) -> str | None:
+def _link(
+    patients: pd.Index, id_name: str | None, strangers: dict[InputPlan, pd.Index], tables: dict[TablePlan, Table]
+) -> str | None:
     """The way from the ids of other tables to these: a column that has each sample's patient, or else a prefix."""
 
     def are_enough(positions: pd.Series) -> bool:
@@ -71,7 +83,7 @@ def _link(patients: pd.Index, strangers: dict[InputPlan, pd.Index], tables: dict
 
     for plan, table in tables.items():
         for column in table.text if plan in strangers and not plan.patients else ():
-            if table.is_numeric[column] and not table.names_ids(column):
+            if table.is_numeric[column] and not table.names_ids(column) and table.column_names[column] != id_name:
                 continue
             if are_enough(pd.Series(positions_in(patients, pd.Series(table.text[column]).dropna().unique()))):
                 return f"{plan.name}:{table.column_names[column]}"
@@ -87,7 +99,7 @@ def _refuse_separate_batches(draft: Draft, ids: dict[InputPlan, pd.Index]) -> No
     for plan, matrix in draft.arrays(labelled=True).items():
         first = first_with_columns.setdefault(matrix.columns, plan)
         is_wanted = not draft.view_map or all(draft.reading.lists_view(each.name) for each in (first, plan))
-        if is_wanted and matrix.columns and ids[plan].isin(ids[first]).mean() < 0.5:
+        if is_wanted and matrix.columns and (ids[first].get_indexer(ids[plan]) >= 0).mean() < 0.5:
             raise InputError(
                 f"{first.name!r} and {plan.name!r} hold the same features of different samples. Join them first, as"
                 " with anndata.concat, or pick one with --views."

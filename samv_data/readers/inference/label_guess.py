@@ -10,7 +10,7 @@ from samv_data.names import suggests
 from samv_data.readers.inference.prefixes import OTHER_VIEW, group_by_prefix
 from samv_data.readers.reading import Reading
 from samv_data.readers.tables.table import Table
-from samv_data.readers.vectors import Vector
+from samv_data.readers.vectors import FEW_CLASSES, Vector
 from samv_data.targets import TARGETS
 
 MIN_GROUPS = 5  # A "group" of two or three values is an arm of a study, not a patient.
@@ -62,9 +62,17 @@ def _tiers_by_name(candidates: list[Vector]) -> list[Tier]:
 
 def _tiers_apart_from_features(candidates: list[Vector]) -> list[Tier]:
     """Classes in a variable of their own, or in a table about the samples."""
-    classes = [vector for vector in candidates if vector.is_class_like and vector.stands_apart]
+    classes = [
+        vector for vector in candidates if vector.is_class_like and vector.stands_apart and not _is_count(vector)
+    ]
     plausible = [vector for vector in classes if not vector.any_name_suggests("id") and not is_grouping(vector)]
     return [[vector for vector in plausible if vector.any_name_suggests("label")], plausible, classes]
+
+
+def _is_count(vector: Vector) -> bool:
+    """Whether it is one of the many whole numbers in a format's own metadata, such as an age or a cell's genes."""
+    is_metadata = isinstance(vector.container, Table) and vector.container.is_metadata
+    return is_metadata and not vector.is_text and len(pd.unique(vector.values)) > FEW_CLASSES
 
 
 def _column_tiers(candidates: list[Vector], tables: list[Table]) -> list[Tier]:

@@ -28,7 +28,7 @@ SAMPLE_LIKE = re.compile(
 FEATURE_LIKE = re.compile(
     r"(ENS[A-Z]*[GTP]|cg|ILMN_|[NX][MR]_|rs|(?i:(otu|asv|gene|probe)[ _]?))\d.*|.+_at|hsa-.+|[dk]__.+"
 )
-NUMBERED_FEATURE = re.compile(r"(?i)([a-fxv]|(feat|var|col|dim|pc|comp|att|item|q|pix|gene|prot|emb|band)[a-z]*)?\W?_?")
+NUMBERED_FEATURE = re.compile(r"(?i)([fxv]|(feat|var|col|dim|pc|comp|att|item|q|pix|gene|prot|emb|band)[a-z]*)?\W?_?")
 MIN_NAMES_TO_JUDGE = 4
 
 
@@ -41,7 +41,12 @@ def plan_tables(draft: Draft) -> None:
             plan_long_table(draft, plan, table)
     wide_tables = {plan: table for plan, table in draft.tables.items() if plan.samples != "long" and table.ids is None}
     evidence = _Evidence(draft, list(wide_tables.values()))
-    is_turned = evidence.orientations()
+    try:
+        is_turned = evidence.orientations()
+    except InputError:
+        for plan, table in wide_tables.items():  # So that the draft lacks nothing but the answer.
+            plan.id = None if table.is_numeric[0] else table.column_names[0]
+        raise
     for plan, table in wide_tables.items():
         if is_turned[table]:
             plan.samples = "columns"
@@ -149,8 +154,7 @@ class _Evidence:
             return False
         if table.place.file.lower().endswith((".gct", ".gct.gz")):  # That format says so.
             return True
-        is_key = not table.is_numeric[0] or (table.could_name_rows(0) and suggests("id", corner))
-        if is_key and suggests_features(corner) and not any(map(str.isdigit, corner)) and _is_matrix(table):
+        if _is_keyed_by_features(table) and (_is_plainly_feature(corner) or _has_numbered_samples(table)):
             return True
         names_label = not table.is_numeric[0] and any(
             name == reading.name_for("label") or (name.isalpha() and suggests("label", name))
@@ -165,13 +169,17 @@ class _Evidence:
         if not row_names or table.is_numeric[0] or suggests("id", table.column_names[0]):
             return None
         others = [other for other in self.tables if other is not table]
-        elsewhere = {name for other in others for name in (*self.row_names[other], *other.column_names)}
+        rows_elsewhere = {name for other in others for name in self.row_names[other]}
+        headers_elsewhere = {name for other in others for name in other.column_names}
+        if len(header & rows_elsewhere) > len(header) / 2 and len(row_names & headers_elsewhere) < len(row_names) / 2:
+            return row_names.isdisjoint(rows_elsewhere) or None
+        elsewhere = rows_elsewhere | headers_elsewhere
         return (len(header & elsewhere) > len(header) / 2 and row_names.isdisjoint(elsewhere)) or None
 
     def _by_default(self, table: Table) -> bool:
         """Samples are rows, unless nothing shows that and the names suggest the reverse."""
         is_open = not self.has_labels and not self.reading.schema and self.reading.label in (None, NONE)
-        if is_open and not table.is_numeric[0] and _is_matrix(table) and _looks_turned(table):
+        if is_open and table.has_header and _is_matrix(table) and _looks_turned(table):
             columns, rows = quoted(table.column_names[-2:]), quoted(table.column_text(0)[:2])
             raise InputError(
                 f"Nothing shows whether the samples of {table.origin} are its columns ({columns}, ...) or its rows"
@@ -192,7 +200,9 @@ def _row_names(table: Table, reading: Reading, has_others: bool) -> set[str]:
     }
     if has_others:  # Any further column of text may be the one that the other tables share.
         columns.update(column for column in table.text if not table.is_numeric[column] and column < NARROW_WIDTH)
-    return {name for column in {0, *columns} if table.could_name_rows(column) for name in table.column_text(column)}
+    return {
+        name for column in {0, *columns} if table.could_name_rows(column) for name in table.column_text(column).tolist()
+    }
 
 
 def _header_names(table: Table) -> set[str]:
@@ -210,6 +220,24 @@ def _is_matrix(table: Table) -> bool:
     return bool(has_numbers.mean() >= 0.5)
 
 
+def _is_keyed_by_features(table: Table) -> bool:
+    corner = table.column_names[0]
+    is_key = not table.is_numeric[0] or (table.could_name_rows(0) and suggests("id", corner))
+    return is_key and suggests_features(corner) and not any(map(str.isdigit, corner)) and _is_matrix(table)
+
+
+def _is_plainly_feature(corner: str) -> bool:
+    """Such as "gene". A "compound", a "symbol" or a "Protein ID" may well be a sample."""
+    return suggests("feature", corner) and not suggests("id", corner.replace("_", ""))
+
+
+def _has_numbered_samples(table: Table) -> bool:
+    """Whether the columns of numbers have names such as "S12", and not such as "weight" or "x12"."""
+    names = [name for column, name in enumerate(table.column_names) if column and table.is_numeric[column]]
+    stems = [re.sub(r"\d.*", "", name) for name in names if re.search(r"\d", name)]
+    return sum(not stem or not NUMBERED_FEATURE.fullmatch(stem) for stem in stems) > len(names) / 2
+
+
 def _holds_label(table: Table, reading: Reading) -> bool:
     """Whether an option names one of its columns as the label, or it has a column of classes that is likely that."""
     if table.has_header and not set(reading.label_names()).isdisjoint(table.column_names):
@@ -224,18 +252,29 @@ def _holds_label(table: Table, reading: Reading) -> bool:
 
 
 def _looks_turned(table: Table) -> bool:
+    key_columns = [
+        column
+        for column in range(table.width)
+        if not table.is_numeric[column] or (column < 3 and table.names_ids(column))
+    ]
+    keys = [table.column_names[column] for column in key_columns]
+    if any(suggests_features(name) and not re.search(r"\d", name) for name in keys) and _has_numbered_samples(table):
+        return True
+    if table.is_numeric[0]:
+        return False
     header = [name for column, name in enumerate(table.column_names) if table.is_numeric[column]][:100]
     rows = [name for name in table.column_text(0)[:100] if name]
-    if min(len(header), len(rows)) < MIN_NAMES_TO_JUDGE or _mostly(SAMPLE_LIKE, rows) or _mostly(FEATURE_LIKE, header):
+    if _mostly(SAMPLE_LIKE, rows) or _mostly(FEATURE_LIKE, header):
         return False
     if _mostly(SAMPLE_LIKE, header) or _mostly(FEATURE_LIKE, rows):
         return True
-    # Samples tend to be numbered and features to be named, unless they are numbered as features are.
-    stems = {re.sub(r"\d.*", "", name) for name in header}
-    is_numbered = len(stems) <= len(header) / 4 and all(re.search(r"\d", name) for name in header)
+    if any(is_class_like(cells) for column, cells in table.text.items() if column and not table.is_numeric[column]):
+        return False  # It is taken as the label, with a note.
+    # Samples tend to be numbered and features to be named.
     are_rows_named = len({re.sub(r"\d.*", "", name) for name in rows}) > len(rows) / 2
-    names_samples = suggests("id", table.column_names[0]) or suggests("group", table.column_names[0])
-    return is_numbered and are_rows_named and not names_samples and not any(map(NUMBERED_FEATURE.fullmatch, stems))
+    is_series = len({re.sub(r"\d.*", "", name) for name in header}) <= len(header) / 4 and _has_numbered_samples(table)
+    may_be_reversed = min(len(header), len(rows)) >= MIN_NAMES_TO_JUDGE and is_series and are_rows_named
+    return _is_keyed_by_features(table) or (may_be_reversed and not table.names_ids(0))
 
 
 def _mostly(pattern: re.Pattern[str], names: list[str]) -> bool:

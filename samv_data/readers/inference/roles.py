@@ -86,7 +86,8 @@ def _patients(draft: Draft, candidates: list[Vector]) -> list[Vector]:
     """If a table describes patients, they are the groups. A sample table knows even those that it lacks."""
     links = {plan.patients for plan in draft.tables}
     linking = [vector for vector in candidates if not links.isdisjoint(vector.names[1:])]
-    own_ids = [vector for vector in candidates if vector.column is None and isinstance(vector.container, Table)]
+    patient_tables = [table for plan, table in draft.tables.items() if plan.patients]
+    own_ids = [vector for vector in candidates if vector.column is None and vector.container in patient_tables]
     patients = (linking or sorted(own_ids, key=lambda vector: len(pd.unique(vector.values))))[:1]
     for vector in patients:
         draft.reading.note(f"{vector.name!r} is taken as the group. --group names another, or none.")

@@ -15,11 +15,13 @@ def is_marked(text: str) -> bool:
     return bool(MARK.match(text))
 
 
-def is_comment(row: Sequence[str], width: int) -> bool:
-    """Below the header, a whole row with numbers in it is a sample, even if its id is "#12"."""
+def is_comment(row: Sequence[str], width: int, may_be_directive: bool = True) -> bool:
+    """A whole row is a sample, even if it starts with "#12". A directive such as "#q2:types" is not."""
     if not is_marked(row[0]):
         return False
-    return len(row) < width or row[0][1:2] in (" ", "#") or not any(map(looks_numeric, row[1:]))
+    if len(row) < width or row[0][1:2] in (" ", "#") or (width > 1 and not any(row[1:])):
+        return True
+    return may_be_directive and width > 1 and " " not in row[0] and not any(map(looks_numeric, row[1:]))
 
 
 def leading_comments(content: bytes) -> list[bytes]:
@@ -44,7 +46,8 @@ def end_of_rows(content: bytes, separator: str, width: int) -> int:
         start = content.rfind(b"\n", 0, line_end - 1) + 1
         line = content[start:line_end].decode(errors="replace").rstrip("\r\n")
         if line.strip(f" {separator}"):
-            if not is_marked(line) or not is_comment([cell.strip('" ') for cell in line.split(separator)], width):
+            cells = [cell.strip('" ') for cell in line.split(separator)] if is_marked(line) else [""]
+            if not is_comment(cells, width, may_be_directive=False):
                 break
             end = start
         line_end = start

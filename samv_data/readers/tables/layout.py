@@ -76,7 +76,7 @@ def layout_from(head: list[NumberedRow], start: Start, origin: str, own_missing_
     while start.comments and rows and is_comment(rows[0][1], len(header)):
         skipped_lines, _ = rows.pop(0)
     body = [row for _, row in rows]
-    while start.comments and body and is_comment(body[-1], len(header)):
+    while start.comments and body and is_comment(body[-1], len(header), may_be_directive=False):
         body.pop()
     if not body:
         raise NoRows(origin, header)

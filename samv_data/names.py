@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 ROLES = ("label", "id", "group", "split")
 
@@ -45,6 +46,7 @@ def split_words(name: str) -> list[str]:
     return re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name)
 
 
+@lru_cache(maxsize=4096)
 def suggests(kind: str, name: str) -> bool:
     """Whether `name` is one of the `USUAL_NAMES` of `kind`. In a path such as "meta/ids", only the last step counts."""
     last_step = name.rsplit("/", 1)[-1]

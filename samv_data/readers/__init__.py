@@ -10,8 +10,8 @@ from typing import Any, Never, cast
 
 from samv_data.annotated import Annotated, is_annotated
 from samv_data.catalogue import fetch
-from samv_data.dataset import MultiViewData, stored_views
-from samv_data.errors import InputError, quoted, unknown_name
+from samv_data.dataset import MultiViewData
+from samv_data.errors import InputError, unknown_name
 from samv_data.files import PathLike
 from samv_data.readers import plan_file
 from samv_data.readers.formats import DataFile
@@ -143,7 +143,7 @@ def _load(
     write_plan: PathLike | None,
     is_remembered: bool = False,
 ) -> MultiViewData:
-    """A plan that a run only remembers is refused if a file that it does not read may hold a view of the model."""
+    """A plan that a run only remembers stands among the hints already, and is not stored as an option."""
     reading = Reading(**options)
     plan = ReadPlan() if given_plan is None else plan_file.load(given_plan)
     stored_options = (
@@ -175,9 +175,6 @@ def _load(
             data = read_by_inference(files, plan, reading, write_plan)
         else:
             data = read_by_plan(files, plan, reading)
-    lacking = [view.name for view in reading.model_views if view.name not in stored_views(data)]
-    if is_remembered and lacking and reading.unplanned_files:
-        raise InputError(f"It does not read {quoted(reading.unplanned_files)}, and finds no {quoted(lacking)}.")
     if isinstance(given_plan, str | os.PathLike):
         reading.files.append(Path(given_plan))
     if write_plan is not None:

@@ -1,13 +1,14 @@
 """Options that are given beside a plan, as edits to it."""
 
 from samv_data.columns import checked_types
-from samv_data.errors import InputError, unknown_name
+from samv_data.errors import InputError, quoted, unknown_name
 from samv_data.readers.execution.contents import Contents
 from samv_data.readers.execution.samples import align_samples
 from samv_data.readers.formats import DataFile
 from samv_data.readers.inference.candidates import all_candidates
 from samv_data.readers.inference.draft import Draft
 from samv_data.readers.inference.roles import named_roles, record_roles
+from samv_data.readers.inference.sample_columns import is_feature_detail
 from samv_data.readers.inference.views import plan_mapped_views, sources_of
 from samv_data.readers.patterns import ColumnFinder
 from samv_data.readers.plan import ALL, ArrayPlan, InputPlan, ReadPlan, Role, TablePlan, used_inputs
@@ -79,9 +80,18 @@ def _edit_ids_and_annotation(inputs: list[InputPlan], contents: Contents, readin
                 plan.id = None if reading.id == NONE else reading.id
             if plan.samples == "columns":
                 plan.annotation += [name for name in reading.ignore if name in columns]
+                _add_new_annotation(plan, columns, reading)
             _warn_of_unknown(plan, columns, reading)
     if reading.id not in (None, NONE, *id_columns) and not reading.is_later_part:
         raise unknown_name("id column", reading.id, id_columns[:1000])
+
+
+def _add_new_annotation(plan: TablePlan, columns: list[str], reading: Reading) -> None:
+    """A run's plan cannot list the annotation that only new data has, and that must not become samples."""
+    added = [name for name in columns if is_feature_detail(name) and name not in (plan.id, *plan.annotation)]
+    if added and reading.hints.get("plan"):
+        plan.annotation += added
+        reading.note(f"In {plan.file}, {quoted(added)} is taken as annotation, and is no sample.")
 
 
 def _warn_of_unknown(plan: TablePlan, columns: list[str], reading: Reading) -> None:

@@ -15,7 +15,7 @@ def locate_files(plan: ReadPlan, paths: Sequence[Path], reading: Reading) -> lis
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-    found = {name: file for name in {each.file for each in plan.inputs} if (file := _find(name, paths))}
+    found = {each.file: match for each in plan.inputs if (match := _find(each.file, paths))}
     if len(paths) == 1 and paths[0].is_file() and not found:  # A lone file may have any name.
         names = {each.file for each in plan.inputs if each.views or not reading.schema}
         if len(names) == 1:
@@ -33,6 +33,8 @@ def locate_files(plan: ReadPlan, paths: Sequence[Path], reading: Reading) -> lis
         reading.note(f"The plan's {quoted(lacking)} is not among the files.")
     plan.inputs = [each for each in plan.inputs if each.file in found]
     _note_unplanned(paths, set(found.values()), reading)
+    if lacking and reading.unplanned_files:  # A view, or the labels, may lie there under another name.
+        raise InputError(f"The plan reads {quoted(lacking)}, but the data has {quoted(reading.unplanned_files)}.")
     files = {(each.file, each.format): DataFile(found[each.file], each.file, each.format) for each in plan.inputs}
     for file in files.values():
         reader_named(file.format)  # For its error.

@@ -9,6 +9,7 @@ import numpy.typing as npt
 import pandas as pd
 import scipy.sparse
 
+from samv_data.annotated import is_annotated
 from samv_data.dataset import Labels, MultiViewData, Views, drop_unlabelled, has_label, labels_of, stored_views
 from samv_data.errors import InputError, quoted, warn
 from samv_data.joining import join, name_views
@@ -74,7 +75,7 @@ LabelledData = MultiViewData | Rows | Sequence[Any]  # The last is (views, y) or
 def in_memory(x: object) -> bool:
     """False for a stream."""
     containers = (Rows, MultiViewData, Mapping, list, tuple, pd.DataFrame)
-    return isinstance(x, containers) or hasattr(x, "__array__") or scipy.sparse.issparse(x)
+    return isinstance(x, containers) or hasattr(x, "__array__") or scipy.sparse.issparse(x) or is_annotated(x)
 
 
 def input_rows(schema: Schema, x: InMemory | Stream) -> Rows:
@@ -151,7 +152,7 @@ def _rows_of_arrays(
 
 
 def _named_views(schema: Schema, x: object) -> dict[str, Any]:
-    if isinstance(x, Mapping):
+    if isinstance(x, Mapping) or is_annotated(x):
         return name_views(x)
     views = x if isinstance(x, list | tuple) else [x]
     if len(views) != len(schema.views):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from samv_data import InputError, load_views
-from samv_data.dataset import stored_views
+from samv_data.dataset import schema_of, stored_views
 from samv_data.identity import identity
 from samv_data.readers import plan_file
 from tests.cli.running import samv_command
@@ -83,6 +83,15 @@ def test_an_option_beside_a_plan_is_the_same_edit_as_without_one(study, options)
     edited = load_views(study, plan=plan, **options)
     assert contents(edited) == contents(load_views(study, **options))
     assert contents(edited) == contents(load_views(study, plan=edited.source.plan))
+
+
+def test_new_data_may_differ_from_the_plan_that_a_run_remembers(study, tmp_path):
+    data = load_views(study)
+    remembered = {"schema": schema_of(data), "hints": {"plan": data.source.plan}}
+    new = write(tmp_path / "new", {"rna.tsv": by_gene("gene", before={"Entrez_Gene_Id": range(7)})})
+    assert load_views(new, **remembered).ids.tolist() == SAMPLES
+    relabelled = load_views(write(new, omics.labels()), **remembered)
+    assert relabelled.y.tolist() == data.y.tolist() and "plan does not fit" in relabelled.source.notes[-1]
 
 
 def test_a_plan_by_hand_reads_what_inference_cannot(tmp_path):

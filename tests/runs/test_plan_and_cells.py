@@ -50,4 +50,4 @@ def test_predictions_go_back_into_obs_and_obsm(tmp_path):
     assert cells.obs["samv_prediction"].cat.codes.tolist() == expected.argmax(axis=1).tolist()
     assert len(cells.obsm["X_samv"]) == len(y) and np.isfinite(cells.obsm["X_samv"]).all()
     cells.write(tmp_path / "annotated.h5mu")
-    np.testing.assert_allclose(run.model.predict(samv.MultiViewData(cells), verbose=0), expected, atol=1e-5)
+    np.testing.assert_allclose(run.model.predict(cells, verbose=0), expected, atol=1e-5)

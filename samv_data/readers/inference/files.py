@@ -16,21 +16,20 @@ def left_out_files(files: Sequence[DataFile], reading: Reading) -> dict[DataFile
     """The files that `--views` does not list, each with whether it may still describe the samples or feed a view."""
     view_map = reading.view_map or reading.remembered_view_map
     patterns = {pattern for view_patterns in view_map.values() for pattern in view_patterns}
-    listed = []
-    for file in files:
-        names = {file.name, name_and_part(file.name)[0]}
-        if matched := {each for each in patterns if each in names or each.startswith(f"{file.name}:")}:
-            listed.append((file, matched))
     if not patterns or len(files) == 1:
         return {}
-    patterns -= {pattern for _, matched in listed for pattern in matched}
-    outlines = {file: _outline(file, reading) for file in files if file not in dict(listed)}
-    sources = {
-        file: {each for each in patterns if ColumnFinder.of(names or []).find(each)} for file, names in outlines.items()
-    }
+    naming = {file: {each for each in patterns if _names_file(each, file)} for file in files}
+    patterns -= set().union(*naming.values())
+    outlines = {file: _outline(file, reading) for file in files if not naming[file]}
+    finders = {file: ColumnFinder.of(names or []) for file, names in outlines.items()}
+    sources = {file: {each for each in patterns if finder.find(each)} for file, finder in finders.items()}
     if patterns - set().union(*sources.values()):  # Any file may hold a member, or a row, of that name.
         return {}
     return {file: _may_describe_samples(file, names, reading) for file, names in outlines.items() if not sources[file]}
+
+
+def _names_file(pattern: str, file: DataFile) -> bool:
+    return pattern in (file.name, name_and_part(file.name)[0]) or pattern.startswith(f"{file.name}:")
 
 
 def _outline(file: DataFile, reading: Reading) -> list[str] | None:

@@ -27,32 +27,44 @@ def plan_sample_columns(draft: Draft, plan: TablePlan, table: Table, known: Know
     plan.id = None if name_column is None else names[name_column]
     columns = [column for column in range(table.width) if column != name_column and column not in ignored]
 
-    pieces = []
-    features = ColumnFinder.of(
-        [] if name_column is None or not reading.maps_columns else table.column_text(name_column).astype(str).tolist()
-    )
-    for view, patterns in draft.view_map.items() if reading.maps_columns and table.has_header else ():
-        patterns = [pattern.removeprefix(f"{table.name}:") for pattern in patterns]
-        chosen = [column for column in finder.find_all(patterns) if column in columns and not is_text[column]]
-        if chosen and not features.find_all(patterns):
-            pattern = _pattern_of_choice(patterns, [names[column] for column in chosen], known, len(draft.view_map) > 1)
-            pieces.append(replace(plan, name=f"{table.name}/{view}", id_pattern=pattern))
-            pieces[-1].annotation = _other_columns(table, pieces[-1], chosen)
-            draft.view_map[view] = [pieces[-1].name]
-    if pieces:
-        draft.divide(plan, pieces)
-        return
+    if reading.maps_columns and table.has_header:
+        features = [] if name_column is None else [cell or "" for cell in table.column_text(name_column)]
+        numeric_columns = {names[column]: column for column in columns if not is_text[column]}
+        if pieces := _mapped_pieces(
+            draft, plan, table, ColumnFinder(numeric_columns), ColumnFinder.of(features), known
+        ):
+            draft.divide(plan, pieces)
+            return
 
     columns = [column for column in columns if not is_text[column] or is_known[column]]
     plan.id_pattern = _shared_pattern(table, [names[column] for column in columns], known)
     if not plan.id_pattern and table.has_header:
         columns = _samples_among(table, columns, is_known, is_text, reading.hints.get("annotation", ()))
     plan.annotation = _other_columns(table, plan, columns)
-    if guessed := [name for name in plan.annotation if names.index(name) not in ignored]:
+    ignored_names = {names[column] for column in ignored}
+    if guessed := [name for name in plan.annotation if name not in ignored_names]:
         reading.resolved_roles["annotation"] = sorted({*guessed, *reading.resolved_roles.get("annotation", ())})
         reading.note(
-            f"In {table.origin}, {quoted(guessed)} is taken as annotation, and is no sample. --plan shows more."
+            f"In {table.origin}, {quoted(guessed)} is taken as annotation, and is no sample. A plan can change that."
         )
+
+
+def _mapped_pieces(
+    draft: Draft, plan: TablePlan, table: Table, header: ColumnFinder, features: ColumnFinder, known: KnownSamples
+) -> list[TablePlan]:
+    """A plan for each view whose patterns match the header and no feature. The map then names that plan instead."""
+    pieces = []
+    for view, patterns in draft.view_map.items():
+        patterns = [pattern.removeprefix(f"{table.name}:") for pattern in patterns]
+        chosen = header.find_all(patterns)
+        if chosen and not features.find_all(patterns):
+            names = [table.column_names[column] for column in chosen]
+            pattern = _pattern_of_choice(patterns, names, known, has_several_views=len(draft.view_map) > 1)
+            piece = replace(plan, name=f"{table.name}/{view}", id_pattern=pattern)
+            piece.annotation = _other_columns(table, piece, chosen)
+            pieces.append(piece)
+            draft.view_map[view] = [piece.name]
+    return pieces
 
 
 def _name_column(table: Table, is_text: np.ndarray, is_known: np.ndarray, ignored: set[int]) -> int | None:
@@ -74,7 +86,7 @@ def _samples_among(
 
     def is_detail(name: str) -> bool:
         is_measurement = bool(matched) and suggests("measurement", name)
-        return name in remembered or is_measurement or (suggests("feature detail", name) and not re.search(r"\d", name))
+        return name in remembered or is_measurement or is_feature_detail(name)
 
     unmatched = [column for column in columns if not is_known[column] and not is_detail(names[column])]
     if not matched:  # Annotation comes first, so numbers before a column of text belong to it.
@@ -89,6 +101,11 @@ def _samples_among(
         or (_shape(names[column]) in shapes and names[column].lower().startswith(start[:1]))
     ]
     return sorted(matched + alike)
+
+
+def is_feature_detail(name: str) -> bool:
+    """Whether the name is usual for annotation. One with a digit, such as "ID7", is more likely a sample."""
+    return not re.search(r"\d", name) and suggests("feature detail", name)
 
 
 def _shape(name: str) -> tuple[str, bool]:

@@ -18,12 +18,12 @@ USUAL_NAMES = {
     "mask": r"(.* )?(masks?|present|presence|observed|available|missing|absent|miss|ind|indicators?)( .*)?",
     "feature": r"(.* )?(feat(ure)?|gene|probe|protein|metabolite|var(iable)?|column|term)s? ?(names?|ids?)?",
     "annotation": r"(sample )?(meta ?(data)?|annotations?|info|samples|sheet)",
-    # The rest are about tables with a row for each feature.
-    "feature key": r"(.* )?(symbols?|id ref|otus?|asvs?|clade|tax(on|a|onomy)|transcripts?|peptides?|cpgs?|mi ?rnas?"
-    r"|probe ?sets?|composite element ref|hybridization ref"
-    r"|pathways?|analytes?|(bio)?markers?|compounds?)( ?(ids?|names?))?",
+    # The rest are about tables with a row for each feature, or for each value.
+    "feature key": r"(.* )?(symbols?|id ref|stable id|otus?|asvs?|clade|tax(on|a|onomy)|transcripts?|peptides?|cpgs?"
+    r"|mi ?rnas?|probe ?sets?|composite element ref|hybridization ref|pathways?|analytes?|(bio)?markers?|compounds?)"
+    r"( ?(ids?|names?))?",
     "feature detail": r"(.* )?(ids?|chr|chrom|chromosome|start|end|stop|strand|length|width|pos|position|coordinate"
-    r"|entrez|taxid|cytoband|description|mz|m z|rt|retention time|gc|total|sum|mean|average)",
+    r"|entrez[a-z]*|geneid|taxid|cytoband|description|mz|m z|rt|retention time|gc|total|sum|mean|average)",
     "measurement": r"(.* )?(intensity|intensities|counts?|peptides|coverage|tpm|fpkm|rpkm|abundances?|area|signal"
     r"|detection|p ?val(ue)?|lfq|i ?baq|ratio)( .*)?",
     "sample": r"(samples?|specimen|cell|barcode|obs) ?(ids?|names?)?|id",

@@ -99,7 +99,7 @@ def qiime(folder):
 
 
 def mangled_by_r(folder):
-    return write(folder, {"rna.tsv": by_gene("", ids=[each.lower().replace("-", ".") for each in SAMPLES]), **labels()})
+    return write(folder, {"rna.tsv": by_gene(""), **labels([each.lower().replace("-", ".") for each in SAMPLES])})
 
 
 def labels_by_patient(folder):

@@ -183,6 +183,11 @@ def test_a_test_part_may_lack_a_view_and_its_labels(tmp_path):
     assert (data.present.all(axis=1) == (data.y >= 0)).all() and (data.parts[data.y < 0] == "test").sum() == 4
 
 
+def test_the_only_table_of_a_test_part_is_not_cut_by_prefix(tmp_path):
+    files = {"rna_train.tsv": RNA[:8], "protein_train.tsv": PROTEIN[:8], "rna_test.tsv": RNA[8:]}
+    assert_holds(load_views(write(tmp_path, {name: tsv(frame, "id") for name, frame in files.items()})), "rna", RNA)
+
+
 def test_a_file_that_views_leaves_out_is_not_parsed(tmp_path, monkeypatch):
     write(tmp_path, {"rna.tsv": by_gene("gene"), "big.tsv": by_gene("gene"), "bad.csv": "a,b\n1\n1,2,3\n", **labels()})
     with pytest.raises(InputError, match=r"--ignore bad\.csv"):

@@ -9,7 +9,7 @@ import pytest
 import samv_keras as samv
 from tests.helpers import TINY, make_views, without_report
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 
 @pytest.fixture(autouse=True)

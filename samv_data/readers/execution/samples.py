@@ -34,10 +34,10 @@ def align_samples(inputs: Sequence[InputPlan], contents: Contents, reading: Read
 
 
 def with_one_spelling(entries: Entries, reading: Reading) -> Entries:
-    """The spelling of a matrix wins, since predictions may go back to it, and then that of the labels."""
+    """The spelling of a matrix wins, since predictions may go back to it, and then that of the first view."""
 
     def precedence(plan: InputPlan) -> tuple[bool, bool]:
-        return isinstance(plan, TablePlan), "label" not in getattr(plan, "roles", ())
+        return isinstance(plan, TablePlan), not plan.views
 
     indexes = [ids for plan in sorted(entries, key=precedence) if (ids := entries[plan].ids) is not None]
     spellings = respellings(indexes)

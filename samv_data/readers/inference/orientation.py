@@ -274,7 +274,8 @@ def _looks_turned(table: Table) -> bool:
     are_rows_named = len({re.sub(r"\d.*", "", name) for name in rows}) > len(rows) / 2
     is_series = len({re.sub(r"\d.*", "", name) for name in header}) <= len(header) / 4 and _has_numbered_samples(table)
     may_be_reversed = min(len(header), len(rows)) >= MIN_NAMES_TO_JUDGE and is_series and are_rows_named
-    return _is_keyed_by_features(table) or (may_be_reversed and not table.names_ids(0))
+    names_samples = suggests("sample", table.column_names[0]) or suggests("group", table.column_names[0])
+    return _is_keyed_by_features(table) or (may_be_reversed and not names_samples)
 
 
 def _mostly(pattern: re.Pattern[str], names: list[str]) -> bool:

@@ -141,7 +141,9 @@ def _unknown_views(widths: dict[str, int], given: list[str], reading: Reading) -
 
 
 def _is_taken_whole(source: Source, draft: Draft) -> bool:
-    """Whether `--views` has picked this table from among several, or a map has picked its columns before turning."""
+    """Whether an earlier part has this table as a view, or `--views` has picked it from among several."""
+    if draft.reading.is_later_part and source.plan.name in draft.reading.known_widths and not draft.reading.schema:
+        return True
     is_picked = any(source.plan.name in patterns for patterns in draft.view_map.values())
     if not is_picked or draft.reading.maps_columns:
         return is_picked

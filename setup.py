@@ -27,6 +27,7 @@ setup(
         "jinja2>=3.1",
         "keras>=3.16",
         "keras-tuner>=1.4.8",
+        "lightgbm>=4.5",
         "loky>=3.5",
         "matplotlib>=3.9",
         "numpy>=2.0",

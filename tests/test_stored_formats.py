@@ -23,6 +23,7 @@ from tests.views.shaped import shaped_data
 
 RUNS = {"run-v1": "samples.csv", "run-v2": "samples.csv", "run-v2-patients": "patients.csv", "run-v3": "patients.csv"}
 RUNS["run-v2-visits"] = "visits.csv"  # It has dates, names and notes, from before columns had types.
+RUNS["run-v3-visits"] = "visits.csv"  # With types and bins.
 PATIENTS = samv.load_views(STORED / "patients.csv")
 OPTIONS = {name: value for name, value in DISTILLED.items() if name != "seed"}
 
@@ -104,10 +105,11 @@ def test_an_old_run_takes_its_positive_class_from_its_training_rows():
     assert scores["positive_class"] == "ill"
 
 
-def test_a_new_export_can_follow_an_old_one(tmp_path):
+@pytest.mark.parametrize(("version", "run"), [(1, "run-v3"), (2, "run-v3-visits")])
+def test_a_new_export_can_follow_an_old_one(version, run, tmp_path):
     (tmp_path / SCHEMA).parent.mkdir()
-    shutil.copy(STORED / "export-schema-v1.json", tmp_path / SCHEMA)
-    description = Signatures(samv.load_run(STORED / "run-v3").model, with_text=True).description
+    shutil.copy(STORED / f"export-schema-v{version}.json", tmp_path / SCHEMA)
+    description = Signatures(samv.load_run(STORED / run).model, with_text=True).description
     check_successor(tmp_path, description)
     assert (json.loads((tmp_path / SCHEMA).read_text()) | {"format_version": 2}).items() <= description.items()
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.special
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -18,7 +19,9 @@ from samv_data.targets.numbers import as_columns
 from samv_keras.heads.base import Head
 from samv_keras.heads.class_calibration import best_temperature
 
-RIVAL_NAMES = ("linear", "svm", "forest")
+RIVAL_NAMES = ("linear", "svm", "forest", "boosting")
+BOOSTING = {"learning_rate": 0.05, "colsample_bytree": 0.5, "min_child_samples": 10, "verbosity": -1}
+BOOSTING_SIZES = ((100, 6), (400, 6), (400, 31))  # Rounds, and leaves of a tree.
 GAMMAS = (0.1, 0.5, 2)
 IMPOSSIBLE_LOGIT = -1e3
 
@@ -39,11 +42,19 @@ class Rivals:
     predict: Callable[[BaseEstimator, object, int, Validation], np.ndarray]
 
 
+def _boosters(estimator_class: type[BaseEstimator], seed: int) -> list[BaseEstimator]:
+    return [
+        estimator_class(n_estimators=rounds, num_leaves=leaves, random_state=seed, **BOOSTING)
+        for rounds, leaves in BOOSTING_SIZES
+    ]
+
+
 def _classifiers(n_outputs: int, seed: int) -> dict[str, list[BaseEstimator]]:
     return {
         "linear": [LogisticRegression(C=c, max_iter=1000) for c in (1, 10, 100, 1000)],
         "svm": [SVC(C=c, gamma=gamma) for c in (1, 10, 100) for gamma in GAMMAS],
         "forest": [RandomForestClassifier(200, random_state=seed, n_jobs=-1)],
+        "boosting": _boosters(LGBMClassifier, seed),
     }
 
 
@@ -69,10 +80,12 @@ def _probabilities(estimator: BaseEstimator, X: object, n_classes: int, validati
 
 def _regressors(n_outputs: int, seed: int) -> dict[str, list[BaseEstimator]]:
     svms = [SVR(C=c, gamma=gamma) for c in (0.3, 1, 10) for gamma in GAMMAS]
+    boosters = _boosters(LGBMRegressor, seed)
     by_name = {
         "linear": [Ridge(alpha) for alpha in (1e-3, 0.01, 0.1, 1, 10)],
         "svm": svms if n_outputs == 1 else [MultiOutputRegressor(svm) for svm in svms],
         "forest": [RandomForestRegressor(200, max_features=1 / 3, random_state=seed, n_jobs=-1)],
+        "boosting": boosters if n_outputs == 1 else [MultiOutputRegressor(booster) for booster in boosters],
     }
     return {
         name: [TransformedTargetRegressor(estimator, transformer=StandardScaler()) for estimator in estimators]

@@ -68,7 +68,7 @@ def run_best_estimator(
     """The candidate that is best on the validation rows, with the network's scaling, class weights and threshold."""
     parts = fold.subsets(data)
     train_y, validation_y, test_y = map(labels_of, parts)
-    plan = plan_model(parts[0], replace(options.config(), encoder="auto", second_scaling=False))
+    plan = plan_model(parts[0], replace(options.config(), encoder="auto", second_scaling=False, bins=0))
     config, head = plan.config, head_for(plan.schema.task.first)
     metric, n_outputs = head.resolve_metric(config.metric), head.target.n_outputs
     predict = rivals_for(head).predict

@@ -10,6 +10,7 @@ from keras import ops
 
 from samv_data.statistics import ColumnStatistics
 from samv_data.tails import Tails, TamedColumns
+from samv_keras.layers.bins import QuantileBins
 from samv_keras.masking import Shape, Tensor, zero_masked
 from samv_keras.saving import saveable
 
@@ -55,6 +56,7 @@ class ViewScaling(keras.layers.Layer):
             every view. Last come the row's norms in the two forms, which a network is slow to learn from many columns.
         robust: For "standard", holds each column within bounds, and takes the logarithm of a heavy-tailed one before
             its z-score. `adapt` chooses which columns need either.
+        bins: If above 0, the outputs of `QuantileBins` with so many bins come last.
         offsets: For each column of large numbers, its position and its offset. A value nearer to the offset than to
             zero loses it. A caller who subtracts it first, in float64, keeps the digits that float32 would drop.
 
@@ -84,6 +86,7 @@ class ViewScaling(keras.layers.Layer):
         second: bool = False,
         robust: bool = False,
         offsets: Sequence[Sequence[float]] = (),
+        bins: int = 0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
@@ -92,6 +95,7 @@ class ViewScaling(keras.layers.Layer):
         self.categories = [list(pair) for pair in categories]
         self.robust = robust and kind == "standard"
         self.offsets = [list(pair) for pair in offsets]
+        self.bins = bins
 
     def build(self, input_shape: Shape) -> None:
         def add_statistic(name: str, shape: Shape, initializer: object = "ones") -> keras.Variable:
@@ -113,6 +117,13 @@ class ViewScaling(keras.layers.Layer):
             self.log_origin = add_statistic("log_origin", per_column, "zeros")
             self.log_rate = add_statistic("log_rate", per_column, "zeros")
             self.missing_share = add_statistic("missing_share", per_column, "zeros")
+        if self.bins:
+            self.quantile_bins = QuantileBins(self.bins, name="bins")
+            self.quantile_bins.build(input_shape)
+
+    @property
+    def n_bin_outputs(self) -> int:
+        return self.mean.shape[0] * (self.bins + 1) if self.bins else 0
 
     @property
     def tails(self) -> Tails:
@@ -123,7 +134,7 @@ class ViewScaling(keras.layers.Layer):
 
     def load_own_variables(self, store: Mapping[str, np.ndarray]) -> None:
         """Weights that were saved from a layer that is not robust leave every column as it is."""
-        if self.robust and len(store.keys()) == len(self.weights) - len(fields(Tails)) - 1:
+        if self.robust and not self.bins and len(store.keys()) == len(self.weights) - len(fields(Tails)) - 1:
             width = self.mean.shape[0]
             untamed = [*astuple(Tails.none(width)), np.zeros(width)]
             values = [*(store[str(index)] for index in range(len(store.keys()))), *untamed]
@@ -205,7 +216,8 @@ class ViewScaling(keras.layers.Layer):
     def call(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         is_number = ops.isfinite(inputs)
         present = ops.any(is_number, axis=-1)
-        imputed = ops.where(is_number, self._less_offsets(inputs), ops.convert_to_tensor(self.mean))
+        inputs = self._less_offsets(inputs)
+        imputed = ops.where(is_number, inputs, ops.convert_to_tensor(self.mean))
         if self.robust:
             imputed = ops.minimum(ops.maximum(imputed, self.lower), self.upper)
         scaled = self._first_form(imputed)
@@ -215,6 +227,8 @@ class ViewScaling(keras.layers.Layer):
             forms = [scaled * self.shrink, self._second_form(imputed) * self.shrink]
             norms = [norm_feature(ops.sqrt(_squared_norm(form))) for form in forms]
             scaled = ops.concatenate([*forms, *norms], axis=-1)
+        if self.bins:
+            scaled = ops.concatenate([scaled, self.quantile_bins(inputs)], axis=-1)
         return zero_masked(scaled, present), present
 
     def _less_offsets(self, x: Tensor) -> Tensor:
@@ -265,6 +279,8 @@ class ViewScaling(keras.layers.Layer):
         sources = columns + self._indicator_columns()
         if self.second:
             sources += [*columns, -1, -1]
+        if self.bins:
+            sources += [column for column in columns for _ in range(self.bins + 1)]
         return np.array(sources)
 
     def compute_output_spec(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -279,6 +295,7 @@ class ViewScaling(keras.layers.Layer):
             "categories": [list(pair) for pair in self.categories],
             "second": self.second,
             "robust": self.robust,
+            "bins": self.bins,
             "offsets": [list(pair) for pair in self.offsets],
         }
 

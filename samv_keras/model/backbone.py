@@ -66,6 +66,7 @@ def fuse_views(inputs: dict[str, Tensor], stacked: Tensor, mask: Tensor, config:
 def make_scalings(views: Sequence[ViewSchema], config: NetworkConfig) -> dict[str, ViewScaling]:
     """Each view's scaling layer, built but not yet adapted. `config.scaling` must have been resolved."""
     kinds = config.per_view("scaling", [view.name for view in views])
+    bins = config.per_view("bins", [view.name for view in views])
     with_second_form = dense_views(views, config) if config.second_scaling else []
     scalings = {}
     for view in views:
@@ -74,6 +75,7 @@ def make_scalings(views: Sequence[ViewSchema], config: NetworkConfig) -> dict[st
             categories=list(view.category_counts.items()),
             second=view.name in with_second_form,
             robust=config.robust_scaling and view.kind == "table",
+            bins=bins[view.name],
             offsets=list(view.offsets.items()),
             name=f"{view.input}_scaling",
         )

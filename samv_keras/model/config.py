@@ -56,6 +56,9 @@ class NetworkConfig:
     robust_scaling: bool = option(
         True, checks.boolean, recompiles=True, shapes_pretraining=True, value_in_old_files=False
     )
+    bins: PerView[int | None] = option(
+        None, check.count_or_none, per_view=True, recompiles=True, shapes_pretraining=True, value_in_old_files=0
+    )
     second_scaling: bool = option(True, checks.boolean, recompiles=True, shapes_pretraining=True)
     linear_path: bool = option(True, checks.boolean, recompiles=True, shapes_pretraining=True)
 
@@ -177,6 +180,7 @@ class Options(TypedDict, total=False):
     scaling: PerView[str]
     select_features: PerView[int | None]
     robust_scaling: bool
+    bins: PerView[int | None]
     second_scaling: bool
     linear_path: bool
     fusion: LayerChoice

@@ -101,6 +101,10 @@ def integer_or_none(name: str, value: object) -> int | None:
     return None if value is None else checks.integer(name, value)
 
 
+def count_or_none(name: str, value: object) -> int | None:
+    return None if value is None else count(name, value)
+
+
 def widths_or_none(name: str, value: object) -> tuple[int, ...] | None:
     return None if value is None else checks.widths(name, value)
 

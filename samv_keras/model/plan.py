@@ -17,8 +17,10 @@ from samv_data.tails import TamedColumns, column_extremes, fit_tails, tame_colum
 from samv_data.view import View
 from samv_keras.heads import head_for
 from samv_keras.layers.scaling import SCALINGS, ViewScaling, scaling_for
+from samv_keras.model.binning import DEFAULT_BINS, views_to_bin
 from samv_keras.model.config import Config
 from samv_keras.model.custom_layers import check_fusion
+from samv_keras.model.encoders import dense_views
 from samv_keras.model.rows import in_memory
 from samv_keras.model.selection import select_columns
 from samv_keras.model.serialization import was_restored
@@ -60,6 +62,10 @@ class ModelPlan:
                 labels = self.schema.task.items(self.y)[0]
                 weights *= select_columns(view, rows, tamed, *labels, statistics, n_features[view.name])
             scaling.adapt(statistics, weights, tamed)
+            if scaling.bins and rows is not None:
+                scaling.quantile_bins.adapt(
+                    rows.dense(np.flatnonzero(rows.present)), (weights > 0) & ~view.is_categorical
+                )
 
 
 def _tamed_columns(schema: ViewSchema, rows: View) -> TamedColumns | None:
@@ -99,7 +105,9 @@ def plan_model(train: TrainingData, config: Config) -> ModelPlan:
         raise InputError(f"The view {quoted(always_absent)} is absent from every training row. Leave it out.")
     config = config.sized_for(len(schema.views))
     _check_options(config, schema)
-    return ModelPlan(schema, _resolve(config, schema, statistics), statistics, y, views)
+    config = _resolve(config, schema, statistics)
+    config = replace(config, bins=_resolve_bins(config, schema, views, statistics))
+    return ModelPlan(schema, config, statistics, y, views)
 
 
 def _with_view_kinds(train: MultiViewData, config: Config) -> MultiViewData:
@@ -149,6 +157,19 @@ def _resolve(config: Config, schema: Schema, statistics: Mapping[str, ColumnStat
         # Drawn from Python's `random`, so that keras.utils.set_random_seed reproduces a run too.
         seed=random.randrange(2**31) if config.seed is None else config.seed,
     )
+
+
+def _resolve_bins(
+    config: Config, schema: Schema, views: Mapping[str, View] | None, statistics: Mapping[str, ColumnStatistics]
+) -> dict[str, int]:
+    """Only a table with the dense encoder and standard scaling can have bins, and only if its rows are in memory."""
+    asked, scalings = (config.per_view(option, schema.names) for option in ("bins", "scaling"))
+    candidates = [name for name in dense_views(schema.views, config) if scalings[name] == "standard"]
+    if views is None:
+        return dict.fromkeys(schema.names, 0)
+    by_default = views_to_bin(schema, views, statistics, candidates)
+    bins = {name: DEFAULT_BINS * (name in by_default) if count is None else count for name, count in asked.items()}
+    return {name: count if name in candidates else 0 for name, count in bins.items()}
 
 
 def _is_mixed(view: ViewSchema) -> bool:

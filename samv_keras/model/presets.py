@@ -8,6 +8,7 @@ PUBLISHED: dict[str, Any] = {
     "head_units": 512,
     "dropout": 0.5,
     "robust_scaling": False,
+    "bins": 0,
     "second_scaling": False,
     "linear_path": False,
     "drop_views": False,

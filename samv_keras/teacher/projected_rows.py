@@ -17,11 +17,13 @@ class ProjectedRows:
         residuals: (samples,), the squared norm of the part that lies outside those axes. An absent view has 1,
             and so is as far from the others as a usual one.
         present: (samples, views).
+        cells: For each view, its raw values (samples, columns) if it has bins, and otherwise no columns.
     """
 
     coordinates: list[list[np.ndarray]]
     residuals: list[list[np.ndarray]]
     present: np.ndarray
+    cells: list[np.ndarray]
 
     def __len__(self) -> int:
         return len(self.present)
@@ -33,7 +35,18 @@ class ProjectedRows:
     def take(self, index: np.ndarray | slice) -> "ProjectedRows":
         coordinates = [[view[index] for view in form] for form in self.coordinates]
         residuals = [[view[index] for view in form] for form in self.residuals]
-        return ProjectedRows(coordinates, residuals, self.present[index])
+        return ProjectedRows(coordinates, residuals, self.present[index], [view[index] for view in self.cells])
+
+    def followed_by(self, other: "ProjectedRows") -> "ProjectedRows":
+        def join(first: list[np.ndarray], second: list[np.ndarray]) -> list[np.ndarray]:
+            return [np.concatenate(pair) for pair in zip(first, second, strict=True)]
+
+        return ProjectedRows(
+            [join(*pair) for pair in zip(self.coordinates, other.coordinates, strict=True)],
+            [join(*pair) for pair in zip(self.residuals, other.residuals, strict=True)],
+            np.concatenate([self.present, other.present]),
+            join(self.cells, other.cells),
+        )
 
     def squared_norms(self, form: int, view: int) -> np.ndarray:
         """Of each sample, within the axes and outside them together."""

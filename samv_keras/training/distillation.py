@@ -29,7 +29,12 @@ WARMUP_EPOCHS = 2
 EPOCHS_BETWEEN_VALIDATIONS = 5  # Nothing is selected on them, and they are not compiled.
 # The teacher's scores are far less noisy than labels, so they bear larger batches and a higher learning rate.
 BATCH_SIZE_FACTOR = 4
-LEARNING_RATE_FACTOR = 3
+LEARNING_RATE_FACTOR = 3.0
+# Trees are a rougher function than kernels. The student needs more distinct rows, and smaller steps keep its attention
+# from saturating.
+SYNTHETIC_ROWS_PER_ROW_OF_TREES = 6
+MAX_ROWS_PER_EPOCH = 25_000
+LEARNING_RATE_FACTOR_FOR_TREES = 1.5
 
 
 def distill(
@@ -42,14 +47,14 @@ def distill(
     verbose: Verbosity = 0,
     callbacks: Sequence[Callback] | None = None,
 ) -> History:
-    """Trains the model, in place, to predict as a stack of kernel ridge regressions would, and discards that teacher.
+    """Trains the model, in place, to predict as a teacher would: kernel ridge regressions and any boosted trees.
 
-    The model's optimizer is not touched, and the model holds no training row afterwards. Sequences, images and views
+    The optimizer is not touched, and the model holds no training row afterwards. Sequences, images and views
     with an encoder of your own count as absent, so their encoders stay untrained: call `fit` next.
 
     Args:
         model: A model from `build_model`.
-        train: A MultiViewData, or (views, y). Past 4,000 rows the teacher reads a sample: call `fit` next.
+        train: A MultiViewData, or (views, y). Past 4,000 rows only trees read them all: else call `fit` next.
         validation_data: Rows in the same form that help to weigh the teacher's members. They are not trained on.
         epochs: Each draws 4,096 rows from a pool of synthetic ones. By default it ends once the model agrees with the
             teacher to within its `distill_tolerance`, and at the latest after its `distill_epochs`, or 50 if that is 0.
@@ -103,13 +108,23 @@ def distill_rows(
     model.clear_calibration()
     model.adapt_outputs(fitted.train.labels)  # The teacher's scores are on the scale of the rows that it read.
 
+    rows_per_epoch, pool_size, rate_factor = (
+        ROWS_PER_EPOCH,
+        epochs * ROWS_PER_EPOCH // USES_PER_ROW,
+        LEARNING_RATE_FACTOR,
+    )
+    if fitted.teacher.trees:
+        rows_per_epoch = int(np.clip(len(fitted.sources) // 2, ROWS_PER_EPOCH, MAX_ROWS_PER_EPOCH))
+        pool_size = min(max(pool_size, SYNTHETIC_ROWS_PER_ROW_OF_TREES * len(fitted.sources)), epochs * rows_per_epoch)
+        rate_factor = LEARNING_RATE_FACTOR_FOR_TREES
+
     with strategy_scope(model):
         student = Student(model, fitted.projections)
-        optimizer = make_optimizer(replace(config, learning_rate=LEARNING_RATE_FACTOR * config.learning_rate))
+        optimizer = make_optimizer(replace(config, learning_rate=rate_factor * config.learning_rate))
         student.scores_model.compile(optimizer, "mse")
-    synthetic = labelled_synthetic_rows(fitted.teacher, student, epochs * ROWS_PER_EPOCH // USES_PER_ROW, rng)
+    synthetic = labelled_synthetic_rows(fitted, student, pool_size, rng)
     batch_size = min(BATCH_SIZE_FACTOR * config.batch_size, len(synthetic))
-    batches_per_epoch = max(min(ROWS_PER_EPOCH, len(synthetic)) // batch_size, 1)
+    batches_per_epoch = max(min(rows_per_epoch, len(synthetic)) // batch_size, 1)
 
     student_callbacks: list[Callback] = [LinearDecay(epochs, WARMUP_EPOCHS, tolerance * fitted.teacher.noise_variance)]
     if fitted.validation is not None:

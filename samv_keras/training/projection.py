@@ -33,12 +33,14 @@ class ViewProjection:
         forms = self._scaled_forms(raw_rows)
         self.axes = [principal_axes(x, max_axes) for x in forms]
         self.rms_norms = [float(np.sqrt(np.einsum("ij,ij", x, x) / max(len(x), 1))) or 1.0 for x in forms]
-        self._used_width = sum(axes.shape[1] for axes in self.axes) + (N_NORM_COLUMNS if scaling.second else 0)
+        self._n_norms = N_NORM_COLUMNS if scaling.second else 0
+        self._used_bins = np.flatnonzero(scaling.quantile_bins.factor.numpy() if scaling.bins else [])
+        self._used_width = sum(axes.shape[1] for axes in self.axes) + self._n_norms + len(self._used_bins)
         self.width = round_up_rows(self._used_width)
 
     def project(self, view: View) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each form, the rows' coordinates and the squared norms of what lies outside the axes."""
-        block_size = max(1, CELLS_PER_BLOCK // view.width)
+        block_size = max(1, CELLS_PER_BLOCK // (view.width + self.scaling.n_bin_outputs))
         coordinates: list[list[np.ndarray]] = [[] for _ in self.axes]
         residuals: list[list[np.ndarray]] = [[] for _ in self.axes]
         for start in range(0, len(view), block_size):
@@ -59,28 +61,34 @@ class ViewProjection:
         if self.scaling.second:
             for form, rms_norm in enumerate(self.rms_norms):
                 parts.append(norm_feature(rms_norm * np.sqrt(rows.squared_norms(form, view))[:, None]))
+        if self.scaling.bins:
+            parts.append(ops.convert_to_numpy(self.scaling.quantile_bins(rows.cells[view]))[:, self._used_bins])
         values = self._padded(parts)
         values[~rows.present[:, view]] = np.nan
         return values
 
     def kernel_to_student(self, kernel: np.ndarray) -> np.ndarray:
         """An encoder's first weight matrix (units, scaled columns), as one that acts alike on the student's input."""
-        *forms, norm_columns = np.split(kernel, np.cumsum([axes.shape[0] for axes in self.axes]), axis=1)
+        ends = np.cumsum([*(axes.shape[0] for axes in self.axes), self._n_norms])
+        *forms, norm_columns, bin_columns = np.split(kernel, ends, axis=1)
         parts = [x @ self.axes[form] * (self.rms_norms[form] / TYPICAL_NORM) for form, x in enumerate(forms)]
-        return self._padded([*parts, norm_columns])
+        return self._padded([*parts, norm_columns, bin_columns[:, self._used_bins]])
 
     def kernel_from_student(self, kernel: np.ndarray) -> np.ndarray:
         """The way back. The result is zero in every direction outside the axes, where nothing was learned."""
-        ends = np.cumsum([axes.shape[1] for axes in self.axes])
-        *forms, norm_columns = np.split(kernel[:, : self._used_width], ends, axis=1)
+        ends = np.cumsum([*(axes.shape[1] for axes in self.axes), self._n_norms])
+        *forms, norm_columns, used_bin_columns = np.split(kernel[:, : self._used_width], ends, axis=1)
         parts = [x @ self.axes[form].T * (TYPICAL_NORM / self.rms_norms[form]) for form, x in enumerate(forms)]
-        return np.hstack([*parts, norm_columns])
+        bin_columns = np.zeros((len(kernel), self.scaling.n_bin_outputs), kernel.dtype)
+        bin_columns[:, self._used_bins] = used_bin_columns
+        return np.hstack([*parts, norm_columns, bin_columns])
 
     def _padded(self, parts: list[np.ndarray]) -> np.ndarray:
         return np.hstack([*parts, np.zeros((len(parts[0]), self.width - self._used_width), "float32")])
 
     def _scaled_forms(self, raw_rows: np.ndarray) -> list[np.ndarray]:
         scaled = ops.convert_to_numpy(self.scaling(raw_rows)[0])
+        scaled = scaled[:, : scaled.shape[1] - self.scaling.n_bin_outputs]
         if not self.scaling.second:
             return [scaled]
         return np.split(scaled[:, :-N_NORM_COLUMNS], [-raw_rows.shape[1]], axis=1)
@@ -108,4 +116,8 @@ def project_rows(projections: Projections, rows: Rows) -> ProjectedRows:
         coordinates=[[coordinates for coordinates, _ in views] for views in by_form],
         residuals=[[residuals for _, residuals in views] for views in by_form],
         present=np.stack([rows.views[name].present for name in projections], axis=1),
+        cells=[
+            rows.views[name].dense() if projection.scaling.bins else np.zeros((len(rows), 0), "float32")
+            for name, projection in projections.items()
+        ],
     )

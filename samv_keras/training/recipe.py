@@ -151,7 +151,10 @@ def distillation_epochs(plan: ModelPlan) -> int:
 
 def needs_label_training(plan: ModelPlan) -> bool:
     """Whether the network must train on the labels: there is no teacher, or it reads only some views or some rows."""
-    return not _distils_every_view(plan) or len(plan.y) > teacher_capacity(plan.schema, plan.config)
+    if not _distils_every_view(plan):
+        return True
+    trees_read_all = all(plan.config.per_view("bins", plan.schema.names).values())
+    return not trees_read_all and len(plan.y) > teacher_capacity(plan.schema, plan.config)
 
 
 def _distils_every_view(plan: ModelPlan) -> bool:

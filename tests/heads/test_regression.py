@@ -95,8 +95,8 @@ def test_a_search_and_a_comparison_take_lower_errors_as_better(tmp_path):
     space = {"learning_rate": [1e-9, 0.01], "attention_units": None, "batch_size": None, "schedule": None}
     run = samv.tune(data, tmp_path / "search", trials=2, folds=1, space=space, **options)
     assert run.model.config.learning_rate == 0.01
-    errors = samv.compare(data, tmp_path / "c", ["linear", "svm", "guess"], cv=2, **options).summary["rmse"]
-    assert errors["linear"] < 200 and errors["svm"] < 400 and errors["guess"] > 800
+    errors = samv.compare(data, tmp_path / "c", ["linear", "svm", "boosting", "guess"], cv=2, **options).summary["rmse"]
+    assert errors["linear"] < 200 and errors["svm"] < 400 and errors["boosting"] < 600 and errors["guess"] > 800
 
 
 def test_what_the_labels_are_taken_for():

@@ -75,7 +75,7 @@ def test_synthetic_rows_keep_a_view_and_invent_none():
     views, y = make_views(absent=0.3)
     views["a"][~np.isnan(views["z"][:, 0])] = np.nan
     data = samv.MultiViewData(views, y)
-    synthetic = synthetic_rows(project(tiny_model(data), data)[1], 500, np.random.default_rng(0))
+    synthetic = synthetic_rows(project(tiny_model(data), data)[1], 500, np.random.default_rng(0), project=None)
     assert synthetic.present.any(axis=1).all()
     assert not (synthetic.present[:, 0] & synthetic.present[:, 1]).any()
     assert np.array_equal(synthetic.coordinates[1][2].any(axis=1), synthetic.present[:, 2])

@@ -1,7 +1,9 @@
 """Data as it was read before columns had types. A search, a comparison or a run from then goes on with it."""
 
 import json
+import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 from operator import getitem
@@ -10,9 +12,11 @@ from typing import Any
 
 from samv_data.columns import IDENTIFIER
 from samv_data.columns.inference import is_named_as_id, is_nearly_all_different
-from samv_data.dataset import MultiViewData, stored_views, without_types
+from samv_data.dataset import MultiViewData, stored_views, with_views, without_types
+from samv_data.errors import InputError
 from samv_data.files import reading_stored
 from samv_data.identity import DIGEST_KEY, TYPES_KEY, digest
+from samv_data.readers import load_views
 from samv_data.view import View
 
 
@@ -38,9 +42,19 @@ def as_recorded(data: MultiViewData, path: Path, *keys: str) -> MultiViewData:
     with reading_stored(path, "Name a new folder."):
         stored = json.loads(path.read_bytes())
     try:
-        return as_stored(data, reduce(getitem, keys, stored))
+        identity = reduce(getitem, keys, stored)
+        untyped = as_stored(data, identity)
+        if TYPES_KEY in identity or digest(untyped) == identity[DIGEST_KEY] or not data.source:
+            return untyped
     except (KeyError, TypeError):  # Whoever reads the whole file says what is wrong with it.
         return data
+    # Fewer words meant a missing value then.
+    with warnings.catch_warnings(action="ignore"), suppress(InputError):
+        options: dict[str, Any] = {**data.source.options, "hints": {"untyped": True}}
+        read_again = load_views(data.source.paths, **options)
+        if len(read_again) == len(data):
+            return as_stored(with_views(data, stored_views(read_again)), identity)
+    return untyped
 
 
 def _untyped(view: View, drops_identifiers: bool) -> View:

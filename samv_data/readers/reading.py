@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from samv_data import checks
 from samv_data.columns import ColumnTypes, checked_types
-from samv_data.columns.spellings import is_plain_number
+from samv_data.columns.spellings import MISSING, USUAL_MISSING, is_plain_number
 from samv_data.errors import InputError, unknown_name, warn
 from samv_data.names import ROLES
 from samv_data.readers.patterns import ColumnFinder
@@ -120,6 +120,13 @@ class Reading:
         if text not in self.notes:
             warn(text)
         self.note(text)
+
+    @cached_property
+    def missing_spellings(self) -> tuple[str, ...]:
+        """The text that is a missing value. To work that predates column types, "[Not Available]" is a category."""
+        categories = (values for view in self.model_views for values in view.categories.values())
+        is_old = self.hints.get("untyped") or any(not set(MISSING).isdisjoint(values) for values in categories)
+        return USUAL_MISSING if is_old else MISSING
 
     @cached_property
     def missing_words(self) -> list[str]:

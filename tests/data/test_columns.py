@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -12,10 +13,12 @@ import pytest
 import xlsxwriter
 
 from samv_data import InputError, MultiViewData, load_views
-from samv_data.dataset import schema_of, stored_views
+from samv_data.dataset import schema_of, stored_views, without_types
+from samv_data.identity import identity
 from samv_data.schema import Schema
 from samv_data.stacking import stack_rows
 from samv_data.tails import fit_tails
+from samv_data.untyped import as_recorded
 from samv_data.view import as_view
 from tests.data.visits import noise, visits
 
@@ -244,3 +247,15 @@ def test_what_a_file_holds_and_is_left_out_gets_a_note(tmp_path):
     with h5py.File(tmp_path / "v.h5", "w") as file:
         file["x"], file["y"], file["clinic"] = np.eye(6, 3), [0, 1] * 3, np.zeros(6, [("age", "f4"), ("sex", "i1")])
     assert "'clinic' in v.h5 is a compound" in " ".join(load_views(tmp_path / "v.h5").source.notes)
+
+
+@pytest.mark.filterwarnings("ignore:.*test part")
+def test_a_word_for_a_missing_value_stays_a_category_for_work_from_before_column_types(tmp_path):
+    table = noise(20).assign(stage=["I", "II", "[Not Available]", "I"] * 5)
+    table.to_csv(tmp_path / "v.csv", index=False)
+    given = MultiViewData({"v": table.drop(columns="label")}, table["label"])
+    old = without_types(given, {"v": replace(stored_views(given)["v"], types={})})
+    assert np.isnan(inputs(load_views(tmp_path / "v.csv"))[2, 4])
+    assert inputs(load_views(tmp_path / "v.csv", schema=schema_of(old)), schema_of(old))[2, 4] == 2
+    (tmp_path / "record.json").write_text(json.dumps({"data": identity(old)}))
+    assert identity(as_recorded(load_views(tmp_path / "v.csv"), tmp_path / "record.json", "data")) == identity(old)

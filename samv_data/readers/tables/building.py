@@ -7,7 +7,6 @@ import polars as pl
 
 from samv_data.columns.number_parsing import parse_numbers
 from samv_data.columns.numbers import MAX_PRECISE_COLUMNS, precise_columns
-from samv_data.columns.spellings import MISSING
 from samv_data.errors import InputError
 from samv_data.names import suggests_role
 from samv_data.readers.reading import Reading, columns_read_as_text
@@ -61,7 +60,7 @@ def make_table(
     kept_as_text = columns_kept_as_text(column_names or [], reading)
     is_numeric = np.ones(cells.width, bool)
     text = {
-        column: _text_cells(cells[:, column].cast(pl.String))
+        column: _text_cells(cells[:, column].cast(pl.String), reading)
         for column in kept_as_text - set(string_columns)
         if keeps_typed_spellings and column < cells.width
     }
@@ -76,7 +75,7 @@ def make_table(
         is_numeric[string_columns] = ~is_other_text.any(axis=0)
         for column in string_columns:
             if column in kept_as_text or not is_numeric[column] or cells.width <= NARROW_WIDTH:
-                text[column] = _text_cells(cells[:, column])
+                text[column] = _text_cells(cells[:, column], reading)
 
     has_header = bool(column_names)
     if column_names:
@@ -108,6 +107,6 @@ def _typed_numbers(cells: pl.DataFrame) -> tuple[np.ndarray, dict[int, np.ndarra
     return pl.DataFrame(columns).to_numpy(order="c", writable=True), large if len(large) <= MAX_PRECISE_COLUMNS else {}
 
 
-def _text_cells(column: pl.Series) -> np.ndarray:
+def _text_cells(column: pl.Series, reading: Reading) -> np.ndarray:
     stripped = column.str.strip_chars()
-    return np.where(stripped.is_in(MISSING).fill_null(True), np.array(None), stripped.to_numpy())
+    return np.where(stripped.is_in(reading.missing_spellings).fill_null(True), np.array(None), stripped.to_numpy())

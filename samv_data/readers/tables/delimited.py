@@ -86,7 +86,7 @@ class DelimitedParser:
             start = Start(plan.header, plan.skip or 0, plan.comments)
         else:
             start = find_start(head, len(comments), reading.header_line(name), origin, reading)
-        layout = layout_from(head, start, origin, reading.missing_words)
+        layout = layout_from(head, start, origin, reading)
         return cls(name, origin, separator, start, layout, any(' "' in line for line in lines))
 
     def for_rows_alone(self) -> Self:

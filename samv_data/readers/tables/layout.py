@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from samv_data.columns.spellings import MISSING, USUAL_MISSING, is_plain_number, looks_numeric
+from samv_data.columns.spellings import USUAL_MISSING, is_plain_number, looks_numeric
 from samv_data.errors import InputError
+from samv_data.readers.reading import Reading
 from samv_data.readers.tables.comments import is_comment
 
 EXAMINED_ROWS = 25
@@ -65,13 +66,13 @@ class Layout:
         return max(self.used_columns)
 
 
-def layout_from(head: list[NumberedRow], start: Start, origin: str, own_missing_words: list[str]) -> Layout:
-    """`head` holds the first rows, and `own_missing_words` are in lower case."""
+def layout_from(head: list[NumberedRow], start: Start, origin: str, reading: Reading) -> Layout:
+    """`head` holds the first rows."""
     rows = [(line, row) for line, row in head if any(row) and line >= (start.header or start.skip + 1)]
     if not rows:
         raise InputError(f"{origin} is empty from line {start.header or start.skip + 1} on.")
     if not start.header:
-        return _layout_of(None, [row for _, row in rows], start.skip, own_missing_words)
+        return _layout_of(None, [row for _, row in rows], start.skip, reading)
     skipped_lines, header = rows.pop(0)
     while start.comments and rows and is_comment(rows[0][1], len(header)):
         skipped_lines, _ = rows.pop(0)
@@ -80,9 +81,7 @@ def layout_from(head: list[NumberedRow], start: Start, origin: str, own_missing_
         body.pop()
     if not body:
         raise NoRows(origin, header)
-    return _layout_of(
-        ["", *header] if is_one_cell_short(header, body) else header, body, skipped_lines, own_missing_words
-    )
+    return _layout_of(["", *header] if is_one_cell_short(header, body) else header, body, skipped_lines, reading)
 
 
 def is_one_cell_short(row: Row, body: list[Row]) -> bool:
@@ -98,7 +97,7 @@ def _length_to_last_value(row: Row) -> int:
     return length
 
 
-def _layout_of(header: Row | None, body: list[Row], skipped_lines: int, own_missing_words: list[str]) -> Layout:
+def _layout_of(header: Row | None, body: list[Row], skipped_lines: int, reading: Reading) -> Layout:
     usual_length, _ = Counter(len(row) for row in body).most_common(1)[0]
     width = max(len(header or body[0]), usual_length)
     column_names = _fit_to_width(header, width) if header else None
@@ -109,7 +108,9 @@ def _layout_of(header: Row | None, body: list[Row], skipped_lines: int, own_miss
     }
     other_text = {cell for cells in columns for cell in cells if not is_plain_number(cell)} - set(USUAL_MISSING)
     # Polars compares each cell with every word, so it gets the rarer ones only where they occur.
-    rare_missing = {cell for cell in other_text if cell in MISSING or cell.lower() in own_missing_words}
+    rare_missing = {
+        cell for cell in other_text if cell in reading.missing_spellings or cell.lower() in reading.missing_words
+    }
     other_text -= rare_missing
     if any("," in cell and looks_numeric(cell) for cell in other_text):
         numeric_columns = set()  # Beside a decimal comma, the points in other columns may be for thousands.

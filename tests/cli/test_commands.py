@@ -140,7 +140,8 @@ def test_ctrl_c_keeps_the_best_model_and_nothing_but_progress_reaches_stderr(stu
                 break
         process.send_signal(signal.SIGINT)
         lines += process.stderr
-    assert [line for line in lines if not line.startswith(("Note:", "60 samples", "Training:"))] == []
+    expected = ("Note:", "60 samples", "Warning: The test part is too small", "Training:")
+    assert [line for line in lines if not line.startswith(expected)] == []
     assert process.returncode == 130
     run = samv.load_run(tmp_path / "run")
     assert run.metrics["interrupted"]

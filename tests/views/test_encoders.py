@@ -30,6 +30,7 @@ def model():
     return model
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["motion", "words", "photo"])
 def test_each_kind_alone_tells_the_class_of_new_rows(model, name):
     with pytest.warns(UserWarning, match="was not given"):
@@ -37,6 +38,7 @@ def test_each_kind_alone_tells_the_class_of_new_rows(model, name):
     assert np.mean(result.argmax(axis=1) == NEW.y) > 0.9
 
 
+@pytest.mark.slow
 def test_the_compiled_loop_trains_as_keras_does():
     data = samv.MultiViewData({name: DATA.views[name] for name in ("motion", "photo")}, DATA.y)
     fast, plain = (tiny_model(data, dropout=0, batch_size=20) for _ in range(2))
@@ -67,6 +69,7 @@ def test_strides_leave_a_usual_sequence_32_to_63_places():
     assert all(32 <= steps // np.prod(strides_for(steps)) < 64 for steps in range(32, 50_000, 97))
 
 
+@pytest.mark.slow
 def test_it_is_saved_whole(model, tmp_path):
     model.save(tmp_path / "model.keras")
     loaded = keras.models.load_model(tmp_path / "model.keras")
@@ -106,6 +109,7 @@ def test_both_exports_take_any_length_and_the_client_takes_arrays(model, tmp_pat
     np.testing.assert_allclose(result, call_eagerly(model, inputs | {"words": np.nan * inputs["words"]}), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_explain_finds_the_channel_that_matters(model):
     steady = np.array(NEW.views["motion"])
     steady[:, :, 1] = steady[:, :, 1] * 0 + model.scaling_of("motion").mean.numpy()[1]

@@ -57,6 +57,8 @@ def parse_files(files: Sequence[DataFile], left_out: dict[DataFile, bool], readi
     entries_by_file = {}
     for file in files:
         if not left_out.get(file, True):
+            if not reading.views:  # Only a run remembers them, so the user has not left this file out.
+                reading.note(f"The model does not know the view {file.name!r}, which is left out.")
             reading.unparsed_files.append(file.listed_as)
             reading.files.append(file.path)
             continue

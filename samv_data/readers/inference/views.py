@@ -125,12 +125,13 @@ def _is_annotation(table: Table, features: list[str], label_is_named_as_one: boo
 
 def _known_sources(sources: list[Source], reading: Reading) -> list[Source]:
     """For a model, those that are named after one of its views, or that hold some of its columns."""
-    if reading.maps_columns and len(sources) > 1:
+    has_map = reading.maps_columns and len(sources) > 1
+    if has_map and reading.views:
         return sources
     model_columns = {column for view in reading.model_views for column in view.columns or ()}
     widths = {each.plan.name: len(each.columns) for each in sources if model_columns.isdisjoint(each.columns)}
     unknown = _unknown_views(widths, [source.plan.name for source in sources], reading)
-    return [source for source in sources if source.plan.name not in unknown]
+    return [source for source in sources if has_map or source.plan.name not in unknown]  # A map may name any table.
 
 
 def _unknown_views(widths: dict[str, int], given: list[str], reading: Reading) -> list[str]:

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from samv_data.splits import unit_codes
-from samv_data.view import View
+from samv_data.view import BLOCK_CELLS, View
 
-CELLS_PER_BLOCK = 2**22
 MAX_EXPECTED_COPIES = 0.01  # Chance explains a row's copies if it would bring more than this about.
 MAX_COPY_SHARE = 0.05  # A row that is commoner than this is a usual case, and cannot be kept on one side.
 MIN_COPY_LIMIT = 10
@@ -21,7 +20,7 @@ def hash_rows(view: View) -> np.ndarray:
     if view.sparse:
         values = view.values
         return type(values)((_bits(values.data), values.indices, values.indptr), values.shape) @ weights
-    block_size = max(1, CELLS_PER_BLOCK // view.cells)
+    block_size = max(1, BLOCK_CELLS // view.cells)
     hashes = []
     for start in range(0, len(view), block_size):
         block = view.values[start : start + block_size].reshape(-1, view.cells)

@@ -53,6 +53,10 @@ class Tails:
         distance = np.where(self.log_rate > 0, values - self.log_origin, 0) * self.log_rate
         return np.where(self.log_rate > 0, np.sign(distance) * np.log1p(np.abs(distance)), values)
 
+    def tame(self, values: np.ndarray) -> np.ndarray:
+        """The values as the scaling standardises them: within their bounds, and after any logarithm."""
+        return self.compress(self.clip(values))
+
     def expand(self, values: np.ndarray) -> np.ndarray:
         """The inverse of `compress`."""
         has_log = self.log_rate > 0
@@ -73,7 +77,7 @@ def tame_columns(view: View, tails: Tails) -> TamedColumns:
     clipped = ColumnStatistics(view.width, roots=True).update(view, tails.clip)
     if not tails.log_rate.any():
         return TamedColumns(tails, clipped, clipped)
-    compressed = ColumnStatistics(view.width).update(view, lambda values: tails.compress(tails.clip(values)))
+    compressed = ColumnStatistics(view.width).update(view, tails.tame)
     return TamedColumns(tails, clipped, compressed)
 
 

@@ -117,6 +117,10 @@ class View:
         """A column's name, or else its position as text."""
         return self.columns[position] if self.columns else str(position)
 
+    def title_of(self, position: int) -> str:
+        """A column as a message names it: by its name, or else by its number from 1."""
+        return self.columns[position] if self.columns else str(position + 1)
+
     def type_of(self, column: str) -> str:
         """Without a type, as in data for an old model, any column of text is categories."""
         return self.types.get(column, "category" if column in self.categories else "number")

@@ -145,7 +145,7 @@ def _candidate_columns(view: View, rows: np.ndarray, labels: Labels) -> Iterator
         has_type = [position for position, name in enumerate(view.columns or ()) if name in view.types]
         positions = sorted({*has_type[:EXAMINED_COLUMNS], *_screen(view, rows, labels)})
     for position in positions:
-        name = view.columns[position] if view.columns else str(position + 1)
+        name = view.title_of(position)
         yield name, _sortable(view.column(position).iloc[rows], view.type_of(name))
 
 

@@ -19,7 +19,7 @@ def find_row_numbers(views: Mapping[str, View]) -> Iterator[str]:
         head = np.sort(view.values[:FIRST_ROWS], axis=0)
         could_be = (head % 1 == 0).all(axis=0) & (np.diff(head, axis=0) > 0).all(axis=0) & (head[-1] <= len(view))
         columns = [
-            view.columns[position] if view.columns else str(position + 1)
+            view.title_of(position)
             for position in np.flatnonzero(could_be).tolist()
             if view.name_of(position) not in view.categories and (np.diff(np.sort(view.values[:, position])) == 1).all()
         ]

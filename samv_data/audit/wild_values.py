@@ -33,7 +33,7 @@ def find_wild_cells(views: Mapping[str, View]) -> Iterator[str]:
         n_rows = np.clip(MAX_CELLS // view.width, MIN_ROWS, MAX_ROWS)
         sample = np.vstack([view.values[:: max(1, len(view) // n_rows)], *column_extremes(view)])
         wild_by_column = {
-            view.columns[position] if view.columns else str(position + 1): wild
+            view.title_of(position): wild
             for position in _columns_with_a_gap(sample)
             if view.name_of(position) not in view.categories and view.name_of(position) not in view.types
             if len(wild := _wild_values(sample[:, position], MIN_GAP))

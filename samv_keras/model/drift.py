@@ -43,10 +43,8 @@ def warn_of_drift(schema: Schema, scaling_of: Callable[[str], ViewScaling], rows
         present = np.flatnonzero(rows.views[view.name].present)
         if view.kind == "tokens" or not len(present):
             continue
-        sample, scaling = (
-            rows.views[view.name].take(present[:: math.ceil(len(present) / MAX_ROWS)]),
-            scaling_of(view.name),
-        )
+        sample = rows.views[view.name].take(present[:: math.ceil(len(present) / MAX_ROWS)])
+        scaling = scaling_of(view.name)
         if view.kind == "table":
             _warn_of_unseen_categories(view, sample)
             _warn_of_missing_values(view, scaling, sample)
@@ -58,8 +56,11 @@ def warn_of_drift(schema: Schema, scaling_of: Callable[[str], ViewScaling], rows
 
 
 def _warn_of_unseen_categories(schema: ViewSchema, sample: View) -> None:
+    if not schema.categories:
+        return
+    names, values = _column_names(schema), sample.dense()
     for position in schema.category_counts:
-        column, codes = _column_names(schema)[position], sample.dense()[:, position]
+        column, codes = names[position], values[:, position]
         codes = codes[~np.isnan(codes)]
         is_unseen = (codes < 0) | (codes >= len(schema.categories[column]))
         rare_share = getattr(schema.encodings.get(position), "rare_share", 0.0)
@@ -98,7 +99,7 @@ def _column_names(schema: ViewSchema) -> np.ndarray:
 def _drift(schema: ViewSchema, scaling: ViewScaling, sample: View) -> str | None:
     """How the view's numbers have drifted, in words, or None. Later dates and new words are no drift."""
     tails = scaling.tails
-    transform = (lambda values: tails.compress(tails.clip(values))) if tails.is_changed.any() else None
+    transform = tails.tame if tails.is_changed.any() else None
     statistics = ColumnStatistics(sample.width).update(sample, transform)
     factor = scaling.factor.numpy().astype("float64")
     mean, std = tails.compress(scaling.mean.numpy().astype("float64")), scaling.deviation.numpy().astype("float64")

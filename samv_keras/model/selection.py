@@ -27,7 +27,7 @@ def select_columns(
         raise InputError("select_features needs the training rows in memory, as a MultiViewData.")
     rows = np.flatnonzero(view.present)
     if tamed:
-        x = np.nan_to_num(tamed.tails.compress(tamed.tails.clip(view.dense(rows))) - tamed.compressed.mean)
+        x = np.nan_to_num(tamed.tails.tame(view.dense(rows)) - tamed.compressed.mean)
     elif view.sparse:
         x = view.values[rows].astype("float64")
         x.data = np.where(np.isnan(x.data), statistics.mean[x.indices], x.data)

@@ -108,11 +108,9 @@ def distill_rows(
     model.clear_calibration()
     model.adapt_outputs(fitted.train.labels)  # The teacher's scores are on the scale of the rows that it read.
 
-    rows_per_epoch, pool_size, rate_factor = (
-        ROWS_PER_EPOCH,
-        epochs * ROWS_PER_EPOCH // USES_PER_ROW,
-        LEARNING_RATE_FACTOR,
-    )
+    rows_per_epoch = ROWS_PER_EPOCH
+    pool_size = epochs * ROWS_PER_EPOCH // USES_PER_ROW
+    rate_factor = LEARNING_RATE_FACTOR
     if fitted.teacher.trees:
         rows_per_epoch = int(np.clip(len(fitted.sources) // 2, ROWS_PER_EPOCH, MAX_ROWS_PER_EPOCH))
         pool_size = min(max(pool_size, SYNTHETIC_ROWS_PER_ROW_OF_TREES * len(fitted.sources)), epochs * rows_per_epoch)

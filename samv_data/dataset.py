@@ -322,7 +322,7 @@ def drop_unlabelled(data: MultiViewData) -> MultiViewData:
         raise InputError("The data has no labels. Pass them as y, or name them with --label (label=).")
     if is_labelled.all():
         return data
-    warn(f"{(~is_labelled).sum()} of {len(data)} samples have no label, and are left out.")
+    warn(f"{(~is_labelled).sum()} of {len(data)} samples have no label, so no loss or score counts them.")
     return data[is_labelled]
 
 

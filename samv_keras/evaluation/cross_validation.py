@@ -8,6 +8,7 @@ import pandas as pd
 
 from samv_data.dataset import MultiViewData
 from samv_data.folds import Fold
+from samv_data.unlabelled import with_unlabelled
 from samv_keras.evaluation.importance import Importance, measure_importance
 from samv_keras.evaluation.intervals import LEVEL, Resampling
 from samv_keras.evaluation.scoring import all_scores, pool, predict_labelled, prediction_table
@@ -32,7 +33,8 @@ class FoldResult:
 
 def fit_fold(data: MultiViewData, fold: Fold, config: Config, **recipe_arguments: Any) -> FitResult:
     """The recipe on a fold's training and validation rows, with the fold's seed. Ctrl-C gives no result."""
-    result = fit_recipe(data[fold.train], data[fold.validation], replace(config, seed=fold.seed), **recipe_arguments)
+    train = with_unlabelled(data, fold)
+    result = fit_recipe(train, data[fold.validation], replace(config, seed=fold.seed), **recipe_arguments)
     if result.interrupted:
         raise KeyboardInterrupt
     return result

@@ -30,8 +30,14 @@ class ScheduledAdam(keras.optimizers.Adam):
         self.decay_rate = decay_rate
         self.warmup_epochs = warmup_epochs
         self.plateau_epochs = plateau_epochs
+        self.decays_every_weight = True
         # The epochs done, the best loss so far (0 for none), and the epochs since that loss.
         self.place = self.add_variable((3,), name="place", aggregation="only_first_replica")
+
+    def exclude_from_weight_decay(self, *args: Any, **kwargs: Any) -> None:
+        """Keras has no public way to ask whether this was called, which the compiled step must know."""
+        super().exclude_from_weight_decay(*args, **kwargs)
+        self.decays_every_weight = False
 
     @property
     def epochs_done(self) -> int:

@@ -5,6 +5,7 @@ from typing import Unpack
 
 from samv_data.files import PathLike, new_folder
 from samv_data.folds import CrossValidation
+from samv_data.unlabelled import with_unlabelled
 from samv_keras.evaluation.cross_validation import FoldResult, cross_validate
 from samv_keras.model.config import Options
 from samv_keras.runs.run import Run, load_run
@@ -72,7 +73,7 @@ def train_and_write(setup: RunSetup, folder: Path, title: str, progress: Progres
 
 def _fit_final_model(setup: RunSetup, fold_results: list[FoldResult], progress: Progress) -> FitResult:
     """Where it has no validation rows, it takes the epoch and the calibration that those of the folds selected."""
-    train_rows = setup.data[setup.split.train]
+    train_rows = with_unlabelled(setup.data, setup.split)
     if len(setup.split.validation):
         return fit_recipe(train_rows, setup.data[setup.split.validation], setup.config, progress=progress)
     return refit(train_rows, setup.config, [result.selection for result in fold_results], progress=progress)

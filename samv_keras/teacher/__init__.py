@@ -1,1 +1,1 @@
-"""The teacher that the default recipe distils: a stack of kernel ridge regressions, in NumPy and SciPy alone."""
+"""The teacher that the default recipe distils: a stack of several kinds of model. It needs no Keras."""

@@ -18,12 +18,14 @@ class ProjectedRows:
             and so is as far from the others as a usual one.
         present: (samples, views).
         cells: For each view, its raw values (samples, columns) if it has bins, and otherwise no columns.
+        sparse_scores: For each view, those of its sparse linear model (samples, outputs), or else no columns.
     """
 
     coordinates: list[list[np.ndarray]]
     residuals: list[list[np.ndarray]]
     present: np.ndarray
     cells: list[np.ndarray]
+    sparse_scores: list[np.ndarray]
 
     def __len__(self) -> int:
         return len(self.present)
@@ -35,7 +37,8 @@ class ProjectedRows:
     def take(self, index: np.ndarray | slice) -> "ProjectedRows":
         coordinates = [[view[index] for view in form] for form in self.coordinates]
         residuals = [[view[index] for view in form] for form in self.residuals]
-        return ProjectedRows(coordinates, residuals, self.present[index], [view[index] for view in self.cells])
+        cells, sparse_scores = ([view[index] for view in views] for views in (self.cells, self.sparse_scores))
+        return ProjectedRows(coordinates, residuals, self.present[index], cells, sparse_scores)
 
     def followed_by(self, other: "ProjectedRows") -> "ProjectedRows":
         def join(first: list[np.ndarray], second: list[np.ndarray]) -> list[np.ndarray]:
@@ -46,6 +49,7 @@ class ProjectedRows:
             [join(*pair) for pair in zip(self.residuals, other.residuals, strict=True)],
             np.concatenate([self.present, other.present]),
             join(self.cells, other.cells),
+            join(self.sparse_scores, other.sparse_scores),
         )
 
     def squared_norms(self, form: int, view: int) -> np.ndarray:

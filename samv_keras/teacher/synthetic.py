@@ -13,6 +13,7 @@ SHARE_WITH_DROPPED_VIEWS = 0.25
 SHARE_WITH_DROPPED_VIEWS_BESIDE_TREES = 0.1  # Trees cannot score such rows, and are much harder to copy.
 RECONSTRUCTION_RIDGE = 0.01
 MAX_SWAPPED_SHARE = 0.3
+ROWS_TO_SIZE_NOISE = 1000
 
 # Takes a view's number and its raw cells. Returns, for each form, the coordinates and the residuals.
 Project = Callable[[int, np.ndarray], list[tuple[np.ndarray, np.ndarray]]]
@@ -48,20 +49,25 @@ def synthetic_rows(sources: ProjectedRows, count: int, rng: np.random.Generator,
     ]
     projected = {index: project(index, view) for index, view in enumerate(cells) if view.shape[1]}
 
+    def blend(source: np.ndarray, view: int) -> np.ndarray:
+        weight = second_weights[:, [view]]
+        x = _noise(source[:ROWS_TO_SIZE_NOISE][sources.present[:ROWS_TO_SIZE_NOISE, view]], count, rng)
+        x += (1 - weight) * source[first] + weight * source[second]
+        x[~present[:, view]] = 0
+        return x
+
     coordinates: list[list[np.ndarray]] = [[] for _ in range(sources.n_forms)]
     residuals: list[list[np.ndarray]] = [[] for _ in range(sources.n_forms)]
     for form, view in np.ndindex(sources.n_forms, present.shape[1]):
         if view in projected:
             x, residual = projected[view][form % len(projected[view])]
         else:
-            source, weight = sources.coordinates[form][view], second_weights[:, [view]]
-            x = _noise(source[sources.present[:, view]], count, rng)
-            x += (1 - weight) * source[first] + weight * source[second]
-            x[~present[:, view]] = 0
+            x = blend(sources.coordinates[form][view], view)
             residual = np.where(present[:, view], sources.residuals[form][view][first], 1)
         coordinates[form].append(x)
         residuals[form].append(residual)
-    return ProjectedRows(coordinates, residuals, present, cells)
+    sparse_scores = [blend(scores, view) for view, scores in enumerate(sources.sparse_scores)]
+    return ProjectedRows(coordinates, residuals, present, cells, sparse_scores)
 
 
 def _swap_cells(
@@ -88,7 +94,7 @@ def _reconstruct_from_others(x: np.ndarray) -> np.ndarray:
 
 def _noise(source: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Alike along every axis, with a strength that is drawn for each row."""
-    variance = source.var(axis=0).mean() if len(source) else 0
+    variance = source.var(axis=0).mean() if source.size else 0
     noise = rng.random((count, source.shape[1]), "float32") - 0.5  # Of variance 1/12, and quicker than a Gaussian.
     noise *= MAX_NOISE * float(np.sqrt(12 * variance)) * rng.random((count, 1), "float32")
     return noise

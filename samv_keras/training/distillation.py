@@ -1,5 +1,6 @@
 """Knowledge distillation: training the network on a teacher's scores. docs/accuracy.md gives the evidence for it."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,12 +11,13 @@ from keras.callbacks import Callback, History
 from samv_data import checks
 from samv_data.dataset import MultiViewData, has_label, split_groups
 from samv_data.errors import InputError
+from samv_data.unlabelled import unlabelled_apart_from
 from samv_keras.model.builder import make_optimizer
 from samv_keras.model.encoders import dense_views
 from samv_keras.model.fitting import fit_model
 from samv_keras.model.fitting.replicas import strategy_scope
 from samv_keras.model.model import SAMVModel, Verbosity, check_model
-from samv_keras.model.rows import LabelledData, Rows, unpack_labelled
+from samv_keras.model.rows import LabelledData, Rows, input_rows, unpack_labelled
 from samv_keras.model.schedules import schedule_callbacks
 from samv_keras.training.callbacks import LinearDecay, ValidationMetric
 from samv_keras.training.projection import project_rows
@@ -30,11 +32,11 @@ EPOCHS_BETWEEN_VALIDATIONS = 5  # Nothing is selected on them, and they are not 
 # The teacher's scores are far less noisy than labels, so they bear larger batches and a higher learning rate.
 BATCH_SIZE_FACTOR = 4
 LEARNING_RATE_FACTOR = 3.0
-# Trees are a rougher function than kernels. The student needs more distinct rows, and smaller steps keep its attention
-# from saturating.
-SYNTHETIC_ROWS_PER_ROW_OF_TREES = 6
+# At that rate, Adam's usual long memory and unbounded weights let the attention saturate, and lose views for good.
+BETA_2 = 0.95
+WEIGHT_DECAY = 0.1
+SYNTHETIC_ROWS_PER_SOURCE = 6
 MAX_ROWS_PER_EPOCH = 25_000
-LEARNING_RATE_FACTOR_FOR_TREES = 1.5
 
 
 def distill(
@@ -47,14 +49,14 @@ def distill(
     verbose: Verbosity = 0,
     callbacks: Sequence[Callback] | None = None,
 ) -> History:
-    """Trains the model, in place, to predict as a teacher would: kernel ridge regressions and any boosted trees.
+    """Trains the model, in place, to predict as a teacher would: a stack of kernel models and others.
 
     The optimizer is not touched, and the model holds no training row afterwards. Sequences, images and views
     with an encoder of your own count as absent, so their encoders stay untrained: call `fit` next.
 
     Args:
         model: A model from `build_model`.
-        train: A MultiViewData, or (views, y). Past 4,000 rows only trees read them all: else call `fit` next.
+        train: A MultiViewData, or (views, y). The teacher labels any rows that have no label.
         validation_data: Rows in the same form that help to weigh the teacher's members. They are not trained on.
         epochs: Each draws 4,096 rows from a pool of synthetic ones. By default it ends once the model agrees with the
             teacher to within its `distill_tolerance`, and at the latest after its `distill_epochs`, or 50 if that is 0.
@@ -81,7 +83,8 @@ def distill(
         raise InputError("The teacher reads only tables with the dense encoder, and this model has none. Use fit.")
     rows = unpack_labelled(model.schema, train, sample_weight)
     validation = None if validation_data is None else unpack_labelled(model.schema, validation_data)
-    return distill_rows(model, rows, labelled_groups(train), validation, epochs, tolerance, callbacks or [], verbose)
+    groups, unlabelled = labelled_groups(train), unlabelled_rows(model, train, validation_data)
+    return distill_rows(model, rows, groups, unlabelled, validation, epochs, tolerance, callbacks or [], verbose)
 
 
 def labelled_groups(data: LabelledData) -> np.ndarray | None:
@@ -91,10 +94,20 @@ def labelled_groups(data: LabelledData) -> np.ndarray | None:
     return None
 
 
+def unlabelled_rows(model: SAMVModel, train: LabelledData, validation: LabelledData | None) -> Rows | None:
+    """The training rows with no label that have nothing to do with the validation rows. None if there are none."""
+    if not isinstance(train, MultiViewData) or has_label(train).all():
+        return None
+    rows = unlabelled_apart_from(train, validation if isinstance(validation, MultiViewData) else None)
+    with warnings.catch_warnings(action="ignore"):  # They may hold categories that no labelled row has.
+        return input_rows(model.schema, train[rows]) if len(rows) else None
+
+
 def distill_rows(
     model: SAMVModel,
     train: Rows,
     groups: np.ndarray | None,
+    unlabelled: Rows | None,
     validation: Rows | None,
     epochs: int,
     tolerance: float,
@@ -104,21 +117,19 @@ def distill_rows(
     """Fits the teacher, trains a student on synthetic rows that it labels, and copies the student to the model."""
     config = model.config
     rng = np.random.default_rng(config.seed)
-    fitted = fit_teacher(model, train, groups, validation, rng)
+    fitted = fit_teacher(model, train, groups, validation, rng, unlabelled)
     model.clear_calibration()
     model.adapt_outputs(fitted.train.labels)  # The teacher's scores are on the scale of the rows that it read.
 
-    rows_per_epoch = ROWS_PER_EPOCH
-    pool_size = epochs * ROWS_PER_EPOCH // USES_PER_ROW
-    rate_factor = LEARNING_RATE_FACTOR
-    if fitted.teacher.trees:
-        rows_per_epoch = int(np.clip(len(fitted.sources) // 2, ROWS_PER_EPOCH, MAX_ROWS_PER_EPOCH))
-        pool_size = min(max(pool_size, SYNTHETIC_ROWS_PER_ROW_OF_TREES * len(fitted.sources)), epochs * rows_per_epoch)
-        rate_factor = LEARNING_RATE_FACTOR_FOR_TREES
+    n_sources = len(fitted.sources)
+    rows_per_epoch = int(np.clip(n_sources // 2, ROWS_PER_EPOCH, MAX_ROWS_PER_EPOCH))
+    pool_size = max(epochs * ROWS_PER_EPOCH // USES_PER_ROW, SYNTHETIC_ROWS_PER_SOURCE * n_sources)
+    pool_size = min(pool_size, epochs * rows_per_epoch)
 
     with strategy_scope(model):
         student = Student(model, fitted.projections)
-        optimizer = make_optimizer(replace(config, learning_rate=rate_factor * config.learning_rate))
+        optimizer = make_optimizer(replace(config, learning_rate=LEARNING_RATE_FACTOR * config.learning_rate))
+        optimizer.beta_2, optimizer.weight_decay = BETA_2, WEIGHT_DECAY
         student.scores_model.compile(optimizer, "mse")
     synthetic = labelled_synthetic_rows(fitted, student, pool_size, rng)
     batch_size = min(BATCH_SIZE_FACTOR * config.batch_size, len(synthetic))

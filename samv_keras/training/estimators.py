@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import numpy.typing as npt
+import pandas as pd
 from keras.callbacks import Callback
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
@@ -15,7 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from samv_data import checks
-from samv_data.dataset import Labels, MultiViewData, relabelled_as, split_indices, stored_views
+from samv_data.dataset import Labels, MultiViewData, drop_unlabelled, relabelled_as, split_indices, stored_views
 from samv_data.errors import InputError
 from samv_data.stacking import stack_rows
 from samv_keras.model.config import Config
@@ -87,7 +88,7 @@ class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
 
         Args:
             X: The training rows.
-            y: Their labels, unless X is a MultiViewData that has them.
+            y: Their labels, unless X is a MultiViewData that has them. None or NaN marks a row with no label.
             sample_weight: One weight a row.
             validation_data: (X, y) or a MultiViewData. These rows select and calibrate, and are not trained on.
             groups: Rows of one group are held out together.
@@ -99,13 +100,14 @@ class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
         train = self._labelled_data(X, y, groups, fitting=True)
         weights = None if sample_weight is None else checked_weights(sample_weight, len(train))
         all_rows, all_weights, validation = train, weights, None
+        labelled = drop_unlabelled(train)
 
         if validation_data is not None:
             parts = validation_data if isinstance(validation_data, tuple | list) else [validation_data]
             validation = self._labelled_data(*parts)
             if self.refit:
                 all_rows, all_weights = _with_validation_rows(train, weights, validation)
-        elif needs_label_training(plan_model(train, config)):
+        elif needs_label_training(plan_model(labelled, config)):
             fraction = checks.number("validation_fraction", self.validation_fraction, below=1, allow_zero=False)
             kept, held_out = split_indices(all_rows, (1 - fraction, fraction), config.seed)
             train, validation = all_rows[kept], all_rows[held_out]
@@ -210,7 +212,8 @@ class SAMVClassifier(ClassifierMixin, _Estimator):
 
     def _validate_labels(self, y: Any) -> Labels:
         y = column_or_1d(y, warn=True)
-        check_classification_targets(y)
+        is_labelled = pd.notna(y)
+        check_classification_targets(np.array(y[is_labelled].tolist()) if 0 < is_labelled.sum() < len(y) else y)
         return y
 
 

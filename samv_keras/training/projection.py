@@ -3,19 +3,33 @@
 A wide view has far fewer principal axes than columns, so both work much faster there.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from keras import ops
 
+from samv_data.schema import Schema
 from samv_data.view import View
 from samv_keras.layers.scaling import TYPICAL_NORM, ViewScaling, norm_feature
+from samv_keras.model.backbone import make_scalings
+from samv_keras.model.config import NetworkConfig
+from samv_keras.model.encoders import dense_views
 from samv_keras.model.fitting.batches import round_up_rows
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import Rows
+from samv_keras.teacher.members import Labels
 from samv_keras.teacher.projected_rows import ProjectedRows, principal_axes
+from samv_keras.teacher.sparse_linear import fit_sparse_linear
 
 MAX_AXES_PER_VIEW = 1024  # In each form.
 MAX_AXES_IN_ALL = 4096
+MIN_ROWS_FOR_AXES = 100
+MAX_ROWS_FOR_AXES = 4000
+MAX_SCALED_CELLS = 2**27
+MIN_COLUMNS_FOR_SPARSE_LINEAR = 150
 CELLS_PER_BLOCK = 2**22
+ROWS_FOR_WHITENING = 500
+BINS_PER_GROUP = 6
 N_NORM_COLUMNS = 2  # A scaling with a second form ends its output with the norm of each form.
 
 
@@ -25,44 +39,71 @@ class ViewProjection:
     Attributes:
         axes: For each form, (scaled columns, axes).
         rms_norms: For each form, the root mean square of the training rows' norms.
+        sparse_linear: The teacher's sparse model of a wide view's first form. The student reads its scores too.
         width: Of the student's input. It is rounded up, so that folds share a compiled step.
     """
 
-    def __init__(self, scaling: ViewScaling, raw_rows: np.ndarray, max_axes: int) -> None:
+    def __init__(self, scaling: ViewScaling, view: View, max_axes: int, labels: Labels | None) -> None:
         self.scaling = scaling
-        forms = self._scaled_forms(raw_rows)
+        self.fitted_rows = np.flatnonzero(view.present) if view.present.any() else np.arange(1)
+        forms = self._scaled_forms(view.dense(self.fitted_rows))
+        self.sparse_linear = None
+        if labels is not None and view.width >= MIN_COLUMNS_FOR_SPARSE_LINEAR and not scaling.bins:
+            self.sparse_linear = fit_sparse_linear(forms[0], labels.take(self.fitted_rows))
+        self._n_sparse_scores = len(self.sparse_linear.intercept) if self.sparse_linear else 0
         self.axes = [principal_axes(x, max_axes) for x in forms]
         self.rms_norms = [float(np.sqrt(np.einsum("ij,ij", x, x) / max(len(x), 1))) or 1.0 for x in forms]
+        by_form = zip(forms, self.axes, strict=True)
+        self._gains = [TYPICAL_NORM * _whitening_gains(x[:ROWS_FOR_WHITENING] @ axes) for x, axes in by_form]
         self._n_norms = N_NORM_COLUMNS if scaling.second else 0
         self._used_bins = np.flatnonzero(scaling.quantile_bins.factor.numpy() if scaling.bins else [])
-        self._used_width = sum(axes.shape[1] for axes in self.axes) + self._n_norms + len(self._used_bins)
+        n_axes = sum(axes.shape[1] for axes in self.axes)
+        self._used_width = n_axes + self._n_norms + len(self._used_bins) + self._n_sparse_scores
         self.width = round_up_rows(self._used_width)
 
-    def project(self, view: View) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For each form, the rows' coordinates and the squared norms of what lies outside the axes."""
+    def project(self, view: View) -> tuple[list[tuple[np.ndarray, np.ndarray]], np.ndarray]:
+        """For each form, the coordinates and the squared norms of what lies outside the axes. And the sparse scores."""
         block_size = max(1, CELLS_PER_BLOCK // (view.width + self.scaling.n_bin_outputs))
         coordinates: list[list[np.ndarray]] = [[] for _ in self.axes]
         residuals: list[list[np.ndarray]] = [[] for _ in self.axes]
+        sparse_scores = np.zeros((len(view), self._n_sparse_scores), "float32")
         for start in range(0, len(view), block_size):
-            for form, x in enumerate(self._scaled_forms(view.dense(slice(start, start + block_size)))):
+            rows = slice(start, start + block_size)
+            forms = self._scaled_forms(view.dense(rows))
+            if self.sparse_linear:
+                sparse_scores[rows] = forms[0] @ self.sparse_linear.coefficients + self.sparse_linear.intercept
+            for form, x in enumerate(forms):
                 block = x @ self.axes[form] / self.rms_norms[form]
                 squared_norms = np.einsum("ij,ij->i", x, x) / self.rms_norms[form] ** 2
                 coordinates[form].append(block)
                 residuals[form].append((squared_norms - np.square(block).sum(axis=1)).clip(0))
         # An absent view is as far from the others as a usual one, in a direction of its own.
-        return [
+        by_form = [
             (np.concatenate(coordinates[form]), np.where(view.present, np.concatenate(residuals[form]), 1))
             for form in range(len(self.axes))
         ]
+        return by_form, sparse_scores * view.present[:, None]
+
+    def leading_features(self, rows: ProjectedRows, view: int, max_axes: int) -> np.ndarray:
+        """What the teacher's networks read: the first coordinates, and any bins in groups. Absent rows are zeros."""
+        parts = [np.hstack(self._whitened(rows, view))[:, :max_axes]]
+        if len(self._used_bins):
+            column, position = np.divmod(self._used_bins, self.scaling.bins + 1)
+            is_missing_indicator = position == self.scaling.bins
+            starts = np.flatnonzero((position % BINS_PER_GROUP == 0) | is_missing_indicator)
+            sizes = np.diff(starts, append=len(position)).astype("float32")
+            parts.append(np.add.reduceat(self._bins(rows.cells[view]), starts, axis=1) / np.sqrt(sizes))
+        return np.hstack(parts) * rows.present[:, [view]]
 
     def student_input(self, rows: ProjectedRows, view: int) -> np.ndarray:
         """What the scaling layer would give, with coordinates in place of columns. An absent view is NaN."""
-        parts = [TYPICAL_NORM * rows.coordinates[form][view] for form in range(len(self.axes))]
+        parts = self._whitened(rows, view)
         if self.scaling.second:
             for form, rms_norm in enumerate(self.rms_norms):
                 parts.append(norm_feature(rms_norm * np.sqrt(rows.squared_norms(form, view))[:, None]))
-        if self.scaling.bins:
-            parts.append(ops.convert_to_numpy(self.scaling.quantile_bins(rows.cells[view]))[:, self._used_bins])
+        parts.append(self._bins(rows.cells[view]))
+        if self.sparse_linear:
+            parts.append(TYPICAL_NORM * (rows.sparse_scores[view] - self.sparse_linear.intercept))
         values = self._padded(parts)
         values[~rows.present[:, view]] = np.nan
         return values
@@ -71,17 +112,28 @@ class ViewProjection:
         """An encoder's first weight matrix (units, scaled columns), as one that acts alike on the student's input."""
         ends = np.cumsum([*(axes.shape[0] for axes in self.axes), self._n_norms])
         *forms, norm_columns, bin_columns = np.split(kernel, ends, axis=1)
-        parts = [x @ self.axes[form] * (self.rms_norms[form] / TYPICAL_NORM) for form, x in enumerate(forms)]
-        return self._padded([*parts, norm_columns, bin_columns[:, self._used_bins]])
+        parts = [x @ self.axes[form] * (self.rms_norms[form] / self._gains[form]) for form, x in enumerate(forms)]
+        sparse_columns = np.zeros((len(kernel), self._n_sparse_scores), kernel.dtype)
+        return self._padded([*parts, norm_columns, bin_columns[:, self._used_bins], sparse_columns])
 
     def kernel_from_student(self, kernel: np.ndarray) -> np.ndarray:
         """The way back. The result is zero in every direction outside the axes, where nothing was learned."""
-        ends = np.cumsum([*(axes.shape[1] for axes in self.axes), self._n_norms])
-        *forms, norm_columns, used_bin_columns = np.split(kernel[:, : self._used_width], ends, axis=1)
-        parts = [x @ self.axes[form].T * (TYPICAL_NORM / self.rms_norms[form]) for form, x in enumerate(forms)]
+        ends = np.cumsum([*(axes.shape[1] for axes in self.axes), self._n_norms, len(self._used_bins)])
+        *forms, norm_columns, used_bin_columns, sparse_columns = np.split(kernel[:, : self._used_width], ends, axis=1)
+        parts = [x * (self._gains[form] / self.rms_norms[form]) @ self.axes[form].T for form, x in enumerate(forms)]
+        if self.sparse_linear:
+            parts[0] += TYPICAL_NORM * sparse_columns @ self.sparse_linear.coefficients.T
         bin_columns = np.zeros((len(kernel), self.scaling.n_bin_outputs), kernel.dtype)
         bin_columns[:, self._used_bins] = used_bin_columns
         return np.hstack([*parts, norm_columns, bin_columns])
+
+    def _whitened(self, rows: ProjectedRows, view: int) -> list[np.ndarray]:
+        return [rows.coordinates[form][view] * gains for form, gains in enumerate(self._gains)]
+
+    def _bins(self, cells: np.ndarray) -> np.ndarray:
+        if not self.scaling.bins:
+            return cells
+        return ops.convert_to_numpy(self.scaling.quantile_bins(cells))[:, self._used_bins]
 
     def _padded(self, parts: list[np.ndarray]) -> np.ndarray:
         return np.hstack([*parts, np.zeros((len(parts[0]), self.width - self._used_width), "float32")])
@@ -94,22 +146,41 @@ class ViewProjection:
         return np.split(scaled[:, :-N_NORM_COLUMNS], [-raw_rows.shape[1]], axis=1)
 
 
+def _whitening_gains(coordinates: np.ndarray) -> np.ndarray:
+    """Factors that take the axes' sizes to their square roots, and keep the rows' mean squared norm.
+
+    Gradient descent is slow along small axes. Full whitening would give noise as much weight as the main axes.
+    """
+    sizes = np.sqrt(np.square(coordinates).mean(axis=0))
+    if not sizes.any():
+        return np.ones_like(sizes)
+    gains = 1 / np.sqrt(sizes + sizes.mean() / 50)
+    return gains * (np.linalg.norm(sizes) / np.linalg.norm(sizes * gains))
+
+
 Projections = dict[str, ViewProjection]
 
 
-def fit_projections(model: SAMVModel, rows: Rows, views: list[str]) -> Projections:
-    max_axes = min(MAX_AXES_PER_VIEW, max(1, MAX_AXES_IN_ALL // len(views)))
-    projections = {}
-    for name in views:
-        view = rows.views[name]
-        raw_rows = view.dense(np.flatnonzero(view.present) if view.present.any() else slice(1))
-        projections[name] = ViewProjection(model.scaling_of(name), raw_rows, max_axes)
-    return projections
+def rows_for_axes(schema: Schema, config: NetworkConfig) -> int:
+    """The most rows that the axes are fitted to. It is lower for very wide views."""
+    scalings = make_scalings(schema.views, config)
+    scaled_width = sum(len(scalings[name].sources()) for name in dense_views(schema.views, config))
+    return int(np.clip(MAX_SCALED_CELLS // max(scaled_width, 1), MIN_ROWS_FOR_AXES, MAX_ROWS_FOR_AXES))
+
+
+def axes_per_view(n_views: int) -> int:
+    return min(MAX_AXES_PER_VIEW, max(1, MAX_AXES_IN_ALL // n_views))
+
+
+def fit_projections(model: SAMVModel, rows: Rows, views: list[str], labels: Labels | None = None) -> Projections:
+    """With `labels`, each wide view also gets a sparse linear model."""
+    max_axes = axes_per_view(len(views))
+    return {name: ViewProjection(model.scaling_of(name), rows.views[name], max_axes, labels) for name in views}
 
 
 def project_rows(projections: Projections, rows: Rows) -> ProjectedRows:
     """Where some views have two forms, a view with only one has it twice."""
-    by_view = [projection.project(rows.views[name]) for name, projection in projections.items()]
+    by_view, sparse_scores = zip(*(each.project(rows.views[name]) for name, each in projections.items()), strict=True)
     n_forms = max(len(forms) for forms in by_view)
     by_form = [[forms[form % len(forms)] for forms in by_view] for form in range(n_forms)]
     return ProjectedRows(
@@ -120,4 +191,14 @@ def project_rows(projections: Projections, rows: Rows) -> ProjectedRows:
             rows.views[name].dense() if projection.scaling.bins else np.zeros((len(rows), 0), "float32")
             for name, projection in projections.items()
         ],
+        sparse_scores=list(sparse_scores),
     )
+
+
+def with_left_out_sparse_scores(projections: Projections, rows: ProjectedRows) -> ProjectedRows:
+    """The `rows` begin with those that the projections were fitted to, whose own scores would be too good."""
+    sparse_scores = [scores.copy() for scores in rows.sparse_scores]
+    for scores, projection in zip(sparse_scores, projections.values(), strict=True):
+        if projection.sparse_linear:
+            scores[projection.fitted_rows] = projection.sparse_linear.left_out_scores
+    return replace(rows, sparse_scores=sparse_scores)

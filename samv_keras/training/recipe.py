@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from keras.callbacks import Callback
 
-from samv_data.dataset import MultiViewData
+from samv_data.dataset import MultiViewData, has_label
 from samv_data.errors import InputError
 from samv_keras.heads.output_layers import Calibration
 from samv_keras.model.builder import build_from_plan
@@ -27,10 +27,11 @@ from samv_keras.training.distillation import (
     WARMUP_EPOCHS,
     distill_rows,
     labelled_groups,
+    unlabelled_rows,
 )
 from samv_keras.training.pretraining import PretrainingCache
 from samv_keras.training.progress import Progress, begin_stage, no_progress
-from samv_keras.training.teaching import teacher_capacity
+from samv_keras.training.projection import axes_per_view, rows_for_axes
 
 MAX_DISTILL_EPOCHS_BEFORE_FINETUNING = 20  # The labels then move the weights further than more epochs would.
 
@@ -76,16 +77,16 @@ def fit_recipe(
 ) -> FitResult:
     """Builds a model and runs the steps that the config asks for: pre-train, distil, train on the labels, calibrate.
 
-    With the defaults and up to 4,000 rows of tables, distillation is all the training that there is: the network sees
-    only synthetic rows that a teacher has scored, and its last epoch is kept. It trains on the labels, with early
-    stopping, only if there is no teacher (as in the presets) or the teacher could not read every row and view.
-    After a teacher that missed only rows, that is a short fine-tuning.
+    With the defaults and views that are tables, distillation is all the training that there is: the network sees only
+    synthetic rows that a teacher has scored, and its last epoch is kept. It trains on the labels, with early stopping,
+    only where `needs_label_training` says so. After a teacher that read every view, that is a short fine-tuning.
 
     Once an epoch has ended, Ctrl-C gives a result too, with the best epoch on the labels so far or else the latest
     weights. A caller that must not go on with half a fit has to check `interrupted`.
 
     Args:
-        train: The rows that the scaling, the teacher's members and the network's weights are fitted to.
+        train: The rows that the scaling, the teacher's members and the network's weights are fitted to. Any that
+            have no label serve only for pre-training, and as sources of synthetic rows.
         validation: They help to weigh the teacher's members, select the epoch on the labels, and calibrate.
         sample_weight: One for each training row.
         end_on_labels: Train on the labels in any case, and keep one of those epochs rather than the distilled weights.
@@ -95,6 +96,10 @@ def fit_recipe(
         callbacks: The user's, for distillation and for training on the labels. They come after the recipe's own.
         verbose: As in `fit`, for every step that has epochs.
     """
+    given_rows = train
+    if 0 < has_label(train).sum() < len(train):
+        sample_weight = None if sample_weight is None else sample_weight[has_label(train)]
+        train = train[has_label(train)]
     plan = plan_model(train, config)
     config = plan.config
     model = build_from_plan(plan)
@@ -108,7 +113,7 @@ def fit_recipe(
 
     if config.pretrain_epochs and has_dense_views:
         cache = pretraining_cache or PretrainingCache()
-        cache.pretrain(model, train, [begin_stage(progress, "Pre-training", config.pretrain_epochs)], verbose)
+        cache.pretrain(model, given_rows, [begin_stage(progress, "Pre-training", config.pretrain_epochs)], verbose)
 
     recorder, early_stopping, interrupted = EpochRecorder(), EarlyStoppingOnMetric(model), False
     epochs_saved = 0
@@ -117,7 +122,8 @@ def fit_recipe(
             epochs = min(epochs, MAX_DISTILL_EPOCHS_BEFORE_FINETUNING) if finetunes else epochs
             listeners = [recorder, begin_stage(progress, "Distilling", epochs), *callbacks]
             groups, tolerance = labelled_groups(train), config.distill_tolerance
-            distill_rows(model, train_rows, groups, validation_rows, epochs, tolerance, listeners, verbose)
+            unlabelled = unlabelled_rows(model, given_rows, validation)
+            distill_rows(model, train_rows, groups, unlabelled, validation_rows, epochs, tolerance, listeners, verbose)
             epochs_saved = distillation_epochs(plan) - len(recorder.history)
         if train_on_labels:
             epochs_done = len(recorder.history)
@@ -150,11 +156,16 @@ def distillation_epochs(plan: ModelPlan) -> int:
 
 
 def needs_label_training(plan: ModelPlan) -> bool:
-    """Whether the network must train on the labels: there is no teacher, or it reads only some views or some rows."""
+    """Whether the network must train on the labels.
+
+    It must if there is no teacher, as in the presets, or if the teacher cannot read some view. It must too if the data
+    is both tall and wide, since the principal axes of a sample of the rows then miss much of what the labels can teach.
+    """
     if not _distils_every_view(plan):
         return True
-    trees_read_all = all(plan.config.per_view("bins", plan.schema.names).values())
-    return not trees_read_all and len(plan.y) > teacher_capacity(plan.schema, plan.config)
+    n_rows = rows_for_axes(plan.schema, plan.config)
+    n_axes = min(n_rows, axes_per_view(len(plan.schema.views)))
+    return len(plan.y) > n_rows and any(view.width > n_axes for view in plan.schema.views)
 
 
 def _distils_every_view(plan: ModelPlan) -> bool:

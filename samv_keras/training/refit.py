@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from keras.callbacks import Callback
 
-from samv_data.dataset import MultiViewData, split_indices
+from samv_data.dataset import MultiViewData, has_label, split_indices
 from samv_data.folds import INNER_SHARES
 from samv_keras.model.config import Config
 from samv_keras.model.model import Verbosity
@@ -28,10 +28,10 @@ def refit(
 ) -> FitResult:
     """Trains on every row, for the earlier fits' median number of epochs, and takes their median calibration.
 
-    Where the teacher reads only a sample of the rows, the others are learned from their labels. The earlier fits may
-    not say for how many epochs: they had fewer rows, or kept their distilled weights. One more fit then chooses that.
+    Where the network must also train on the labels, the earlier fits may not say for how many epochs:
+    they had fewer rows, or kept their distilled weights. One more fit then chooses that.
     """
-    plan = plan_model(data, config)
+    plan = plan_model(data[has_label(data)], config)
     fit = partial(fit_recipe, progress=progress, callbacks=callbacks, verbose=verbose)
     if needs_label_training(plan) and _median_epoch(selections) <= distillation_epochs(plan):
         result = _fit_to_choose_epochs(fit, data, config, sample_weight)

@@ -3,35 +3,43 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from samv_data.errors import InputError
-from samv_data.schema import Schema, ViewSchema
+from samv_data.schema import ViewSchema
 from samv_data.splits import unit_codes
 from samv_data.view import View
-from samv_keras.model.backbone import make_scalings
-from samv_keras.model.config import NetworkConfig
 from samv_keras.model.encoders import dense_views
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import Rows
+from samv_keras.teacher.kernel_ridge import KernelRidges
+from samv_keras.teacher.members import Labels, Members
+from samv_keras.teacher.perceptron import Perceptrons
 from samv_keras.teacher.projected_rows import ProjectedRows
+from samv_keras.teacher.sparse_linear import SparseLinearScores
 from samv_keras.teacher.synthetic import leave_one_out_rows, synthetic_rows
-from samv_keras.teacher.teacher import Teacher, TeacherData
-from samv_keras.teacher.trees import N_FOLDS, BoostedTrees, TreeData
-from samv_keras.training.projection import Projections, fit_projections, project_rows
+from samv_keras.teacher.teacher import Teacher
+from samv_keras.teacher.trees import BoostedTrees
+from samv_keras.training.projection import (
+    Projections,
+    fit_projections,
+    project_rows,
+    rows_for_axes,
+    with_left_out_sparse_scores,
+)
 from samv_keras.training.student import Student
 
-MIN_TEACHER_ROWS = 100
-MAX_TEACHER_ROWS = 4000  # Its time grows with their cube.
-MAX_KERNEL_ROWS_BESIDE_TREES = 2000  # The trees read every row, and gain more from the time.
-MAX_SOURCE_ROWS = 50_000
-MAX_CELLS = 2**27  # In the teacher's scaled rows, and again in the synthetic ones.
+MIN_ROWS_FOR_PERCEPTRONS = 1000
+MAX_PERCEPTRON_AXES = 1536
+MAX_VALIDATION_ROWS = 4000
+MAX_SOURCE_ROWS = 50_000  # Labelled ones, and as many unlabelled ones.
+MAX_PROJECTED_CELLS = 2**30
+MAX_SYNTHETIC_CELLS = 2**27
 ROWS_PER_BLOCK = 1024
 
 
 @dataclass(frozen=True, eq=False)
 class FittedTeacher:
-    """A teacher, with the `projections` that it reads views through, and the rows that its kernels were given.
+    """A teacher, with the `projections` that it reads views through, and the rows that it was given.
 
     Synthetic rows are made from the `sources`.
     """
@@ -43,56 +51,70 @@ class FittedTeacher:
     sources: ProjectedRows
 
 
-def teacher_capacity(schema: Schema, config: NetworkConfig) -> int:
-    """The most training rows that the teacher reads. It is lower for very wide views."""
-    scalings = make_scalings(schema.views, config)
-    scaled_width = sum(len(scalings[name].sources()) for name in dense_views(schema.views, config))
-    return int(np.clip(MAX_CELLS // max(scaled_width, 1), MIN_TEACHER_ROWS, MAX_TEACHER_ROWS))
-
-
 def fit_teacher(
-    model: SAMVModel, train: Rows, groups: np.ndarray | None, validation: Rows | None, rng: np.random.Generator
+    model: SAMVModel,
+    train: Rows,
+    groups: np.ndarray | None,
+    validation: Rows | None,
+    rng: np.random.Generator,
+    unlabelled: Rows | None = None,
 ) -> FittedTeacher:
-    """The kernels read a random sample of the rows, and any trees all of them. The model gives only its scaling."""
+    """The model gives only its scaling."""
     weights = np.ones(len(train)) if train.weights is None else train.weights.astype("float64")
     if weights.min() < 0 or not weights.any():
         raise InputError("Expected sample weights of at least zero, and not all zero.")
-    order = rng.permutation(np.flatnonzero(weights))
-    n_sampled = teacher_capacity(model.schema, model.config)
     views = dense_views(model.schema.views, model.config)
-    binned = [view for view in model.schema.views if view.name in views and model.scaling_of(view.name).bins]
-    if len(binned) == len(views):
-        n_sampled = min(n_sampled, MAX_KERNEL_ROWS_BESIDE_TREES)
-    group_codes = unit_codes(len(train), groups)
-    all_rows = Rows({name: train.views[name] for name in views}, train.y, weights)
-    train = all_rows.take(order[:n_sampled])
-    if validation is not None and len(validation) > MAX_TEACHER_ROWS:
-        validation = validation.take(rng.permutation(len(validation))[:MAX_TEACHER_ROWS])
-    projections = fit_projections(model, train, views)
+    order = rng.permutation(np.flatnonzero(weights))
+    train = Rows({name: train.views[name] for name in views}, train.y, weights).take(order)
+    labels = _labels(model, train, train, None if groups is None else groups[order])
+    sample = slice(rows_for_axes(model.schema, model.config))
+    projections = fit_projections(model, train.take(sample), views, labels.take(sample))
 
-    def targets_and_weights(rows: Rows) -> tuple[list[np.ndarray], np.ndarray]:
-        labels = zip(model.heads, model.task.split(rows.labels), model.task.split(train.labels), strict=True)
-        targets = [head.teacher_targets(y, training_y) for head, y, training_y in labels]
-        return targets, np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
+    readable = slice(MAX_PROJECTED_CELLS // sum(projection.width for projection in projections.values()))
+    rows = with_left_out_sparse_scores(projections, project_rows(projections, train.take(readable)))
+    labels = labels.take(readable)
+    members = _fit_members(model, projections, rows, labels, rng)
+    if validation is None:
+        teacher = Teacher(members, labels)
+    else:
+        if len(validation) > MAX_VALIDATION_ROWS:
+            validation = validation.take(rng.permutation(len(validation))[:MAX_VALIDATION_ROWS])
+        teacher = Teacher(members, labels, (project_rows(projections, validation), _labels(model, validation, train)))
 
-    def teacher_data(rows: Rows) -> TeacherData:
-        return TeacherData(project_rows(projections, rows), *targets_and_weights(rows))
-
-    losses = [head.teacher_loss for head in model.heads]
-    trees = None
-    folds = pd.factorize(group_codes[order])[0] % N_FOLDS
-    if binned and folds.any():
-        rows = Rows({view.name: all_rows.views[view.name] for view in binned}, all_rows.y, weights).take(order)
-        categorical = np.flatnonzero(np.concatenate([view.is_categorical for view in binned])).tolist()
-        cells = [np.where(_is_read(model, view), rows.views[view.name].dense(), 0) for view in binned]
-        data = TreeData(np.hstack(cells), categorical, *targets_and_weights(rows))
-        trees = BoostedTrees(data, folds, losses, int(rng.integers(2**31)))
-    validation_data = None if validation is None else teacher_data(validation)
-    teacher = Teacher(teacher_data(train), group_codes[order[:n_sampled]], losses, validation_data, trees)
-    sources = leave_one_out_rows(teacher.train_rows)
-    if len(binned) == len(views) and len(order) > n_sampled:
-        sources = sources.followed_by(project_rows(projections, all_rows.take(order[n_sampled:MAX_SOURCE_ROWS])))
+    sources = leave_one_out_rows(rows.take(sample)).followed_by(rows.take(slice(sample.stop, MAX_SOURCE_ROWS)))
+    if unlabelled is not None:
+        chosen = rng.permutation(len(unlabelled))[:MAX_SOURCE_ROWS]
+        sources = sources.followed_by(project_rows(projections, unlabelled.take(chosen)))
     return FittedTeacher(teacher, projections, train, validation, sources)
+
+
+def _labels(model: SAMVModel, rows: Rows, train: Rows, groups: np.ndarray | None = None) -> Labels:
+    """Those of `rows`, on the scale of the training rows."""
+    by_target = zip(model.heads, model.task.split(rows.labels), model.task.split(train.labels), strict=True)
+    targets = [head.teacher_targets(y, training_y) for head, y, training_y in by_target]
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
+    return Labels(targets, [head.teacher_loss for head in model.heads], weights, unit_codes(len(rows), groups))
+
+
+def _fit_members(
+    model: SAMVModel, projections: Projections, rows: ProjectedRows, labels: Labels, rng: np.random.Generator
+) -> list[Members]:
+    members: list[Members] = [KernelRidges(rows, labels)]
+    if any(projection.sparse_linear for projection in projections.values()):
+        members.append(SparseLinearScores(rows))
+    if len(rows) >= MIN_ROWS_FOR_PERCEPTRONS:
+        max_axes = max(MAX_PERCEPTRON_AXES // len(projections), 1)
+
+        def features(rows: ProjectedRows) -> list[np.ndarray]:
+            return [each.leading_features(rows, view, max_axes) for view, each in enumerate(projections.values())]
+
+        members.append(Perceptrons(rows, labels, features, rng))
+    binned = [view for view in model.schema.views if view.name in projections and model.scaling_of(view.name).bins]
+    if binned and labels.folds.any():
+        is_categorical = np.concatenate([view.is_categorical for view in binned])
+        is_read = np.concatenate([_is_read(model, view) for view in binned])
+        members.append(BoostedTrees(rows, labels, is_categorical, is_read, int(rng.integers(2**31))))
+    return members
 
 
 def _is_read(model: SAMVModel, view: ViewSchema) -> np.ndarray:
@@ -105,10 +127,10 @@ def labelled_synthetic_rows(fitted: FittedTeacher, student: Student, count: int,
     teacher, sources, projections = fitted.teacher, fitted.sources, list(fitted.projections.values())
 
     def project(view: int, cells: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        return projections[view].project(View(cells, present=np.any(~np.isnan(cells), axis=1)))
+        return projections[view].project(View(cells, present=np.any(~np.isnan(cells), axis=1)))[0]
 
     cells_per_row = sum(projection.width for projection in student.projections.values()) + teacher.n_outputs
-    count = min(count, MAX_CELLS // cells_per_row)
+    count = min(count, MAX_SYNTHETIC_CELLS // cells_per_row)
     rows = student.empty_rows(count, teacher.n_outputs)
     for start in range(0, count, ROWS_PER_BLOCK):
         block = slice(start, start + ROWS_PER_BLOCK)

@@ -13,7 +13,6 @@ from samv_keras.model.schedules import ScheduledAdam
 # The options of Keras's Adam that this update leaves out.
 EXTRA_OPTIONS = (
     "amsgrad",
-    "weight_decay",
     "clipnorm",
     "global_clipnorm",
     "clipvalue",
@@ -31,10 +30,11 @@ def adam_settings(optimizer: keras.optimizers.Optimizer, weights: list[keras.Var
     is_plain_adam = (
         type(optimizer) in (keras.optimizers.Adam, ScheduledAdam)
         and not any(getattr(optimizer, option) for option in EXTRA_OPTIONS)
+        and (not optimizer.weight_decay or getattr(optimizer, "decays_every_weight", False))
         and isinstance(optimizer.learning_rate, keras.Variable)
         and _was_built_for(optimizer, weights)
     )
-    return (optimizer.beta_1, optimizer.beta_2, optimizer.epsilon) if is_plain_adam else None
+    return (optimizer.beta_1, optimizer.beta_2, optimizer.epsilon, optimizer.weight_decay or 0) if is_plain_adam else None
 
 
 def apply_adam(
@@ -55,6 +55,8 @@ def apply_adam(
             continue
         momentum.assign(momentum.value + (gradient - momentum.value) * (1 - optimizer.beta_1))
         velocity.assign(velocity.value + (gradient * gradient - velocity.value) * (1 - optimizer.beta_2))
+        if optimizer.weight_decay:
+            weight.assign(weight.value * (1 - optimizer.weight_decay * optimizer.learning_rate))
         weight.assign(weight.value - momentum.value * step_size / (ops.sqrt(velocity.value) + optimizer.epsilon))
     optimizer.iterations.assign_add(1)
 

@@ -7,7 +7,7 @@ import keras
 
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.serialization import copy_weights
-from samv_keras.model.sublayers import all_layers
+from samv_keras.sublayers import all_layers
 
 
 def portable_model(model: SAMVModel) -> SAMVModel:

@@ -143,7 +143,7 @@ class ViewScaling(keras.layers.Layer):
         else:
             super().load_own_variables(store)
 
-    def adapt(
+    def set_statistics(
         self, statistics: ColumnStatistics, weights: np.ndarray | None = None, tamed: TamedColumns | None = None
     ) -> None:
         """Set the weights from the statistics of the training rows.

@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from samv_keras.model.sublayers import all_layers
+from samv_keras.sublayers import all_layers
 
 GENERATED_KEYS = ("name", "layers", "input_layers", "output_layers")  # Keras numbers its names anew each time.
 

@@ -61,7 +61,7 @@ class ModelPlan:
             if view.kind == "table" and n_features[view.name]:
                 labels = self.schema.task.items(self.y)[0]
                 weights *= select_columns(view, rows, tamed, *labels, statistics, n_features[view.name])
-            scaling.adapt(statistics, weights, tamed)
+            scaling.set_statistics(statistics, weights, tamed)
             if scaling.bins and rows is not None:
                 scaling.quantile_bins.adapt(
                     rows.dense(np.flatnonzero(rows.present)), (weights > 0) & ~view.is_categorical

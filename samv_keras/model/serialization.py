@@ -9,7 +9,7 @@ import keras
 from keras.layers import Layer
 
 from samv_data.errors import InputError
-from samv_keras.model.sublayers import all_layers
+from samv_keras.sublayers import all_layers
 
 _restored: "weakref.WeakSet[Layer]" = weakref.WeakSet()
 

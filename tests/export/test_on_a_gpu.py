@@ -11,7 +11,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.python.eager.context import context
 
 import samv_keras as samv
-from samv_keras.model.sublayers import all_layers
+from samv_keras.sublayers import all_layers
 from tests.helpers import call_eagerly, make_data, tiny_model
 from tests.views.shaped import make_shaped
 

@@ -75,7 +75,7 @@ def test_dropout_gives_one_mask_with_and_without_xla():
 def scaled(kind, train, x):
     layer = ViewScaling(kind)
     layer.build(x.shape)
-    layer.adapt(ColumnStatistics(x.shape[1]).update(as_view("x", train)))
+    layer.set_statistics(ColumnStatistics(x.shape[1]).update(as_view("x", train)))
     return [part.numpy() for part in layer(x.astype("float32"))]
 
 

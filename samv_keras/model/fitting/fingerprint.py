@@ -18,7 +18,7 @@ from samv_keras.heads.output_layers import StandardisedError
 from samv_keras.model.fitting.adam import adam_settings
 from samv_keras.model.fitting.state import variables_of
 from samv_keras.model.fitting.step import loss_trackers
-from samv_keras.model.sublayers import all_layers
+from samv_keras.sublayers import all_layers
 
 # Those that the layers of this package are made of.
 STANDARD_KERAS_LAYERS = (

@@ -11,7 +11,7 @@ from samv_keras.masking import Tensor
 from samv_keras.model.fitting.batches import Batches, KerasBatch, first_batch
 from samv_keras.model.fitting.epochs import BatchHooks, Logs, plain_logs
 from samv_keras.model.rows import Stream
-from samv_keras.model.sublayers import all_layers
+from samv_keras.sublayers import all_layers
 
 
 def replica_count(model: keras.Model) -> int:

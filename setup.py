@@ -12,7 +12,18 @@ setup(
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
-    python_requires=">=3.11",
+    # TensorFlow 2.22 needs an h5py below 3.15, and none of those has a wheel for Python 3.14.
+    python_requires=">=3.11,<3.14",
+    # TensorFlow and LiteRT have wheels for these alone. Only Linux on x86-64 is tested.
+    platforms=["Linux x86-64", "Linux ARM64", "macOS ARM64", "Windows x86-64"],
+    classifiers=[
+        "Operating System :: MacOS",
+        "Operating System :: Microsoft :: Windows",
+        "Operating System :: POSIX :: Linux",
+        "Programming Language :: Python :: 3.11",
+        "Programming Language :: Python :: 3.12",
+        "Programming Language :: Python :: 3.13",
+    ],
     packages=find_packages(include=["samv_data*", "samv_keras*", "samv_cli*"]),
     package_data={"samv_data": ["py.typed", "catalogue.json"], "samv_keras": ["py.typed", "runs/report.html.jinja"]},
     entry_points={"console_scripts": ["samv = samv_cli.app:main"]},
@@ -62,6 +73,8 @@ setup(
             "sacrebleu",
             "setuptools>=77",
             "tabulate",
+            # The runtime of microcontrollers, for a test. It has only development releases.
+            "tflite-micro>=0.dev0; sys_platform=='linux' and platform_machine=='x86_64' and python_version=='3.11'",
             "xlsxwriter",
         ],
     },

@@ -14,7 +14,8 @@ import subprocess
 import sys
 import time
 
-KILLED = -signal.SIGKILL  # The status of a process that was killed, as by the kernel for lack of memory.
+# The status of a process that SIGKILL ended, as the kernel does for lack of memory. Windows has no such signal.
+KILLED = -9
 POLL_SECONDS = 0.5
 
 

@@ -28,6 +28,7 @@ from samv_data.time_order import as_times, split_rows_in_order
 from samv_data.view import View
 
 if TYPE_CHECKING:
+    import tensorflow as tf
     from tensorflow_datasets.core import DatasetBuilder
 
 # Each view is an array, a DataFrame, a sparse matrix or a list of samples.
@@ -172,6 +173,43 @@ class MultiViewData:
 
         description, findings = describe_rows(self), audit(self)
         return description | {"findings": findings, "notes": findings + description["notes"]}
+
+    def infer_schema(self) -> Schema:
+        """The schema of a model that is built from these rows: their views, columns, categories and classes."""
+        return schema_of(self if self.y is None else drop_unlabelled(self))
+
+    def to_dataset(
+        self,
+        schema: Schema,
+        batch_size: int = 32,
+        *,
+        shuffle: bool = False,
+        seed: int | None = None,
+        with_labels: bool = True,
+    ) -> "tf.data.Dataset":
+        """These rows as a tf.data.Dataset, coded as a model takes them. A sparse view is made dense batch by batch.
+
+        Args:
+            schema: `model.schema`, or before there is a model `train.infer_schema()`. Validation and test rows need
+                that of the training rows, or a category could get another code.
+            batch_size: The rows in each batch but the last.
+            shuffle: Whether each pass takes the rows in a new order.
+            seed: Makes those orders repeatable.
+            with_labels: False yields the views alone, and so keeps the rows that have no label.
+
+        Returns:
+            Batches of (dict of float32 views, labels), or of the views alone if the data has no labels. Labels are
+            class codes or numbers, and with several targets a dict of those.
+        """
+        from samv_data.tf_dataset import as_dataset  # It imports TensorFlow.
+
+        if not isinstance(schema, Schema):
+            raise InputError(f"Expected model.schema or train.infer_schema() as schema, but received {schema!r}.")
+        if self.y is None or not with_labels:
+            return as_dataset(schema.align(self._views), None, batch_size, shuffle, seed)
+        rows = drop_unlabelled(self)
+        y = schema.task.recode(rows.task, labels_of(rows))
+        return as_dataset(schema.align(rows._views), y, batch_size, shuffle, seed)
 
     def tfds_builder(self, name: str, data_dir: PathLike | None = None) -> "DatasetBuilder":
         """This data as a data set of TensorFlow Datasets.

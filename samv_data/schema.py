@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -241,12 +241,24 @@ class ViewSchema:
         return replace(view, values=values, categories=self.categories)
 
 
+class TableLayout(NamedTuple):
+    """The number of columns of a wide table, and the positions of each view's."""
+
+    width: int
+    positions: dict[str, list[int]]
+
+
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """The views in the model's order, and its targets. Classes are in the order of the model's outputs."""
+    """The views in the model's order, and its targets. Classes are in the order of the model's outputs.
+
+    Attributes:
+        table: Where the views lay in one wide table, if an estimator was fitted on such a table.
+    """
 
     views: tuple[ViewSchema, ...]
     task: Task
+    table: TableLayout | None = None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schema) and self.to_dict() == other.to_dict()
@@ -266,7 +278,7 @@ class Schema:
     @classmethod
     def of(cls, views: Mapping[str, View], task: Task) -> "Schema":
         """The schema of training rows. Only categories that occur in them are known to it."""
-        inputs = _input_names(views)
+        inputs = input_names(views)
         return cls(tuple(ViewSchema.of(name, inputs[name], view) for name, view in views.items()), task)
 
     def align(self, views: Mapping[str, View]) -> dict[str, View]:
@@ -292,11 +304,13 @@ class Schema:
         return unknown if len(unknown) < len(given) else []
 
     def to_dict(self) -> dict[str, Any]:
-        return {"views": [view.to_dict() for view in self.views], **self.task.to_dict()}
+        table = {} if self.table is None else {"table": self.table._asdict()}
+        return {"views": [view.to_dict() for view in self.views], **self.task.to_dict(), **table}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Schema":
-        return cls(tuple(map(ViewSchema.from_dict, stored["views"])), Task.from_dict(stored))
+        table = TableLayout(**stored["table"]) if "table" in stored else None
+        return cls(tuple(map(ViewSchema.from_dict, stored["views"])), Task.from_dict(stored), table)
 
 
 def _fit_encodings(view: View) -> dict[int, Encoding]:
@@ -333,7 +347,7 @@ def _used_categories(view: View) -> dict[str, tuple[str, ...]]:
     return used
 
 
-def _input_names(names: Iterable[str]) -> dict[str, str]:
+def input_names(names: Iterable[str]) -> dict[str, str]:
     """For each view, a name that Keras and a signature can carry: its own, wherever that will do."""
     inputs = dict.fromkeys(names, "")
     taken = set(RESERVED)  # In lower case, since a signature cannot tell "A" from "a".

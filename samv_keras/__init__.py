@@ -13,7 +13,9 @@ from samv_keras.layers import stacked_encoders  # noqa: F401  A checkpoint of di
 from samv_keras.layers.encoder import ViewEncoder
 from samv_keras.layers.fusions.attention import StructuredSelfAttention
 from samv_keras.layers.head import DiversityHead
-from samv_keras.model.builder import build_model
+from samv_keras.layers.scaling import ViewScaling
+from samv_keras.layers.stack import StackViews
+from samv_keras.model.builder import build_backbone, build_model
 from samv_keras.model.model import SAMVModel
 
 __all__ = [
@@ -28,10 +30,13 @@ __all__ = [
     "SAMVHyperModel",
     "SAMVModel",
     "SAMVRegressor",
+    "StackViews",
     "StructuredSelfAttention",
     "ViewEncoder",
+    "ViewScaling",
     "attention",
     "baselines",
+    "build_backbone",
     "build_model",
     "calibrate",
     "compare",

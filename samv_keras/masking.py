@@ -63,6 +63,15 @@ def zero_masked(x: Tensor, mask: Tensor | None) -> Tensor:
     return ops.where(keep, x, ops.cast(0, x.dtype))
 
 
+def times_weight(x: Tensor, weight: Tensor) -> Tensor:
+    """`x * weight`, for a weight that may be zero throughout.
+
+    TFLite's converter folds a product with such a constant into a tensor with no rows, and the file then crashes.
+    """
+    is_used = ops.any(ops.not_equal(weight, 0))
+    return ops.where(is_used, x, 0.0) * ops.where(is_used, weight, 1.0)
+
+
 def where_present(present: Tensor | np.ndarray, view: Tensor | np.ndarray) -> Tensor:
     """A view's raw values (batch, ...), with NaN in the samples where `present` (batch,) is False."""
     broadcast_shape = (-1,) + (1,) * (len(view.shape) - 1)
@@ -87,8 +96,8 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
         Float32 weights (..., choices). They are exactly zero where masked, so a fully masked row is all zeros.
     """
     scores = ops.where(mask, ops.cast(scores, "float32"), MASKED_SCORE)
-    # Keras warns of a softmax over one entry. The product keeps a gradient, of zero, for the scores.
-    weights = 1 + 0 * scores if scores.shape[-1] == 1 else ops.softmax(scores, axis=-1)
+    # Keras warns of a softmax over one entry. The difference keeps a gradient, of zero, for the scores.
+    weights = 1 + (scores - scores) if scores.shape[-1] == 1 else ops.softmax(scores, axis=-1)
     return weights * ops.cast(mask, "float32")
 
 

@@ -12,7 +12,16 @@ from tests import released_api
 RELEASES = [json.loads(path.read_text()) for path in sorted(released_api.STORED.glob("api-*.json"))]
 OBJECTS = released_api.public_objects()
 TODAY = released_api.describe(OBJECTS)
-UNRELEASED_NAMES = {"Comparison", "Explanation", "Export", "Run", "SAMVModel"}
+UNRELEASED_NAMES = {
+    "Comparison",
+    "Explanation",
+    "Export",
+    "Run",
+    "SAMVModel",
+    "StackViews",
+    "ViewScaling",
+    "build_backbone",
+}
 
 every_release = pytest.mark.parametrize("release", RELEASES, ids=range(len(RELEASES)))
 

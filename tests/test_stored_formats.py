@@ -14,7 +14,7 @@ from samv_data import folds
 from samv_keras.evaluation import comparison, comparison_record
 from samv_keras.export.signatures import Signatures
 from samv_keras.export.versions import SCHEMA, check_successor
-from samv_keras.model import model as model_module
+from samv_keras.model import storage
 from samv_keras.model.config import Config
 from samv_keras.runs import folder as run_folder
 from samv_keras.tuning import plan, space
@@ -49,7 +49,7 @@ def test_the_newest_version_of_each_format_has_a_stored_file():
     versions = {"run": run_folder, "comparison": comparison_record, "search": plan}
     assert all((STORED / f"{kind}-v{module.FORMAT_VERSION}").is_dir() for kind, module in versions.items())
     newest = keras.models.load_model(STORED / f"run-v{run_folder.FORMAT_VERSION}" / "model.keras")
-    assert newest.get_config()["format_version"] == model_module.FORMAT_VERSION == 4
+    assert newest.get_config()["format_version"] == storage.FORMAT_VERSION == 4
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -6,9 +6,10 @@ import keras
 
 from samv_data.errors import InputError
 from samv_keras.masking import Shape
+from samv_keras.sublayers import CompositeLayer
 
 
-class SequenceLayer(keras.layers.Layer):
+class SequenceLayer(CompositeLayer):
     """A layer that passes on the mask of its first input.
 
     A subclass lists its constructor's arguments in `CONFIG_KEYS`, and keeps each as an attribute of the same name.

@@ -99,6 +99,10 @@ class Head(ABC):
     def validate_labels(self, y: np.ndarray, loss: Loss) -> np.ndarray:
         """Checks a `y` that `fit` was given as a plain array, and returns it as the `loss` takes it."""
 
+    def encoded(self, y: np.ndarray) -> np.ndarray:
+        """Labels in any shape that a loss may take them in, as the target encodes them."""
+        return y[:, 0] if y.shape[1:] == (1,) else y
+
     # The options
 
     def resolve_metric(self, name: str | None) -> str:

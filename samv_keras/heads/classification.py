@@ -58,6 +58,10 @@ class ClassificationHead(Head):
             )
         return y.astype("int32", copy=False)
 
+    def encoded(self, y: np.ndarray) -> np.ndarray:
+        y = super().encoded(y)
+        return y.astype("int32") if y.ndim == 1 else y.argmax(axis=1)
+
     def check_options(self, class_weight: ClassWeight | None, threshold: Threshold) -> None:
         if class_weight is not None:
             self.class_weights(class_weight, np.arange(len(self.classes)))

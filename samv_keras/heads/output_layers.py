@@ -7,6 +7,7 @@ import keras
 import numpy as np
 
 from samv_data.targets.numbers import MIN_RANGE, as_columns
+from samv_keras.heads.binary import binary_loss_inputs
 from samv_keras.masking import Shape, Tensor
 from samv_keras.saving import saveable
 
@@ -64,6 +65,9 @@ class Probabilities(OutputLayer):
     def call(self, inputs: Tensor) -> Tensor:
         # Not ops.softmax: the loss takes the scores from this one's result, and so never meets a logarithm of 0.
         return keras.activations.softmax(inputs / self.temperature)
+
+    def loss_inputs(self, loss: object, y: Tensor, predictions: Tensor) -> tuple[Tensor, Tensor]:
+        return binary_loss_inputs(loss, y, predictions)
 
     def load_own_variables(self, store: Mapping[str, np.ndarray]) -> None:
         """Before model format 4, the temperature was the only weight, and the threshold was in the model's config."""

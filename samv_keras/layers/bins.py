@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from samv_keras.masking import Shape, Tensor
+from samv_keras.masking import Shape, Tensor, times_weight
 from samv_keras.saving import saveable
 
 MAX_ROWS = 20_000
@@ -64,11 +64,11 @@ class QuantileBins(keras.layers.Layer):
     def call(self, inputs: Tensor) -> Tensor:
         is_number = ops.expand_dims(ops.isfinite(inputs), -1)
         numbers = ops.where(is_number, ops.expand_dims(inputs, -1), 0.0)
-        filled = ops.clip((numbers - self.start) * self.rate, 0.0, 1.0)
+        filled = ops.clip(times_weight(numbers - self.start, self.rate), 0.0, 1.0)
         centre = ops.convert_to_tensor(self.centre)
         bins = ops.where(is_number, filled - centre[:, :-1], 0.0)
         indicators = 1 - ops.cast(is_number, "float32") - centre[:, -1:]
-        outputs = ops.concatenate([bins, indicators], axis=-1) * self.factor
+        outputs = times_weight(ops.concatenate([bins, indicators], axis=-1), self.factor)
         return ops.reshape(outputs, (-1, self.factor.shape[0] * self.factor.shape[1]))
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:

@@ -7,6 +7,7 @@ import keras
 
 from samv_data import checks
 from samv_keras.attention.sublayers import build_sublayer
+from samv_keras.layers.dense_block import Activation, DenseBlock, Initializer, Regularizer
 from samv_keras.layers.dropout import HashedDropout
 from samv_keras.layers.wide_dense import WideDense
 from samv_keras.masking import Shape, Tensor, zero_masked
@@ -14,13 +15,16 @@ from samv_keras.saving import saveable
 
 
 @saveable
-class ViewEncoder(keras.layers.Layer):
-    """Dense ReLU layers, each followed by dropout: the encoder block of SAMVDPC (Liu, Ding, Lu and Luo).
+class ViewEncoder(DenseBlock):
+    """Dense layers, each followed by dropout: the encoder block of SAMVDPC (Liu, Ding, Lu and Luo).
 
     Args:
         units: The width of each layer.
         dropout: The share of each layer's outputs that is dropped in training.
         linear_path: Adds a linear map of the input to the output, as a skip connection. The paper has none.
+        activation: That of every layer but the linear path.
+        kernel_initializer, bias_initializer: As in Keras's `Dense`. The linear path always starts at zero.
+        kernel_regularizer, bias_regularizer: As in Keras's `Dense`, for every layer.
 
     Call arguments:
         inputs: (batch, ..., columns).
@@ -36,29 +40,36 @@ class ViewEncoder(keras.layers.Layer):
     """
 
     def __init__(
-        self, units: Sequence[int] = (1024, 512, 128), dropout: float = 0.5, linear_path: bool = False, **kwargs: Any
+        self,
+        units: Sequence[int] = (1024, 512, 128),
+        dropout: float = 0.5,
+        linear_path: bool = False,
+        *,
+        activation: Activation = "relu",
+        kernel_initializer: Initializer = "glorot_uniform",
+        bias_initializer: Initializer = "zeros",
+        kernel_regularizer: Regularizer = None,
+        bias_regularizer: Regularizer = None,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(kernel_initializer, bias_initializer, kernel_regularizer, bias_regularizer, **kwargs)
         self.units = checks.widths("units", units)
         self.dropout = checks.number("dropout", dropout, below=1)
         self.linear_path = checks.boolean("linear_path", linear_path)
-        self.supports_masking = True
+        self.activation = keras.activations.get(activation)
 
     def build(self, input_shape: Shape) -> None:
-        dtype = self.dtype_policy
         if self.linear_path:
-            linear = WideDense(self.units[-1], linear=True, dtype=dtype, name="linear")
+            linear = WideDense(self.units[-1], **self.dense_arguments("linear", starts_at_zero=True))
             self.linear = build_sublayer(self, linear, input_shape)
         self.dense_layers = []
         self.dropout_layers = []
         shape = input_shape
         for number, units in enumerate(self.units, start=1):
-            if number == 1:
-                dense = WideDense(units, dtype=dtype, name=f"dense_{number}")
-            else:
-                dense = keras.layers.Dense(units, "relu", dtype=dtype, name=f"dense_{number}")
+            dense_class = WideDense if number == 1 else keras.layers.Dense
+            dense = dense_class(units, self.activation, **self.dense_arguments(f"dense_{number}"))
             self.dense_layers.append(build_sublayer(self, dense, shape))
-            self.dropout_layers.append(HashedDropout(self.dropout, dtype=dtype, name=f"dropout_{number}"))
+            self.dropout_layers.append(HashedDropout(self.dropout, dtype=self.dtype_policy, name=f"dropout_{number}"))
             shape = dense.compute_output_shape(shape)
 
     def call(self, inputs: Tensor, mask: Tensor | None = None, training: bool | None = None) -> Tensor:
@@ -80,4 +91,5 @@ class ViewEncoder(keras.layers.Layer):
             "units": list(self.units),
             "dropout": self.dropout,
             "linear_path": self.linear_path,
+            "activation": keras.activations.serialize(self.activation),
         }

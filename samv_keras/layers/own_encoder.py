@@ -1,6 +1,8 @@
 """A user's model as the encoder of a view."""
 
 import inspect
+import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import keras
@@ -9,8 +11,10 @@ from keras import ops
 from samv_keras.layers.dropout import HashedDropout
 from samv_keras.layers.sequence_encoder import token_ids
 from samv_keras.masking import Shape, Tensor
+from samv_keras.saving import saveable
 
 
+@saveable
 class OwnEncoder(keras.layers.Layer):
     """Calls a user's model on the scaled view, and maps its output to the width that all views end in.
 
@@ -45,10 +49,10 @@ class OwnEncoder(keras.layers.Layer):
             return self.model(inputs, training=training, mask=filled)
         return self.model(inputs, training=training)
 
-    def build_projection(self, features_shape: Shape) -> None:
-        """Build the layers that follow the user's model, whose output has this shape."""
-        self.dense.build(features_shape)
-        self.built = True
+    def build(self, inputs_shape: Shape, filled_shape: Shape) -> None:
+        with warnings.catch_warnings(action="ignore"):  # Training warns again of any that matter.
+            features = self.features(keras.KerasTensor(inputs_shape), keras.KerasTensor(filled_shape, "bool"))
+        self.dense.build(features.shape)
 
     def call(self, inputs: Tensor, filled: Tensor, training: bool | None = None) -> Tensor:
         if _is_sequence(inputs):
@@ -63,8 +67,17 @@ class OwnEncoder(keras.layers.Layer):
         return keras.KerasTensor((inputs.shape[0], self.dense.units), self.compute_dtype)
 
     def get_config(self) -> dict[str, object]:
-        """It only describes the layer, and is never loaded: a stored model is rebuilt from its options."""
-        return {"name": self.name, "dtype": self.dtype_policy.name, "vocabulary": self.vocabulary}
+        return {
+            **super().get_config(),
+            "model": keras.saving.serialize_keras_object(self.model),
+            "units": self.dense.units,
+            "dropout": self.drop.rate,
+            "vocabulary": self.vocabulary,
+        }
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "OwnEncoder":
+        return cls(**{**config, "model": keras.saving.deserialize_keras_object(config["model"])})
 
 
 def _is_sequence(inputs: Tensor) -> bool:

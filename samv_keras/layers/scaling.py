@@ -8,10 +8,12 @@ import keras
 import numpy as np
 from keras import ops
 
+from samv_data.errors import InputError, quoted, unknown_name
 from samv_data.statistics import ColumnStatistics
-from samv_data.tails import Tails, TamedColumns
+from samv_data.tails import Tails, TamedColumns, fit_tails, tame_columns
+from samv_data.view import View, as_view
 from samv_keras.layers.bins import QuantileBins
-from samv_keras.masking import Shape, Tensor, zero_masked
+from samv_keras.masking import Shape, Tensor, times_weight, zero_masked
 from samv_keras.saving import saveable
 
 SCALINGS = ("standard", "counts", "none")
@@ -59,12 +61,13 @@ class ViewScaling(keras.layers.Layer):
         bins: If above 0, the outputs of `QuantileBins` with so many bins come last.
         offsets: For each column of large numbers, its position and its offset. A value nearer to the offset than to
             zero loses it. A caller who subtracts it first, in float64, keeps the digits that float32 would drop.
+        return_mask: Returns the mask as a second output, and not as the Keras mask of the first.
 
     Call arguments:
         inputs: (batch, columns), with NaN for missing values. With more axes, each step or pixel is a row.
 
     Returns:
-        The scaled rows (batch, scaled columns), and a mask (batch,) that is False where a row holds no number.
+        The scaled rows (batch, scaled columns), with a mask (batch,) that is False where a row holds no number.
 
     Attributes:
         mean: Each column's training mean, which a missing value is given. With a logarithm, the mean on that scale.
@@ -77,25 +80,35 @@ class ViewScaling(keras.layers.Layer):
         shrink: The multiplier that gives both forms their typical norm.
         lower, upper, log_origin, log_rate: If it is robust, as in `samv_data.tails.Tails`.
         missing_share: If it is robust, the share of each column's training cells that were missing.
+
+    Example:
+        >>> scaling = ViewScaling()
+        >>> scaling.adapt(np.array([[1.0, 10.0], [3.0, 30.0]]))
+        >>> np.asarray(scaling(np.array([[3.0, np.nan]]))).tolist()
+        [[1.0, 0.0]]
     """
 
     def __init__(
         self,
-        kind: str,
+        kind: str = "standard",
         categories: Sequence[Sequence[int]] = (),
         second: bool = False,
         robust: bool = False,
         offsets: Sequence[Sequence[float]] = (),
         bins: int = 0,
+        return_mask: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{**kwargs, "dtype": "float32"})
+        if kind not in SCALINGS:
+            raise unknown_name("kind of scaling", kind, SCALINGS)
         self.kind = kind
         self.second = second and kind != "none"
         self.categories = [list(pair) for pair in categories]
         self.robust = robust and kind == "standard"
         self.offsets = [list(pair) for pair in offsets]
         self.bins = bins
+        self.return_mask = return_mask
 
     def build(self, input_shape: Shape) -> None:
         def add_statistic(name: str, shape: Shape, initializer: object = "ones") -> keras.Variable:
@@ -142,6 +155,41 @@ class ViewScaling(keras.layers.Layer):
                 _assign_clipped(weight, value)
         else:
             super().load_own_variables(store)
+
+    def adapt(self, data: object) -> None:
+        """Sets the statistics from a view's training rows, and builds the layer if need be.
+
+        Args:
+            data: An array, a sparse matrix or a DataFrame of numbers, with NaN for missing values. Or a batched
+                tf.data.Dataset of this one view, which leaves `robust` and `bins` without effect.
+        """
+        is_stream = hasattr(data, "as_numpy_iterator")
+        statistics = None
+        for batch in data.as_numpy_iterator() if is_stream else [data]:  # type: ignore[attr-defined]
+            view = self._checked_view(batch)
+            statistics = (statistics or ColumnStatistics(view.width, roots=self.second)).update(view)
+        if statistics is None:
+            raise InputError(f"{self.name} cannot adapt to an empty data set.")
+        is_whole_table = not is_stream and view.kind == "table"
+        is_number = ~np.isin(np.arange(view.width), [column for column, _ in self.categories])
+        tamed = tame_columns(view, fit_tails(view, is_number)) if self.robust and is_whole_table else None
+        self.set_statistics(statistics, tamed=tamed)
+        if self.bins and is_whole_table:
+            self.quantile_bins.adapt(view.dense(np.flatnonzero(view.present)), is_number)
+
+    def _checked_view(self, rows: object) -> View:
+        """The rows less their offsets. The first ones build the layer."""
+        view = as_view(self.name, rows)
+        if view.categories:
+            raise InputError(
+                f"{self.name} reads numbers, but the column {quoted(view.categories)} holds text or dates. Pass"
+                " their codes, or let samv.build_backbone code and scale the views."
+            )
+        if not self.built:
+            self.build((None, *view.shape))
+        if view.width != self.mean.shape[0]:
+            raise InputError(f"{self.name} was built for {self.mean.shape[0]} columns, but received {view.width}.")
+        return View(np.asarray(self._less_offsets(view.dense())), view.present) if self.offsets else view
 
     def set_statistics(
         self, statistics: ColumnStatistics, weights: np.ndarray | None = None, tamed: TamedColumns | None = None
@@ -213,7 +261,7 @@ class ViewScaling(keras.layers.Layer):
         _assign_clipped(self.reach, bound)
         _assign_clipped(self.size, multiplier)
 
-    def call(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def call(self, inputs: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         is_number = ops.isfinite(inputs)
         present = ops.any(is_number, axis=-1)
         inputs = self._less_offsets(inputs)
@@ -229,7 +277,11 @@ class ViewScaling(keras.layers.Layer):
             scaled = ops.concatenate([*forms, *norms], axis=-1)
         if self.bins:
             scaled = ops.concatenate([scaled, self.quantile_bins(inputs)], axis=-1)
-        return zero_masked(scaled, present), present
+        scaled = zero_masked(scaled, present)
+        return (scaled, present) if self.return_mask else scaled
+
+    def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None = None) -> Tensor | None:
+        return None if self.return_mask else ops.any(ops.isfinite(inputs), axis=-1)
 
     def _less_offsets(self, x: Tensor) -> Tensor:
         if not self.offsets:
@@ -248,12 +300,12 @@ class ViewScaling(keras.layers.Layer):
         if self.kind == "standard":
             mean = ops.convert_to_tensor(self.mean)
             centred = self._compressed(x) - self._compressed(mean) if self.robust else x - mean
-            return ops.clip(centred * self.factor, -MAX_Z_SCORE, MAX_Z_SCORE)
+            return ops.clip(times_weight(centred, self.factor), -MAX_Z_SCORE, MAX_Z_SCORE)
         if self.kind == "counts":
-            tfidf = ops.sign(x) * ops.log1p(ops.abs(x)) * self.factor
+            tfidf = times_weight(ops.sign(x) * ops.log1p(ops.abs(x)), self.factor)
             inverse_norm = ops.rsqrt(ops.maximum(_squared_norm(tfidf), 1e-30))
             return tfidf * (TFIDF_NORM * inverse_norm)
-        return x * self.factor
+        return times_weight(x, self.factor)
 
     def _second_form(self, x: Tensor) -> Tensor:
         # sqrt(x) - sqrt(origin) is (x - origin) / (sqrt(x) + sqrt(origin)). The quotient keeps its digits where a
@@ -261,7 +313,7 @@ class ViewScaling(keras.layers.Layer):
         sum_of_roots = ops.sqrt(ops.abs(x)) + ops.sqrt(ops.abs(self.origin)) + 1e-19
         divisor = self.rooted * sum_of_roots + (1 - self.rooted)
         centred = (x - self.origin) / divisor
-        return ops.clip(centred, -self.reach, ops.convert_to_tensor(self.reach)) * self.size
+        return times_weight(ops.clip(centred, -self.reach, ops.convert_to_tensor(self.reach)), self.size)
 
     def _indicators(self, inputs: Tensor) -> Tensor:
         """The one-hot encodings of all categorical columns, side by side."""
@@ -283,10 +335,10 @@ class ViewScaling(keras.layers.Layer):
             sources += [column for column in columns for _ in range(self.bins + 1)]
         return np.array(sources)
 
-    def compute_output_spec(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def compute_output_spec(self, inputs: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         rows_shape = inputs.shape[:-1]
         scaled = keras.KerasTensor((*rows_shape, len(self.sources())), "float32")
-        return scaled, keras.KerasTensor(rows_shape, "bool")
+        return (scaled, keras.KerasTensor(rows_shape, "bool")) if self.return_mask else scaled
 
     def get_config(self) -> dict[str, object]:
         return {
@@ -297,6 +349,7 @@ class ViewScaling(keras.layers.Layer):
             "robust": self.robust,
             "bins": self.bins,
             "offsets": [list(pair) for pair in self.offsets],
+            "return_mask": self.return_mask,
         }
 
 

@@ -77,7 +77,7 @@ class StackedEncoders(keras.layers.Layer):
 
 @saveable
 class MergeStacks(keras.layers.Layer):
-    """Joins the outputs of several `StackedEncoders` into what `ViewStack` gives.
+    """Joins the outputs of several `StackedEncoders` into what `StackViews` gives.
 
     Args:
         positions: For each of the model's views, its place among the stacks' views, or None if it is always absent.

@@ -8,7 +8,7 @@ import keras
 from samv_data.schema import ViewSchema
 from samv_keras.layers.fusions import FUSIONS
 from samv_keras.layers.scaling import ViewScaling
-from samv_keras.layers.stack import ViewStack
+from samv_keras.layers.stack import StackViews
 from samv_keras.masking import Tensor
 from samv_keras.model.config import NetworkConfig
 from samv_keras.model.custom_layers import apply_fusion, make_layer
@@ -33,8 +33,14 @@ class Backbone:
     fused: Tensor
     attention: Tensor | None
 
+    @property
+    def diagnostics(self) -> dict[str, Tensor]:
+        """What exports and the backbone's own model return about the views, by the name of the output."""
+        tensors = {"attention": self.attention}
+        return {name: tensor for name, tensor in tensors.items() if tensor is not None}
 
-def build_backbone(views: Sequence[ViewSchema], config: NetworkConfig, reserved_names: Collection[str]) -> Backbone:
+
+def apply_backbone(views: Sequence[ViewSchema], config: NetworkConfig, reserved_names: Collection[str]) -> Backbone:
     """`reserved_names` are those of the model's other layers, which an input must not take."""
     inputs = _make_inputs(views, reserved_names)
     names = [view.name for view in views]
@@ -48,7 +54,7 @@ def build_backbone(views: Sequence[ViewSchema], config: NetworkConfig, reserved_
         codes.append(apply_encoder(view, encoders[view.name], units[view.name], config, scaled, is_present))
         presence.append(is_present)
     view_dropout = config.dropout if config.drop_views else 0.0
-    stacked, mask = ViewStack(view_dropout, name="view_stack")(codes, presence)
+    stacked, mask = StackViews(view_dropout, return_mask=True, name="view_stack")(codes, mask=presence)
     return fuse_views(inputs, stacked, mask, config)
 
 
@@ -77,6 +83,7 @@ def make_scalings(views: Sequence[ViewSchema], config: NetworkConfig) -> dict[st
             robust=config.robust_scaling and view.kind == "table",
             bins=bins[view.name],
             offsets=list(view.offsets.items()),
+            return_mask=True,
             name=f"{view.input}_scaling",
         )
         scaling.build((None, *view.shape))

@@ -1,22 +1,33 @@
-"""build_model: from training rows to a compiled model."""
+"""build_model and build_backbone: from training rows to a compiled model, or to all of one but its heads."""
 
 from typing import Unpack
 
 import keras
+import numpy as np
 
+from samv_data.dataset import MultiViewData, stored_views
+from samv_data.errors import InputError
+from samv_data.schema import Schema
+from samv_data.task import NO_LABELS
+from samv_keras.model.backbone_model import BackboneModel
 from samv_keras.model.config import Config, NetworkConfig, Options
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.plan import ModelPlan, TrainingData, plan_model
 from samv_keras.model.schedules import ScheduledAdam
 from samv_keras.model.scopes import dtype_policy
+from samv_keras.model.streams import StreamWithSchema
 
 
-def build_model(train: TrainingData, preset: str | None = None, **options: Unpack[Options]) -> SAMVModel:
+def build_model(
+    train: TrainingData, preset: str | None = None, *, schema: Schema | None = None, **options: Unpack[Options]
+) -> SAMVModel:
     """Builds and compiles an untrained SAMVDPC, with one named input a view and its scaling adapted to `train`.
 
     Args:
         train: The training rows: a MultiViewData, or a finite tf.data.Dataset of (dict of views, labels).
         preset: "paper", or a row of the paper's Table 2 such as "bbc". With none, the default network.
+        schema: For a data set from `MultiViewData.to_dataset`, the schema that it was coded by. The model then knows
+            its columns, categories and classes, which the numbers alone do not tell.
         options: Any of those in docs/model.md, such as `encoder_units`, `attention_units`, `hops`, `penalty`,
             `fusion`, `learning_rate`, `schedule` and `seed`. They override the preset.
 
@@ -34,7 +45,39 @@ def build_model(train: TrainingData, preset: str | None = None, **options: Unpac
         >>> samv.build_model(data, encoder_units=(16, 8)).output_shape
         (None, 2)
     """
-    return build_from_plan(plan_model(train, Config.of(preset, **options)))
+    source = train if schema is None else StreamWithSchema(train, schema)
+    return build_from_plan(plan_model(source, Config.of(preset, **options)))
+
+
+def build_backbone(
+    train: TrainingData, preset: str | None = None, *, schema: Schema | None = None, **options: Unpack[Options]
+) -> BackboneModel:
+    """Builds the part of SAMVDPC that knows no target: each view's adapted scaling and encoder, and the fusion.
+
+    Args:
+        train: The training rows, as in `build_model`. A MultiViewData needs labels only for `select_features`.
+        preset: As in `build_model`.
+        schema: As in `build_model`.
+        options: As in `build_model`. Those of the head and of training have no effect.
+
+    Returns:
+        A Keras model from a dict of raw views to a dict of "fused" (batch, hops, width) and, if the fusion has
+        weights, "attention" (batch, hops, views). Its `schema` says how the views are coded.
+
+    Example:
+        >>> import numpy as np, samv_keras as samv
+        >>> backbone = samv.build_backbone(samv.MultiViewData({"genes": np.eye(6), "clinic": np.eye(6)[:, :2]}))
+        >>> backbone(backbone.input)["fused"].shape
+        (None, 2, 128)
+    """
+    if isinstance(train, MultiViewData) and train.y is None:
+        if options.get("select_features"):
+            raise InputError("select_features ranks the columns by the labels, and the data has none. Pass them as y.")
+        train = MultiViewData(stored_views(train), np.arange(len(train)) % 2)  # Only the discarded head reads these.
+        backbone = build_model(train, preset, schema=schema, **options).get_backbone()
+        backbone.schema = Schema(backbone.schema.views, NO_LABELS)
+        return backbone
+    return build_model(train, preset, schema=schema, **options).get_backbone()
 
 
 def build_from_plan(plan: ModelPlan) -> SAMVModel:

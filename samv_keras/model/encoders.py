@@ -11,7 +11,7 @@ from samv_keras.layers.encoder import ViewEncoder
 from samv_keras.layers.image_encoder import ImageEncoder
 from samv_keras.layers.own_encoder import OwnEncoder
 from samv_keras.layers.sequence_encoder import SequenceEncoder
-from samv_keras.masking import Shape, Tensor
+from samv_keras.masking import Tensor
 from samv_keras.model.config import NetworkConfig
 from samv_keras.model.custom_layers import stop_mask_propagation
 from samv_keras.model.serialization import copy_model
@@ -37,7 +37,7 @@ def apply_encoder(
         model = copy_model(choice)
         stop_mask_propagation(model)
         encoder = OwnEncoder(model, units[-1], config.dropout, view.vocabulary, name=name)
-        encoder.build_projection(_checked_output_shape(encoder, view, scaled, is_present))
+        _check_own_encoder(encoder, view, scaled, is_present)
         return encoder(scaled, is_present)
     if view.kind == "table":
         return ViewEncoder(units, config.dropout, config.linear_path, name=name)(scaled)
@@ -54,8 +54,7 @@ def apply_encoder(
     return SequenceEncoder(view.steps, view.vocabulary, **options)(scaled, is_present)
 
 
-def _checked_output_shape(encoder: OwnEncoder, view: ViewSchema, scaled: Tensor, is_present: Tensor) -> Shape:
-    """The shape of what a user's model returns for this view."""
+def _check_own_encoder(encoder: OwnEncoder, view: ViewSchema, scaled: Tensor, is_present: Tensor) -> None:
     declared_shape = getattr(encoder.model, "input_shape", None)
     if view.steps and isinstance(declared_shape, tuple) and any(declared_shape[1:2]):
         raise InputError(
@@ -74,4 +73,3 @@ def _checked_output_shape(encoder: OwnEncoder, view: ViewSchema, scaled: Tensor,
             f"The encoder of view {view.name!r} must return (batch, features), but returns {received}. End it with a"
             " global pooling or Flatten."
         )
-    return features.shape

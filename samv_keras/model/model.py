@@ -1,7 +1,6 @@
 """The model class: a functional Keras model that knows its views, columns and targets."""
 
 import inspect
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -13,13 +12,15 @@ from keras import ops
 from keras.callbacks import Callback, CallbackList, History
 
 from samv_data.dataset import Labels, MultiViewData, drop_unlabelled, split_indices
-from samv_data.errors import InputError, refuse_newer, warn
+from samv_data.errors import InputError, warn
 from samv_data.frames import as_pandas
 from samv_data.ragged import is_ragged
 from samv_data.schema import Schema
 from samv_keras.heads.base import ClassWeight, Head
+from samv_keras.heads.binary import for_class_codes
 from samv_keras.layers.scaling import ViewScaling
 from samv_keras.masking import Tensor
+from samv_keras.model.backbone_model import BackboneModel
 from samv_keras.model.config import Config
 from samv_keras.model.drift import warn_of_drift
 from samv_keras.model.fitting import evaluate_on_replicas, fit_model
@@ -28,12 +29,12 @@ from samv_keras.model.fitting.replicas import replica_count, with_replica_share
 from samv_keras.model.network import build_network
 from samv_keras.model.rows import InMemory, LabelledData, Rows, Stream, in_memory, input_rows, labelled_rows
 from samv_keras.model.schedules import schedule_callbacks
-from samv_keras.model.scopes import allowing_any_input_key, dtype_policy, seeded
-from samv_keras.model.serialization import restore_layer
+from samv_keras.model.scopes import allowing_any_input_key, seeded
+from samv_keras.model.storage import restored_model, stored_config
 from samv_keras.model.streams import checked_stream, input_rows_or_stream
+from samv_keras.model.validation_metric import metric_callbacks
 from samv_keras.saving import saveable
 
-FORMAT_VERSION = 4
 KERAS_BATCH_SIZE = 32
 
 Callbacks: TypeAlias = Sequence[Callback] | CallbackList
@@ -89,6 +90,12 @@ class SAMVModel(keras.Model):
         """The name of the dtype policy that the network was built under."""
         return self.get_layer("view_stack").dtype_policy.name
 
+    def get_backbone(self) -> BackboneModel:
+        """The model up to its fused rows, on the same weights, to put heads of your own on. See `build_backbone`."""
+        backbone = self.network.backbone
+        outputs = {"fused": backbone.fused, **backbone.diagnostics}
+        return BackboneModel(backbone.inputs, outputs, "backbone", schema=self.schema)
+
     def scaling_of(self, view: str) -> ViewScaling:
         return self.get_layer(f"{self._input_name(view)}_scaling")
 
@@ -134,10 +141,16 @@ class SAMVModel(keras.Model):
             labels[name], predictions[name] = output.output_layer.loss_inputs(loss, y[name], y_pred[name])
         return labels, predictions
 
-    def compile(self, *args: Any, jit_compile: bool | str = "auto", **kwargs: Any) -> None:
-        """Keras's `compile`. Only an explicit `jit_compile=False` keeps `fit` from using XLA."""
-        super().compile(*args, jit_compile=jit_compile, **kwargs)
-        self._asked_jit_compile = jit_compile
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Keras's `compile`. Only an explicit `jit_compile=False` keeps `fit` from using XLA.
+
+        With two classes, a binary loss or metric is given the probability of the second.
+        """
+        arguments = inspect.signature(super().compile).bind(*args, **kwargs).arguments
+        for name in ("metrics", "weighted_metrics"):
+            arguments[name] = keras.tree.map_structure(for_class_codes, arguments.get(name))
+        super().compile(**arguments)
+        self._asked_jit_compile = arguments.get("jit_compile", "auto")
 
     def fit(
         self,
@@ -161,7 +174,7 @@ class SAMVModel(keras.Model):
         """Keras's `fit`: gradient descent on the labels, and nothing else.
 
         On a MultiViewData, `validation_split` is stratified and keeps groups whole. The default `batch_size` is the
-        option of that name.
+        option of that name. The option `metric` of the validation data is logged too, as in `val_auroc`.
         """
         if not self.compiled:
             raise InputError("This model was loaded with compile=False. Call model.compile before fit.")
@@ -178,6 +191,8 @@ class SAMVModel(keras.Model):
         elif isinstance(class_weight, str):
             raise InputError(f"class_weight={class_weight!r} needs the labels in memory. For a stream, pass a dict.")
         self.clear_calibration()
+        own_callbacks = metric_callbacks(self.network, self.schema, self.config, validation, validation_steps)
+        own_callbacks += schedule_callbacks(self.optimizer, validation is not None)
         return fit_model(
             self,
             train,
@@ -185,7 +200,7 @@ class SAMVModel(keras.Model):
             batch_size=self.config.batch_size if batch_size is None else batch_size,
             validation_batch_size=validation_batch_size,
             seed=self.config.seed if shuffle else None,
-            callbacks=schedule_callbacks(self.optimizer, validation is not None) + _as_list(callbacks),
+            callbacks=own_callbacks + _as_list(callbacks),
             xla=self._asked_jit_compile is not False,
             epochs=epochs,
             verbose=verbose,
@@ -300,54 +315,28 @@ class SAMVModel(keras.Model):
             raise InputError(f"validation_split={fraction} leaves one side of {len(rows)} rows empty.")
         return rows.take(slice(n_train)), rows.take(slice(n_train, None))
 
-    # Saving. The graph is not stored: it is built again from the schema and the options.
+    # Saving
 
     def get_config(self) -> dict[str, Any]:
-        options = self.config.to_dict()
-        layers = {"fusion": self.get_layer("fusion"), "head": self.network.outputs[0].head_layer}
-        custom_layers = {name: layer for name, layer in layers.items() if not isinstance(options[name], str)}
-        encoders = self.config.per_view("encoder", self.schema.names)
-        options["encoder"] = {name: choice if isinstance(choice, str) else "auto" for name, choice in encoders.items()}
-        serialize = keras.saving.serialize_keras_object
-        return {
-            "format_version": FORMAT_VERSION,
-            "name": self.name,
-            # As text, so that Keras never takes a view or a column called "class_name" for one of its objects.
-            "schema": json.dumps(self.schema.to_dict()),
-            "options": json.dumps({name: value for name, value in options.items() if name not in custom_layers}),
-            "own_layers": {name: serialize(layer) for name, layer in custom_layers.items()},
-            "own_encoders": [
-                None if isinstance(choice, str) else serialize(self.encoder_of(name).model)
-                for name, choice in encoders.items()
-            ],
-            "dtype": self.compute_policy,
-            "frozen": [layer.name for layer in self.layers if layer.weights and not layer.trainable],
-        }
+        return stored_config(self)
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any], custom_objects: Mapping[str, object] | None = None) -> "SAMVModel":
-        refuse_newer("This model", config["format_version"], FORMAT_VERSION)
-        schema = Schema.from_dict(json.loads(config["schema"]))
-        options = json.loads(config["options"])
-        options |= {name: restore_layer(stored) for name, stored in config["own_layers"].items()}
-        for name, stored in zip(schema.names, config.get("own_encoders", ()), strict=False):
-            if stored:
-                options["encoder"][name] = restore_layer(stored)
-        with dtype_policy(config["dtype"]):
-            model = cls(schema, Config.from_stored(options), config["name"])
-        model.network.outputs[0].output_layer.set_calibration(config.get("calibration", {}))  # Formats 2 and 3.
-        for name in config["frozen"]:
-            model.get_layer(name).trainable = False
-        return model
+        return restored_model(cls, config)
 
     def get_compile_config(self) -> dict[str, Any]:
         config = super().get_compile_config()
-        optimizer_built = getattr(getattr(self, "optimizer", None), "built", False)
-        return config and {**config, "jit_compile": self._asked_jit_compile, "optimizer_built": optimizer_built}
+        if not config:
+            return config
+        # After `distill` the optimizer has no moments, and none are stored. The note of that is not a key of its own,
+        # since `clone_model` passes every key to Keras's `compile`.
+        optimizer = config["optimizer"] and {**config["optimizer"], "built": self.optimizer.built}
+        return {**config, "jit_compile": self._asked_jit_compile, "optimizer": optimizer}
 
     def compile_from_config(self, config: Mapping[str, Any]) -> None:
         arguments = keras.saving.deserialize_keras_object(config)
-        optimizer_built = arguments.pop("optimizer_built")  # After `distill` there are no moments, and none are stored.
+        # Earlier files do have a key of its own.
+        optimizer_built = arguments.pop("optimizer_built", (config["optimizer"] or {}).get("built"))
         self.compile(**arguments)
         if optimizer_built:
             self.optimizer.build(self.trainable_variables)

@@ -15,7 +15,7 @@ from samv_keras.heads.base import Head
 from samv_keras.heads.output_layers import OutputLayer
 from samv_keras.layers.head import DiversityHead
 from samv_keras.masking import Tensor
-from samv_keras.model.backbone import Backbone, build_backbone
+from samv_keras.model.backbone import Backbone, apply_backbone
 from samv_keras.model.config import NetworkConfig
 from samv_keras.model.custom_layers import apply_head_layer, make_layer
 from samv_keras.model.scopes import allowing_any_input_key
@@ -60,7 +60,7 @@ class Network:
 
 def build_network(schema: Schema, config: NetworkConfig) -> Network:
     head_layer_names = [prefix + name for prefix in _prefixes(schema.task) for name in HEAD_LAYER_NAMES]
-    return add_outputs(build_backbone(schema.views, config, head_layer_names), schema.task, config)
+    return add_outputs(apply_backbone(schema.views, config, head_layer_names), schema.task, config)
 
 
 def add_outputs(backbone: Backbone, task: Task, config: NetworkConfig) -> Network:

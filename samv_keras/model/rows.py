@@ -15,6 +15,7 @@ from samv_data.errors import InputError, quoted, warn
 from samv_data.joining import join, name_views
 from samv_data.schema import Schema
 from samv_data.view import View
+from samv_data.wide_table import split_wide_table
 from samv_keras.heads import head_for
 from samv_keras.heads.base import Loss
 
@@ -66,7 +67,7 @@ class Rows:
         return replace(self, weights=weights if self.weights is None else weights * self.weights)
 
 
-# One array or DataFrame is the only view of a model that has one.
+# One array or DataFrame is the only view of a model that has one, or holds the columns of all views.
 InMemory: TypeAlias = MultiViewData | Rows | Views | np.ndarray | pd.DataFrame
 Stream = Iterable[object]  # A tf.data.Dataset, a PyDataset or a generator.
 LabelledData = MultiViewData | Rows | Sequence[Any]  # The last is (views, y) or (views, y, weights).
@@ -154,6 +155,8 @@ def _rows_of_arrays(
 def _named_views(schema: Schema, x: object) -> dict[str, Any]:
     if isinstance(x, Mapping) or is_annotated(x):
         return name_views(x)
+    if views_of_table := split_wide_table(schema, x):
+        return views_of_table
     views = x if isinstance(x, list | tuple) else [x]
     if len(views) != len(schema.views):
         raise InputError(f"Expected the views {quoted(schema.names, 24)}, but received {len(views)}. Pass a dict.")

@@ -16,7 +16,7 @@ _restored: "weakref.WeakSet[Layer]" = weakref.WeakSet()
 
 def restore_layer(stored: Mapping[str, Any]) -> Layer:
     """The inverse of `keras.saving.serialize_keras_object`."""
-    layer = _from_config(stored)
+    layer = from_stored(stored)
     _restored.add(layer)
     return layer
 
@@ -29,7 +29,7 @@ def was_restored(value: object) -> bool:
 def copy_model(source: keras.Model) -> keras.Model:
     """With the same weights. Folds, trials and refits must each start from what the user gave, and leave it alone."""
     try:
-        model = _from_config(keras.saving.serialize_keras_object(source))
+        model = from_stored(keras.saving.serialize_keras_object(source))
         if source.built and not model.built:
             model.build_from_config(source.get_build_config())
         copy_weights(source, model)
@@ -47,7 +47,8 @@ def copy_weights(source: keras.Model, target: keras.Model) -> None:
             layer.finalize_state()
 
 
-def _from_config(stored: Mapping[str, Any]) -> Layer:
+def from_stored(stored: Mapping[str, Any]) -> Layer:
+    """A new layer from what `serialize_keras_object` gave. Its classes need only be defined, not registered."""
     layer_class = _find_class(stored)
     needed = _custom_class_names(stored["config"])
     custom_objects = {

@@ -2,24 +2,42 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
-from samv_data.errors import InputError, unknown_name
+from samv_data.errors import InputError, quoted, unknown_name
 from samv_data.joining import name_views
 from samv_data.schema import Schema
 from samv_data.statistics import ColumnStatistics
-from samv_data.task import encode_streamed_task
+from samv_data.task import Task, encode_streamed_task
 from samv_data.view import as_view
+from samv_keras.heads import head_for
 from samv_keras.model.rows import InMemory, Rows, Stream, in_memory, input_rows
 
 if TYPE_CHECKING:
     import tensorflow as tf
 
 EXPECTED = "a batched tf.data.Dataset of (dict of views, class codes or numbers)"
+
+
+@dataclass(frozen=True)
+class StreamWithSchema:
+    """A data set to build a model from, and the schema that its numbers are coded by."""
+
+    dataset: Stream
+    schema: Schema
+
+    def __post_init__(self) -> None:
+        if in_memory(self.dataset):
+            raise InputError("`schema` is for a tf.data.Dataset. Data in memory has its own, so leave it out.")
+        if not isinstance(self.schema, Schema):
+            raise InputError(f"Expected data.infer_schema() or model.schema as schema, but received {self.schema!r}.")
+
+    def __iter__(self) -> Iterator[object]:
+        return iter(self.dataset)
 
 
 def is_dataset(x: object) -> TypeGuard["tf.data.Dataset"]:
@@ -29,6 +47,9 @@ def is_dataset(x: object) -> TypeGuard["tf.data.Dataset"]:
 
 def summarise_stream(dataset: Stream) -> tuple[Schema, dict[str, ColumnStatistics], np.ndarray]:
     """The schema, each view's column statistics and the labels, from one pass."""
+    schema = None
+    if isinstance(dataset, StreamWithSchema):
+        dataset, schema = checked_stream(dataset.schema, dataset.dataset), dataset.schema
     if not is_dataset(dataset):
         raise InputError(f"Expected samv.MultiViewData or {EXPECTED}, but received a {type(dataset).__name__}.")
     _check_finite_and_labelled(dataset)
@@ -44,6 +65,8 @@ def summarise_stream(dataset: Stream) -> tuple[Schema, dict[str, ColumnStatistic
         labels.append(y)
     if not statistics:
         raise InputError("The data set is empty.")
+    if schema is not None:
+        return schema, statistics, _checked_labels(schema.task, labels)
 
     task, y = encode_streamed_task(np.concatenate(labels))
     last_batch = {name: views[name] for name in map(str, dataset.element_spec[0])}
@@ -52,6 +75,19 @@ def summarise_stream(dataset: Stream) -> tuple[Schema, dict[str, ColumnStatistic
         for view in Schema.of(last_batch, task).views
     )
     return Schema(view_schemas, task), statistics, y
+
+
+def _checked_labels(task: Task, batches: list[Any]) -> np.ndarray:
+    """The labels of a stream's batches as one `y` of this task. Each batch of several targets is a dict."""
+    names = [target.name for target in task.targets]
+    if len(names) > 1 and not (isinstance(batches[0], Mapping) and set(names) <= set(batches[0])):
+        raise InputError(f"The schema has the targets {quoted(names)}, so the labels must be a dict of those.")
+    parts = []
+    for target in task.targets:
+        head = head_for(target)
+        labels = np.concatenate([batch[target.name] if len(names) > 1 else batch for batch in batches])
+        parts.append(head.validate_labels(labels.reshape(-1) if labels.shape[1:] == (1,) else labels, head.loss()))
+    return task.join(parts)
 
 
 def input_rows_or_stream(schema: Schema, x: InMemory | Stream) -> Rows | Stream:

@@ -7,11 +7,11 @@ import numpy as np
 from keras import ops
 from keras.callbacks import Callback
 
-from samv_keras.heads.base import LabelledPredictions
 from samv_keras.model.inference import compute_tensors
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.network import Network
 from samv_keras.model.rows import Rows
+from samv_keras.model.validation_metric import chosen_metric
 
 Logs = dict[str, float]
 
@@ -59,7 +59,9 @@ class ValidationMetric(Callback):
         if "val_loss" not in logs:
             logs["val_loss"] = self._loss(labels, predictions)
         diverged = not math.isfinite(logs["val_loss"])
-        logs[f"val_{metric}"] = math.nan if diverged else self._metric(metric, labels[0], predictions[0])
+        logs[f"val_{metric}"] = (
+            math.nan if diverged else chosen_metric(model.head, model.config, labels[0], predictions[0])
+        )
 
     def _loss(self, labels: list[np.ndarray], predictions: list[np.ndarray]) -> float:
         total = 0.0
@@ -68,12 +70,6 @@ class ValidationMetric(Callback):
             inputs = output.output_layer.loss_inputs(loss, ops.convert_to_tensor(y), ops.convert_to_tensor(predicted))
             total += float(ops.mean(keras.losses.get(loss)(*inputs)))
         return total
-
-    def _metric(self, metric: str, y: np.ndarray, predictions: np.ndarray) -> float:
-        """With the threshold that these weights would be given in the end."""
-        head = self.scored_model.head
-        calibration = head.fit_threshold(predictions, y, metric, self.scored_model.config.threshold)
-        return LabelledPredictions.of(head, y, predictions, calibration).metric(metric)
 
 
 class EarlyStoppingOnMetric(Callback):

@@ -16,6 +16,8 @@ from samv_data.dataset import MultiViewData, Views
 from samv_data.errors import InputError, quoted, unknown_name
 from samv_data.frames import as_pandas
 from samv_data.ragged import NESTED
+from samv_data.schema import TableLayout
+from samv_data.wide_table import split_by_position
 
 EstimatorInput: TypeAlias = MultiViewData | Views | pd.DataFrame | scipy.sparse.sparray | npt.ArrayLike
 ColumnChoice = slice | str | int | Iterable[str | int]  # A name may be a pattern, such as "rna_*".
@@ -23,16 +25,23 @@ ColumnChoice = slice | str | int | Iterable[str | int]  # A name may be a patter
 
 def as_views(estimator: BaseEstimator, X: Any, fitting: bool) -> Any:
     """Views as they are, or one table cut up by `estimator.views`. A DataFrame's columns are matched by name."""
-    if _holds_views(X) or is_annotated(X):
+    if not is_one_table(X):
         return X
-    X = as_pandas(X)
-    table = _validated_table(estimator, X, fitting)
+    table = _validated_table(estimator, as_pandas(X), fitting)
+    return split_by_position(table, table_layout(estimator, table.shape[1]))
+
+
+def is_one_table(X: object) -> bool:
+    return not (_holds_views(X) or is_annotated(X))
+
+
+def table_layout(estimator: BaseEstimator, width: int) -> TableLayout:
+    """Where `estimator.views` puts each view in a table of this width."""
     if not isinstance(estimator.views, Mapping | None):
         raise InputError(f'Expected views such as {{"rna": "rna_*", "clinic": [0, 1]}}, not {estimator.views!r}.')
     names = list(getattr(estimator, "feature_names_in_", []))
-    cells = table.iloc if isinstance(table, pd.DataFrame) else table
     choices = estimator.views or {"view1": slice(None)}
-    return {view: cells[:, _positions(view, choice, names, table.shape[1])] for view, choice in choices.items()}
+    return TableLayout(width, {str(view): _positions(view, choice, names, width) for view, choice in choices.items()})
 
 
 def _holds_views(X: object) -> bool:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, make_dataclass
+from dataclasses import dataclass, fields, make_dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -23,7 +23,7 @@ from samv_keras.model.inference import compute_tensor
 from samv_keras.model.model import Verbosity
 from samv_keras.model.plan import plan_model
 from samv_keras.model.rows import Rows, checked_weights, input_rows
-from samv_keras.training.estimator_input import ColumnChoice, EstimatorInput, as_views
+from samv_keras.training.estimator_input import ColumnChoice, EstimatorInput, as_views, is_one_table, table_layout
 from samv_keras.training.recipe import fit_recipe, needs_label_training
 from samv_keras.training.refit import refit
 
@@ -122,6 +122,8 @@ class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
             raise KeyboardInterrupt
         for callback in callbacks:  # So that none keeps the stand-in alive.
             callback.set_model(result.model)
+        if self.views and is_one_table(X):  # So that the model takes such a table too.
+            result.model.schema = replace(result.model.schema, table=table_layout(self, self.n_features_in_))
         self.model_, self.history_ = result.model, history
         return self
 

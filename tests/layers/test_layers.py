@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import tensorflow as tf
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import StandardScaler
 
@@ -13,8 +13,6 @@ import samv_keras as samv
 from samv_data.statistics import ColumnStatistics
 from samv_data.view import as_view
 from samv_keras.layers.dropout import HashedDropout
-from samv_keras.layers.scaling import ViewScaling
-from samv_keras.layers.stack import ViewStack
 
 RANDOM = np.random.default_rng(0)
 
@@ -73,9 +71,8 @@ def test_dropout_gives_one_mask_with_and_without_xla():
 
 
 def scaled(kind, train, x):
-    layer = ViewScaling(kind)
-    layer.build(x.shape)
-    layer.set_statistics(ColumnStatistics(x.shape[1]).update(as_view("x", train)))
+    layer = samv.ViewScaling(kind, return_mask=True)
+    layer.adapt(train)
     return [part.numpy() for part in layer(x.astype("float32"))]
 
 
@@ -124,11 +121,62 @@ def test_the_second_scaling_is_its_formula(kind):
 
 def test_views_are_dropped_only_in_training_and_never_all():
     present = list(np.random.default_rng(0).random((3, 4000)) < 0.8)
-    layer = ViewStack(0.3)
+    layer = samv.StackViews(0.3, return_mask=True)
     codes = [np.ones((4000, 2), "float32")] * 3
     input_mask = np.stack(present, axis=1)
-    np.testing.assert_array_equal(layer(codes, present)[1], input_mask)
-    z, mask = map(np.asarray, layer(codes, present, training=True))
+    np.testing.assert_array_equal(layer(codes, mask=present)[1], input_mask)
+    z, mask = map(np.asarray, layer(codes, mask=present, training=True))
     assert np.array_equal(mask.any(axis=1), input_mask.any(axis=1)) and not (mask & ~input_mask).any()
     assert mask[input_mask.all(axis=1)].mean() == pytest.approx(0.7 + 0.3**3, abs=0.02)
     np.testing.assert_array_equal(z[..., 0], mask)
+
+
+def test_adapt_gives_the_scaling_of_build_model_and_reads_a_stream():
+    x = np.c_[np.exp(4 * RANDOM.normal(size=60)), RANDOM.normal(size=60)].astype("float32")
+    x[0], x[1, 1] = np.nan, 1e5
+    model = samv.build_model(samv.MultiViewData({"x": x}, np.arange(60) % 2), encoder_units=2, bins=4)
+    layer = samv.ViewScaling(second=True, robust=True, bins=4)
+    layer.adapt(x)
+    np.testing.assert_allclose(layer(x), model.scaling_of("x")(x)[0], atol=1e-6)
+
+    streamed = scaled("standard", tf.data.Dataset.from_tensor_slices(x).batch(7), x)[0]
+    np.testing.assert_allclose(streamed, np.nan_to_num(StandardScaler().fit_transform(x)), atol=1e-4)
+    with pytest.raises(samv.InputError, match="built for 2 columns"):
+        layer.adapt(np.ones((3, 5)))
+
+
+def test_stacking_keeps_the_masks_of_those_views_that_have_one():
+    inputs = [keras.Input((2,)) for _ in range(3)]
+    codes = [samv.ViewScaling()(inputs[0]), keras.layers.Masking(-9.0)(inputs[1]), inputs[2]]
+    _, weights = samv.StructuredSelfAttention(4, 1)(samv.StackViews()(codes), return_attention_scores=True)
+    views = np.ones((3, 3, 2), "float32")
+    views[0, 0], views[1, 1] = np.nan, -9
+    attention = keras.Model(inputs, weights)(list(views))[:, 0]
+    np.testing.assert_allclose(attention, [[0, 0.5, 0.5], [0.5, 0, 0.5], [1 / 3] * 3], atol=1e-6)
+    with pytest.raises(samv.InputError, match="of one width"):
+        samv.StackViews()([keras.Input((2,)), keras.Input((3,))])
+
+
+def test_activations_initialisers_and_regularisers_apply_and_are_saved(tmp_path):
+    shared = {"kernel_initializer": keras.initializers.HeNormal(), "kernel_regularizer": keras.regularizers.L2(0.1)}
+    biases = {"bias_initializer": "ones", "bias_regularizer": keras.regularizers.L1(0.5)}
+    layers = [
+        samv.ViewEncoder((4, 4, 4), 0, activation="tanh", **shared, **biases),
+        samv.StructuredSelfAttention(5, 2, 0, activation="relu", **shared),
+        samv.DiversityHead(3, 6, 0, None, hidden_activation="sigmoid", **shared, **biases),
+    ]
+    model = keras.Sequential([keras.Input((3, 200)), *layers])
+    layers[2].hidden.trainable = False
+    model.save(tmp_path / "model.keras")
+    loaded = keras.models.load_model(tmp_path / "model.keras")
+
+    w1, b1, w2, b2, w3, b3, s1, s2, w4, _, w5, b5 = model.get_weights()
+    x = RANDOM.normal(size=(5, 3, 200)).astype("float32")
+    codes = np.tanh(np.tanh(np.tanh(x @ w1.T + 1) @ w2 + 1) @ w3 + 1)
+    fused = softmax((codes @ s1).clip(0) @ s2, axis=1).transpose(0, 2, 1) @ codes
+    np.testing.assert_allclose(loaded(x), expit(fused.reshape(5, -1) @ w4 + 1) @ w5 + 1, atol=1e-5)
+    assert w1.std() == pytest.approx(np.sqrt(2 / 200), rel=0.1) and not np.array_equal(w2, w3)
+    # Keras regularises only what trains, which leaves out the head's hidden layer.
+    penalty = 0.1 * sum(np.square(w).sum() for w in (w1, w2, w3, s1, s2, w5)) + 0.5 * np.r_[b1, b2, b3, b5].sum()
+    assert float(sum(loaded.losses)) == pytest.approx(penalty, rel=1e-5)
+    assert [part.trainable for part in (loaded.layers[2].hidden, loaded.layers[2].scores)] == [False, True]

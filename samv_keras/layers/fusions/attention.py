@@ -1,5 +1,6 @@
 """Several hops of self-attention across views."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -8,6 +9,7 @@ from keras import ops
 from samv_data import checks
 from samv_data.errors import InputError
 from samv_keras.attention.scores import project
+from samv_keras.layers.dense_block import Activation, Initializer, Regularizer, clone_initializer, get_initializer
 from samv_keras.layers.fusions.base import Fusion
 from samv_keras.masking import Shape, Tensor, batch_mean, mask_or_ones, masked_softmax, zero_masked
 from samv_keras.saving import saveable
@@ -27,6 +29,9 @@ class StructuredSelfAttention(Fusion):
         attention_units: The width of the hidden layer that scores the views, the paper's d_s.
         hops: The number of rows of A and M, the paper's d_c. By default the number of views.
         penalty: The weight of the penalty, the paper's lambda.
+        activation: That of the hidden layer, in place of tanh.
+        kernel_initializer, kernel_regularizer: As in Keras's `Dense`, for W_s1 and W_s2. There are no biases. Do not
+            start at zero, since uniform attention is a stationary point of the penalty.
 
     Call arguments:
         inputs: The views' codes Z (batch, views, width).
@@ -48,31 +53,46 @@ class StructuredSelfAttention(Fusion):
     """
 
     def __init__(
-        self, attention_units: int = 300, hops: int | None = None, penalty: float = 1e-4, **kwargs: Any
+        self,
+        attention_units: int = 300,
+        hops: int | None = None,
+        penalty: float = 1e-4,
+        *,
+        activation: Activation = "tanh",
+        kernel_initializer: Initializer = "glorot_uniform",
+        kernel_regularizer: Regularizer = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.attention_units = checks.integer("attention_units", attention_units)
         self.hops = None if hops is None else checks.integer("hops", hops)
         self.penalty = checks.number("penalty", penalty)
+        self.activation = keras.activations.get(activation)
+        self.kernel_initializer = get_initializer(kernel_initializer)
+        self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
 
     def build(self, input_shape: Shape) -> None:
         _, num_views, width = input_shape
         self.hops = self.hops or num_views
         if self.hops is None:
             raise InputError(f"Pass hops: the number of views is not fixed in the input shape {input_shape}.")
-        # Not zeros: uniform attention is a stationary point of the penalty. `narrow` draws from these again.
-        self._w_s1_initializer = keras.initializers.GlorotUniform()
-        self._w_s2_initializer = keras.initializers.GlorotUniform()
-        units = self.attention_units
-        self.w_s1 = self.add_weight(name="w_s1", shape=(width, units), initializer=self._w_s1_initializer)
-        self.w_s2 = self.add_weight(name="w_s2", shape=(units, self.hops), initializer=self._w_s2_initializer)
+        # `initialize_narrower` draws from these again.
+        self._w_s1_initializer = clone_initializer(self.kernel_initializer)
+        self._w_s2_initializer = clone_initializer(self.kernel_initializer)
+        units, regularizer = self.attention_units, self.kernel_regularizer
+        self.w_s1 = self.add_weight(
+            name="w_s1", shape=(width, units), initializer=self._w_s1_initializer, regularizer=regularizer
+        )
+        self.w_s2 = self.add_weight(
+            name="w_s2", shape=(units, self.hops), initializer=self._w_s2_initializer, regularizer=regularizer
+        )
 
     def call(
         self, inputs: Tensor, mask: Tensor | None = None, return_attention_scores: bool = False
     ) -> Tensor | tuple[Tensor, Tensor]:
         codes = zero_masked(inputs, mask)
         present = mask_or_ones(inputs, mask)
-        scores = hop_scores(codes, self.w_s1, self.w_s2)
+        scores = hop_scores(codes, self.w_s1, self.w_s2, self.activation)
         weights = masked_softmax(ops.swapaxes(scores, 1, 2), ops.expand_dims(present, 1))
         if self.penalty:
             self.add_loss(self.penalty * self._redundancy(weights, present))
@@ -93,12 +113,15 @@ class StructuredSelfAttention(Fusion):
             "attention_units": self.attention_units,
             "hops": self.hops,
             "penalty": self.penalty,
+            "activation": keras.activations.serialize(self.activation),
+            "kernel_initializer": keras.saving.serialize_keras_object(self.kernel_initializer),
+            "kernel_regularizer": keras.saving.serialize_keras_object(self.kernel_regularizer),
         }
 
 
-def hop_scores(codes: Tensor, w_s1: Tensor, w_s2: Tensor) -> Tensor:
+def hop_scores(codes: Tensor, w_s1: Tensor, w_s2: Tensor, activation: Callable[[Tensor], Tensor] = ops.tanh) -> Tensor:
     """Each hop's score for each view (batch, views, hops), from the codes (batch, views, width)."""
-    return project(ops.tanh(project(codes, w_s1)), w_s2)
+    return project(activation(project(codes, w_s1)), w_s2)
 
 
 def initialize_narrower(layer: StructuredSelfAttention, attention_units: int) -> None:

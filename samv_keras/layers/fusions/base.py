@@ -5,9 +5,10 @@ from typing import Any
 import keras
 
 from samv_keras.masking import Tensor
+from samv_keras.sublayers import CompositeLayer
 
 
-class Fusion(keras.layers.Layer):
+class Fusion(CompositeLayer):
     """The base of the layers that combine the views' codes into the rows that the head reads.
 
     A subclass provides `call`. Nothing that an absent view holds may reach the output, a loss or a gradient, and

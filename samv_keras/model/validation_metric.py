@@ -1,0 +1,71 @@
+"""The option `metric` in the logs of `fit`, so that a callback can watch it."""
+
+import inspect
+import itertools
+import math
+from collections.abc import Mapping
+
+import keras
+import numpy as np
+from keras import ops
+
+from samv_data.schema import Schema
+from samv_keras.heads.base import Head, LabelledPredictions
+from samv_keras.model.config import Config
+from samv_keras.model.inference import predict_rows
+from samv_keras.model.network import Network
+from samv_keras.model.rows import Rows, Stream
+
+
+def chosen_metric(head: Head, config: Config, y: np.ndarray, predictions: np.ndarray) -> float:
+    """The option `metric` of these predictions, with the threshold that calibrating on them would give."""
+    metric = head.resolve_metric(config.metric)
+    calibration = head.fit_threshold(predictions, y, metric, config.threshold)
+    return LabelledPredictions.of(head, y, predictions, calibration).metric(metric)
+
+
+def metric_callbacks(
+    network: Network, schema: Schema, config: Config, validation: Rows | Stream | None, steps: int | None
+) -> list[keras.callbacks.Callback]:
+    """None are needed for a metric that `compile` is given. A generator cannot be read a second time."""
+    head = network.outputs[0].head
+    if (
+        validation is None
+        or inspect.isgenerator(validation)
+        or head.resolve_metric(config.metric) in head.keras_metrics
+    ):
+        return []
+    return [MetricLogger(network, schema, config, validation, steps)]
+
+
+class MetricLogger(keras.callbacks.Callback):
+    """Scores all validation rows at once, since a metric such as the AUROC is no mean over batches."""
+
+    def __init__(
+        self, network: Network, schema: Schema, config: Config, validation: Rows | Stream, steps: int | None
+    ) -> None:
+        super().__init__()
+        self.head = network.outputs[0].head
+        self.predictor = network.submodel(network.outputs[0].predictions)
+        self.task = schema.task
+        self.config = config
+        self.validation = validation
+        self.steps = steps
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
+        name = f"val_{self.head.resolve_metric(self.config.metric)}"
+        if "val_loss" not in logs or name in logs:
+            return
+        y, predictions = self._labels_and_predictions()
+        diverged = not np.isfinite(predictions).all()
+        logs[name] = math.nan if diverged else chosen_metric(self.head, self.config, self.head.encoded(y), predictions)
+
+    def _labels_and_predictions(self) -> tuple[np.ndarray, np.ndarray]:
+        if isinstance(self.validation, Rows):
+            return self.task.split(self.validation.labels)[0], predict_rows(self.predictor, self.validation)[0]
+        labels, predictions = [], []
+        for batch in itertools.islice(self.validation, self.steps):
+            x, y, _ = keras.utils.unpack_x_y_sample_weight(batch)
+            labels.append(np.asarray(y[self.head.target.name] if isinstance(y, Mapping) else y))
+            predictions.append(ops.convert_to_numpy(self.predictor(x, training=False)))
+        return np.concatenate(labels), np.concatenate(predictions)

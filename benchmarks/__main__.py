@@ -20,6 +20,8 @@ JOBS: list[tuple[str, ...]] = [
     *(("reading", case) for case in ("tall-100", "tall-1000", "wide-20000", "wide-200000", "mat-10000", "mat-100000")),
     *(("predicting", case) for case in ("csv-30", "csv-120", "parquet-30", "parquet-120")),
     *(("exports", name) for name in ("leaves", "handwritten", "bbc")),
+    *(("exports", name, "int8") for name in ("leaves", "handwritten", "bbc")),
+    ("exports", "handwritten", "int8-small"),
     *(("regression", name) for name in ("diabetes", "mfeat")),
     ("factorisation",),
     *(("search_rate", name) for name in ("cornell", "handwritten")),

@@ -1,9 +1,16 @@
-"""exports.py SET: size, latency, throughput and test accuracy of each format, for the paper's network."""
+"""Size, latency and test accuracy of exports.
+
+exports.py SET              each format of the paper's network, with its throughput too
+exports.py SET int8         the default recipe's model, as float32 and as int8 files for one row
+exports.py SET int8-small   the same for a network that fits a microcontroller
+"""
 
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -15,6 +22,10 @@ import samv_keras as samv
 from benchmarks.common import SETS, dense, load, median_seconds, report
 
 BATCH_SIZE = 256
+INT8_NETWORKS: dict[str, dict[str, Any]] = {
+    "int8": {},
+    "int8-small": {"encoder_units": (16,), "attention_units": 16, "hops": 2, "head_units": 32, "linear_path": False},
+}
 
 Predict = Callable[[dict[str, np.ndarray]], npt.ArrayLike]  # From views to probabilities.
 
@@ -49,7 +60,7 @@ def measure(format_name: str, size_bytes: int, predict: Predict, test: samv.Mult
     }
 
 
-def main(name: str, folder: Path) -> None:
+def compare_formats(name: str, folder: Path) -> None:
     train, validation, test = load(name).split(seed=0)
     model = trained_model(name, train, validation)
 
@@ -69,6 +80,30 @@ def main(name: str, folder: Path) -> None:
     report(**figures)
 
 
+def compare_int8(name: str, options: dict[str, Any], folder: Path) -> None:
+    train, validation, test = load(name).split(seed=0)
+    model = samv.SAMVClassifier(random_state=0, **options).fit(train, validation_data=validation).model_
+    inputs = {name: view.astype("float32") for name, view in dense(test).items()} | {
+        "present": np.float32(test.present)
+    }
+    rows = [{name: values[row : row + 1] for name, values in inputs.items()} for row in range(len(test))]
+
+    figures: dict[str, float] = {"test_rows": len(test)}
+    classes = {}
+    for form, settings in {"float32": {}, "int8": {"quantize": "int8", "calibration_data": train}}.items():
+        export = samv.export_tflite(model, folder / f"{form}.tflite", validation, batch_size=1, **settings)
+        run = Interpreter(str(export.path)).get_signature_runner("masked")
+        classes[form] = np.concatenate([run(**row)["class_id"] for row in rows])
+        figures[f"{form}_kb"] = export.size / 1e3
+        figures[f"{form}_accuracy"] = 100 * np.mean(classes[form] == test.y)
+        figures[f"{form}_row_ms"] = 1e3 * median_seconds(partial(run, **rows[0]), 201)
+    changed_rows = np.sum(classes["float32"] != classes["int8"])
+    report(**figures, changed_rows=changed_rows, mean_difference=export.mean_difference)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1], Path(scratch))
+        if len(sys.argv) > 2:
+            compare_int8(sys.argv[1], INT8_NETWORKS[sys.argv[2]], Path(scratch))
+        else:
+            compare_formats(sys.argv[1], Path(scratch))

@@ -1,6 +1,7 @@
 """What the three clients share: tables in, by the export's schema, and one line of JSON a sample out.
 
-With coding.py, it needs NumPy and pandas alone, so that both can be copied to wherever the requests are made.
+With coding.py, it needs NumPy and pandas alone (see requirements.txt), so that both can be copied to wherever the
+requests are made.
 """
 
 import argparse
@@ -32,9 +33,12 @@ class ViewSchema(TypedDict):
 
 
 class Schema(TypedDict):
-    """A classifier has `classes`, and a regression `targets`."""
+    """A classifier has `classes`, and a regression `targets`. Any other model's outputs are printed as they are."""
 
     views: list[ViewSchema]
+    outputs: list[str]
+    required_views: NotRequired[list[str]]  # Those that a model of your own cannot do without.
+    batch_size: NotRequired[int]  # Of a TFLite file that takes no other.
     classes: NotRequired[list[str | float]]
     targets: NotRequired[list[str]]
 
@@ -50,9 +54,12 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
 
 def print_predictions(arguments: argparse.Namespace, schema: Schema, predict: Predict) -> None:
     ids, inputs = read_inputs(schema, arguments.tables, arguments.id)
-    for start in range(0, len(ids), arguments.batch_size):
-        rows = slice(start, start + arguments.batch_size)
+    batch_size = schema.get("batch_size", arguments.batch_size)
+    for start in range(0, len(ids), batch_size):
+        rows = slice(start, start + batch_size)
         batch = {name: values[rows] for name, values in inputs.items()}
+        if "batch_size" in schema:  # The last batch is filled up with copies.
+            batch = {name: np.resize(values, (batch_size, *values.shape[1:])) for name, values in batch.items()}
         outputs = {name: np.asarray(values) for name, values in predict(batch).items()}
         for row, sample_id in enumerate(ids[rows]):
             print(json.dumps({"id": sample_id, **_prediction(schema, outputs, row)}))
@@ -87,6 +94,10 @@ def read_inputs(schema: Schema, paths: list[Path], id_column: str | None) -> tup
         else:
             values = np.full((len(ids), *_sample_shape(view, steps=1)), np.nan, "float32")
         is_present = ~np.isnan(values.reshape(len(ids), -1)).all(axis=1)
+        if name in schema.get("required_views", []) and not is_present.all():
+            raise ValueError(
+                f"The model needs the view {name!r}, and the sample {ids[is_present.argmin()]!r} lacks it."
+            )
         # An absent view is sent as zeros, since strict JSON has no NaN. A lone missing value or padding needs one.
         inputs[view["input"]] = values.copy()
         inputs[view["input"]][~is_present] = 0
@@ -171,6 +182,8 @@ def _table_values(view: ViewSchema, table: pd.DataFrame) -> np.ndarray:
 def _prediction(schema: Schema, outputs: Arrays, row: int) -> dict[str, object]:
     if "targets" in schema:
         return {"predictions": dict(zip(schema["targets"], outputs["predictions"][row].tolist(), strict=True))}
+    if "classes" not in schema:
+        return {name: values[row].tolist() for name, values in outputs.items() if values.dtype.kind in "biuf"}
     classes = [str(label) for label in schema["classes"]]
     return {
         "prediction": classes[outputs["class_id"][row]],  # Unlike the largest probability, it follows the threshold.

@@ -12,7 +12,7 @@ from client import Arrays, make_parser, print_predictions, run_as_command
 TIMEOUT_SECONDS = 60
 
 
-def post(url: str, body: Mapping[str, object], only_output: str = "predictions") -> Arrays:
+def post(url: str, body: Mapping[str, object], only_output: str) -> Arrays:
     """A signature's outputs by name. The server leaves out the name if there is one output, so it is `only_output`."""
     request = urllib.request.Request(f"{url}:predict", json.dumps(body).encode(), {"Content-Type": "application/json"})
     try:
@@ -26,13 +26,14 @@ def post(url: str, body: Mapping[str, object], only_output: str = "predictions")
 
 
 def smoke_test(url: str, path: Path) -> None:
-    """The file holds a "request", and one of its outputs as the exported version gave it."""
+    """The file holds a "request", and the predictions that the exported version gave for it."""
     stored = json.loads(path.read_bytes())
-    outputs = post(url, stored.pop("request"))
-    ((name, expected),) = stored.items()
-    received = np.array(outputs.get(name))
-    if received.shape != np.shape(expected) or not np.allclose(received, expected, atol=1e-4):
-        raise ValueError(f"The server gave {received.tolist()}, and this version gives {expected}.")
+    request = stored.pop("request")
+    outputs = post(url, request, only_output=next(iter(stored)))
+    for name, expected in stored.items():
+        received = np.array(outputs.get(name))
+        if received.shape != np.shape(expected) or not np.allclose(received, expected, atol=1e-4):
+            raise ValueError(f"The server gave {received.tolist()}, and this version gives {expected}.")
     print("The server answers as this version does.")
 
 
@@ -45,13 +46,14 @@ def main() -> None:
         smoke_test(arguments.url, arguments.smoke_test)
         return
 
+    metadata = post(arguments.url, {"signature_name": "metadata", "inputs": {"request": [0]}}, only_output="schema")
+    schema = json.loads(metadata["schema"][0])
+
     def predict(inputs: Arrays) -> Arrays:
         lists = {name: values.tolist() for name, values in inputs.items()}
-        return post(arguments.url, {"signature_name": "masked", "inputs": lists})
+        return post(arguments.url, {"signature_name": "masked", "inputs": lists}, only_output=schema["outputs"][0])
 
-    metadata = post(arguments.url, {"signature_name": "metadata", "inputs": {"request": [0]}}, only_output="schema")
-    (schema_json,) = metadata["schema"]
-    print_predictions(arguments, json.loads(schema_json), predict)
+    print_predictions(arguments, schema, predict)
 
 
 if __name__ == "__main__":

@@ -244,7 +244,10 @@ def export(
     reading: Options,
     saved_model: Annotated[Path | None, typer.Option(help="A base path for TF Serving; gets the next version.")] = None,
     tflite: Annotated[Path | None, typer.Option(help="A TFLite file to write.")] = None,
-    quantize: Annotated[str | None, typer.Option(help="For TFLite: float16, or dynamic for 8-bit weights.")] = None,
+    quantize: Annotated[
+        str | None, typer.Option(help="For TFLite: float16, dynamic for 8-bit weights, or int8 for activations too.")
+    ] = None,
+    batch_size: Annotated[int | None, typer.Option(help="For TFLite: a fixed batch. Microcontrollers need 1.")] = None,
     data: Annotated[
         list[str] | None, typer.Option(help="Rows to check on. By default the run's held-out rows.")
     ] = None,
@@ -257,8 +260,8 @@ def export(
     overwrite: OverwriteFlag = False,
 ) -> None:
     """Write a SavedModel or a TFLite file, checked against the model."""
-    if quantize and not tflite:
-        raise typer.BadParameter("--quantize needs --tflite FILE")
+    if (quantize or batch_size is not None) and not tflite:
+        raise typer.BadParameter(f"{'--quantize' if quantize else '--batch-size'} needs --tflite FILE")
     if not saved_model and not tflite:
         raise typer.BadParameter("pass --saved-model DIR or --tflite FILE")
     import_library()
@@ -266,14 +269,18 @@ def export(
 
     trained = samv.load_run(run)
     check_rows = _read_new_data(trained, data, reading) if data else trained.held_out() or trained.own_data()
-    if check_rows is None:
+    if check_rows is None and quantize != "int8":  # Which refuses made-up rows.
         printing.print_notes(["The run's data is not at hand, so the check uses made-up rows. --data names real ones."])
     if tflite:  # First, since a server would pick up a new version even if this then failed.
         if tflite.exists() and any(tflite.samefile(file) for file in _input_files(trained, check_rows)):
             raise samv.InputError(f"{tflite} is an input of this command, and is never overwritten. Name another file.")
-        limit = {} if tolerance is None else {"tolerance": tolerance}
+        settings: Options = {"overwrite": overwrite, "batch_size": batch_size}
+        if tolerance is not None:
+            settings["tolerance"] = tolerance
+        if quantize == "int8":
+            settings["calibration_data"] = trained.training_rows()
         with printing.err.status("Exporting"):
-            exported = samv.export_tflite(trained.model, tflite, check_rows, quantize, overwrite=overwrite, **limit)
+            exported = samv.export_tflite(trained.model, tflite, check_rows, quantize, **settings)
         results.print_export(exported)
     if saved_model:
         with printing.err.status("Exporting"):

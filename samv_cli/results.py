@@ -235,7 +235,8 @@ def _shorten_decimal(cell: str) -> str:
 
 
 def print_export(export: TFLiteExport) -> None:
-    out.print(f"TFLite: {printable(export.path)}, {export.size / 1e6:.2f} MB")
+    size = f"{export.size / 1e6:.2f} MB" if export.size >= 1e6 else f"{export.size / 1e3:.0f} kB"
+    out.print(f"TFLite: {printable(export.path)}, {size}")
     difference = f"{export.largest_difference:.1e}"
     if export.agreement is None:
         check = f"answers differ by at most {difference} of the target's deviation"

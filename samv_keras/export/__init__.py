@@ -11,17 +11,16 @@ import keras
 from samv_data.dataset import MultiViewData
 from samv_data.files import PathLike, refuse_replacing
 from samv_keras.export.result import Export
-from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import InMemory
 
 
 def export_saved_model(
-    model: SAMVModel, base: PathLike, data: InMemory | None = None, *, allow_changes: bool = False
+    model: keras.Model, base: PathLike, data: InMemory | None = None, *, allow_changes: bool = False
 ) -> Path:
     """Writes the next numbered version of a SavedModel for TF Serving, once it has been checked against the model.
 
     Args:
-        model: A model from `build_model`.
+        model: A model from `build_model`, or a functional model of your own: see docs/extending.md.
         base: The path that TF Serving watches.
         data: Rows to check the export on. By default they are drawn from the scaling statistics.
         allow_changes: Accept views, columns, categories or classes that differ from the last version's.
@@ -39,24 +38,30 @@ def export_saved_model(
 
 
 def export_tflite(
-    model: SAMVModel,
+    model: keras.Model,
     path: PathLike,
     data: InMemory | None = None,
     quantize: str | None = None,
     *,
     tolerance: float = 0.02,
     overwrite: bool = False,
+    calibration_data: InMemory | None = None,
+    batch_size: int | None = None,
 ) -> Export:
     """Writes a TFLite file of builtin ops, once it has been checked against the model.
 
     Args:
-        model: A model from `build_model`.
+        model: A model from `build_model`, or a functional model of your own: see docs/extending.md.
         path: The file to write.
         data: Rows to check the export on. With labels, the change in accuracy is reported too.
-        quantize: None for float32, "float16", or "dynamic" for 8-bit weights.
+        quantize: None for float32, "float16", "dynamic" for 8-bit weights, or "int8" for 8-bit weights and activations.
+            An int8 file has only the signature `masked`.
         tolerance: For a quantized file, the most that a row's probabilities may move, on average over rows. In
             regression it is in standard deviations of the target.
         overwrite: Replace a file that exists. A file of `data` is never replaced.
+        calibration_data: For "int8", the rows that set each activation's range, best some training rows. At most
+            1,000 are read. By default `data`.
+        batch_size: Fixes the number of rows in a call. With 1, a model of tables runs on microcontrollers.
 
     Returns:
         The file's path and size, and the figures of the check.
@@ -64,9 +69,11 @@ def export_tflite(
     Example:
         samv.export_tflite(run.model, "model.tflite", quantize="float16").largest_difference
     """
-    from samv_keras.export.tflite import write_tflite
+    from samv_keras.export.tflite import TFLiteOptions, write_tflite
 
-    if isinstance(data, MultiViewData) and data.source:
-        refuse_replacing(path, data.source.files)
+    options = TFLiteOptions(quantize, batch_size, tolerance, overwrite)
+    for rows in (data, calibration_data):
+        if isinstance(rows, MultiViewData) and rows.source:
+            refuse_replacing(path, rows.source.files)
     with keras.device("cpu:0"):
-        return write_tflite(model, Path(path), data, quantize, tolerance, overwrite)
+        return write_tflite(model, Path(path), data, calibration_data, options)

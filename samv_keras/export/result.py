@@ -16,7 +16,7 @@ class Export:
         rows: The number that it was checked on.
         largest_difference: In any probability of any row.
         mean_difference: The mean over rows of each row's largest.
-        agreement: The share of rows with the model's class. None in regression.
+        agreement: The share of rows with the model's class. None in regression, and for a model of your own.
         accuracy_change: The export's accuracy minus the model's, on the rows as given. None without classes.
     """
 

@@ -7,39 +7,42 @@ import numpy as np
 from samv_data.dataset import MultiViewData
 from samv_data.schema import ViewSchema
 from samv_data.view import View
+from samv_keras.export.exportable import Exportable
 from samv_keras.layers.scaling import ViewScaling
-from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import InMemory, Rows, input_rows
 
 SYNTHETIC_ROWS = 64
 MAX_ROWS = 10_000
 
 
-def rows_to_check(model: SAMVModel, data: InMemory | None) -> Rows:
+def rows_to_check(exportable: Exportable, data: InMemory | None, max_rows: int = MAX_ROWS) -> Rows:
     """The user's rows, with their labels if those are of the model's kind, or else synthetic ones."""
     if data is None:
-        return synthetic_rows(model)
-    rows = input_rows(model.schema, data)
-    if isinstance(data, MultiViewData) and data.y is not None and data.task.argument == model.task.argument:
-        rows = replace(rows, y=model.task.recode(data.task, data.y, strict=False))
-    if len(rows) > MAX_ROWS:
-        rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:MAX_ROWS])
+        return synthetic_rows(exportable)
+    rows, task = input_rows(exportable.schema, data), exportable.schema.task
+    has_targets = bool(exportable.targets)
+    if has_targets and isinstance(data, MultiViewData) and data.y is not None and data.task.argument == task.argument:
+        rows = replace(rows, y=task.recode(data.task, data.y, strict=False))
+    if len(rows) > max_rows:
+        rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:max_rows])
     return rows
 
 
-def synthetic_rows(model: SAMVModel, count: int = SYNTHETIC_ROWS) -> Rows:
-    """Random rows that follow each column's training statistics."""
+def synthetic_rows(exportable: Exportable, count: int = SYNTHETIC_ROWS) -> Rows:
+    """Random rows that follow each column's training statistics, where a scaling layer holds those."""
     rng = np.random.default_rng(0)
     views = {}
-    for view in model.schema.views:
-        values = _random_values(view, model.scaling_of(view.name), count, rng)
+    for view in exportable.schema.views:
+        values = _random_values(view, exportable.scalings.get(view.name), count, rng)
         views[view.name] = View(values.astype("float32"), np.ones(count, bool))
     return Rows(views)
 
 
-def _random_values(view: ViewSchema, scaling: ViewScaling, count: int, rng: np.random.Generator) -> np.ndarray:
+def _random_values(view: ViewSchema, scaling: ViewScaling | None, count: int, rng: np.random.Generator) -> np.ndarray:
     if view.vocabulary is not None:
         return rng.integers(view.vocabulary, size=(count, view.steps, 1))
+    if scaling is None:
+        return rng.random((count, *view.usual_shape))  # As integers these are 0, which any index may be.
     mean, std = scaling.mean.numpy().astype("float64"), scaling.deviation.numpy().astype("float64")
     if scaling.kind == "counts":  # Zero or one other value, with the column's own mean and standard deviation.
         nonzero_share = mean**2 / np.maximum(mean**2 + std**2, 1e-300)

@@ -13,15 +13,14 @@ from samv_keras.export.sample_rows import rows_to_check
 from samv_keras.export.signatures import Signatures
 from samv_keras.export.versions import SCHEMA, check_successor, last_version
 from samv_keras.export.warmup import as_examples, write_warmup
-from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import InMemory
 
 ROWS_AS_EXAMPLES = 16
 
 
-def write_version(model: SAMVModel, base: Path, data: InMemory | None, allow_changes: bool) -> Path:
+def write_version(model: keras.Model, base: Path, data: InMemory | None, allow_changes: bool) -> Path:
     signatures = Signatures(model, with_text=True)
-    rows = rows_to_check(model, data)
+    rows = rows_to_check(signatures.exportable, data)
     if (base / "saved_model.pb").exists():
         raise InputError(f"{base} is itself a SavedModel. Name the base path, which holds the numbered versions.")
     # The workspace's name is no number, so a server passes it over. Its lock makes a second export wait its turn.

@@ -17,7 +17,7 @@ SMOKE_TEST = "smoke_test.json"
 
 def write_warmup(signatures: Signatures, run: Runner, folder: Path) -> None:
     """One request a signature, with its answer. The first also goes into a smoke test, in the form of a REST call."""
-    views = synthetic_rows(signatures.model, 1).inputs()
+    views = synthetic_rows(signatures.exportable, 1).inputs()
     inputs = {view.input: views[view.name] for view in signatures.schema.views}
     requests: dict[str, Arrays] = {
         "serving_default": inputs,
@@ -37,10 +37,9 @@ def write_warmup(signatures: Signatures, run: Runner, folder: Path) -> None:
                     tensors[name].CopyFrom(tf.make_tensor_proto(array))
             writer.write(log.SerializeToString())
     expected = signatures.network(views, training=False)
-    prediction_names = [output.output_layer.name for output in signatures.model.network.outputs]
     smoke_test = {
         "request": {"signature_name": "serving_default", "inputs": {name: x.tolist() for name, x in inputs.items()}},
-        **{name: expected[name].numpy().tolist() for name in prediction_names},
+        **{name: expected[name].numpy().tolist() for name in signatures.exportable.difference_units},
     }
     (folder / SMOKE_TEST).write_text(json.dumps(smoke_test))
 

@@ -244,11 +244,18 @@ class Run:
 
     def held_out(self) -> MultiViewData | None:
         """The run's validation and test rows. None if it has none, or if its data has been moved or changed."""
+        return self._rows_of_parts(["validation", "test"])
+
+    def training_rows(self) -> MultiViewData | None:
+        """The rows that the run trained on. None if its data has been moved or changed."""
+        return self._rows_of_parts(["train"])
+
+    def _rows_of_parts(self, parts: list[str]) -> MultiViewData | None:
         data, split = self.own_data(), files.read_split(self.path, self.record)
         if data is None or split is None:
             return None
-        is_held_out = split["part"].isin(["validation", "test"]).to_numpy()
-        return data[is_held_out] if is_held_out.any() else None
+        is_chosen = split["part"].isin(parts).to_numpy()
+        return data[is_chosen] if is_chosen.any() else None
 
     def _reading_options(self, options: dict[str, Any]) -> dict[str, Any]:
         hints = {}

@@ -1,9 +1,12 @@
+import runpy
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import samv_keras as samv
-from tests.helpers import make_views, tiny_model
+from tests.helpers import ROOT, make_views, tiny_model
 
 
 @pytest.fixture(scope="session")
@@ -23,3 +26,22 @@ def awkward(tmp_path_factory):
     model, folder = tiny_model(data, encoder_units=(64, 8)), tmp_path_factory.mktemp("awkward")
     version = samv.export_saved_model(model, folder / "serving")
     return model, data, version, samv.export_tflite(model, folder / "model.tflite", data)
+
+
+@pytest.fixture
+def client_in_process(monkeypatch, capsys):
+    """Runs a client with this process's imports, which is quick. Returns its output, or else its error."""
+    monkeypatch.syspath_prepend(ROOT / "export")
+
+    def run(name, *arguments, status=0):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        capsys.readouterr()
+        if status == 0:
+            runpy.run_module(name, run_name="__main__")
+            return capsys.readouterr().out
+        with pytest.raises(SystemExit) as raised:
+            runpy.run_module(name, run_name="__main__")
+        assert raised.value.code == status
+        return capsys.readouterr().err
+
+    return run

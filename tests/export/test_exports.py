@@ -226,6 +226,25 @@ def test_quantized_files_are_small_and_keep_scaling_and_absence(
     assert 0 < export.mean_difference <= export.largest_difference < difference
 
 
+def test_int8_multiplies_only_integers_and_needs_no_nan(awkward, tmp_path):
+    model, data, _, full = awkward
+    export = samv.export_tflite(model, tmp_path / "m.tflite", data[:20], "int8", calibration_data=data, batch_size=1)
+    content = tflite.ModelT.InitFromPackedBuf(export.path.read_bytes(), 0)
+    (graph,) = content.subgraphs
+    codes = [content.operatorCodes[operator.opcodeIndex].builtinCode for operator in graph.operators]
+    products = [
+        op for op, code in zip(graph.operators, codes, strict=True) if code == tflite.BuiltinOperator.FULLY_CONNECTED
+    ]
+    types = {graph.tensors[index].type for op in products for index in (*op.inputs[:2], *op.outputs)}
+    assert types == {tflite.TensorType.INT8} and export.size < full.size - 0.9 * 3 * 200 * 64
+    assert not any(tensor.shapeSignature is not None and -1 in tensor.shapeSignature for tensor in graph.tensors)
+
+    run, inputs = Interpreter(str(export.path)).get_signature_runner("masked"), requests(model, data)["masked"]
+    assert all(np.isfinite(x).all() for x in inputs.values())
+    outputs = [run(**{name: x[[row]] for name, x in inputs.items()})["probabilities"][0] for row in range(len(data))]
+    np.testing.assert_allclose(outputs, call_eagerly(model, data), atol=0.03)
+
+
 def test_a_tflite_file_has_builtin_ops_and_the_weights_once(awkward):
     model, _, _, export = awkward
     content = tflite.ModelT.InitFromPackedBuf(export.path.read_bytes(), 0)
@@ -246,7 +265,7 @@ def test_tflite_refusals(awkward, tmp_path):
     model, data, _, existing = awkward
     with pytest.raises(samv.InputError, match="past the tolerance of 1e-09"):
         samv.export_tflite(model, tmp_path / "m.tflite", data, "dynamic", tolerance=1e-9)
-    with pytest.raises(samv.InputError, match="cannot carry the NaN"):
+    with pytest.raises(samv.InputError, match="int8 needs real rows"):
         samv.export_tflite(model, tmp_path / "m.tflite", quantize="int8")
     with pytest.raises(samv.InputError, match="already exists"):
         samv.export_tflite(model, existing)

@@ -1,7 +1,7 @@
 """The configs and clients in export/. The stand-ins answer in TF Serving's documented forms, from the real export."""
 
+import importlib.metadata
 import json
-import runpy
 import shutil
 import subprocess
 import sys
@@ -62,25 +62,6 @@ def client(name, *arguments, without="samv_keras", status=0):
     result = subprocess.run([sys.executable, "-c", code, *map(str, arguments)], cwd=KIT, capture_output=True, text=True)
     assert result.returncode == status, result.stderr
     return result.stderr if status else result.stdout
-
-
-@pytest.fixture
-def client_in_process(monkeypatch, capsys):
-    """Like `client`, but it shares this process's imports, and so is far quicker."""
-    monkeypatch.syspath_prepend(KIT)
-
-    def run(name, *arguments, status=0):
-        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
-        capsys.readouterr()
-        if status == 0:
-            runpy.run_module(name, run_name="__main__")
-            return capsys.readouterr().out
-        with pytest.raises(SystemExit) as raised:
-            runpy.run_module(name, run_name="__main__")
-        assert raised.value.code == status
-        return capsys.readouterr().err
-
-    return run
 
 
 def assert_predicts_as_the_model(awkward, printed):
@@ -172,6 +153,12 @@ def test_the_configs_fit_the_protobuf_definitions():
     (model,) = models.model_config_list.config
     assert model.model_version_policy.latest.num_versions == 2
     assert f":{model.base_path}:ro" in (KIT / "compose.yaml").read_text()
+
+
+def test_the_image_is_pinned_and_batches_only_on_request():
+    instructions = "".join(line for line in (KIT / "Dockerfile").read_text().splitlines() if not line.startswith("#"))
+    assert f"SERVING_VERSION={importlib.metadata.version('tensorflow-serving-api')}" in instructions
+    assert "enable_batching=true" not in instructions + (KIT / "compose.yaml").read_text()
 
 
 @pytest.mark.slow

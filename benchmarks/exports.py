@@ -83,15 +83,15 @@ def compare_formats(name: str, folder: Path) -> None:
 def compare_int8(name: str, options: dict[str, Any], folder: Path) -> None:
     train, validation, test = load(name).split(seed=0)
     model = samv.SAMVClassifier(random_state=0, **options).fit(train, validation_data=validation).model_
-    inputs = {name: view.astype("float32") for name, view in dense(test).items()} | {
-        "present": np.float32(test.present)
-    }
+    inputs = {name: view.astype("float32") for name, view in dense(test).items()}
+    inputs["present"] = test.present.astype("float32")
     rows = [{name: values[row : row + 1] for name, values in inputs.items()} for row in range(len(test))]
 
     figures: dict[str, float] = {"test_rows": len(test)}
     classes = {}
-    for form, settings in {"float32": {}, "int8": {"quantize": "int8", "calibration_data": train}}.items():
-        export = samv.export_tflite(model, folder / f"{form}.tflite", validation, batch_size=1, **settings)
+    for form, quantize, calibration_data in (("float32", None, None), ("int8", "int8", train)):
+        path = folder / f"{form}.tflite"
+        export = samv.export_tflite(model, path, validation, quantize, calibration_data=calibration_data, batch_size=1)
         run = Interpreter(str(export.path)).get_signature_runner("masked")
         classes[form] = np.concatenate([run(**row)["class_id"] for row in rows])
         figures[f"{form}_kb"] = export.size / 1e3

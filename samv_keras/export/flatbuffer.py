@@ -87,9 +87,9 @@ class GraphEditor:
         return data.view("<f4").reshape(stored.shape)
 
     def new_tensor(self, like: int, dtype: str, **fields: object) -> int:
-        """One of the same shape, for an op to write to."""
+        """One for an op to write to, by default of the same shape."""
         source = self.graph.tensors[like]
-        return self._append(dtype, shape=source.shape, shapeSignature=source.shapeSignature, **fields)
+        return self._append(dtype, **{"shape": source.shape, "shapeSignature": source.shapeSignature} | fields)
 
     def new_constant(self, values: np.ndarray, **fields: object) -> int:
         """Equal values share one buffer, also between the graphs of two signatures."""

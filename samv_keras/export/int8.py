@@ -42,7 +42,7 @@ def quantize_products(model: tflite.ModelT, requests: Iterable[Arrays]) -> None:
     """Changes a model with one signature. It is first run on the `requests`, to calibrate."""
     float_file = pack(model)
     editor = GraphEditor(model, model.subgraphs[0])
-    products = [operator for operator in editor.operators if _is_product(editor, operator)]
+    products = [operator for operator in editor.operators if _weights(editor, operator)]
     ends = {tensor for operator in products for tensor in (operator.inputs[0], operator.outputs[0])}
     ranges = _measure_ranges(float_file, ends, requests)
     read_as_float = {tensor for operator in editor.operators if operator not in products for tensor in operator.inputs}
@@ -61,10 +61,13 @@ def quantize_products(model: tflite.ModelT, requests: Iterable[Arrays]) -> None:
             editor.add(Op.DEQUANTIZE, [quantized[y].tensor], y, version=INT8_VERSIONS[Op.DEQUANTIZE])
 
 
-def _is_product(editor: GraphEditor, operator: tflite.OperatorT) -> bool:
+def _weights(editor: GraphEditor, operator: tflite.OperatorT) -> list[np.ndarray]:
+    """The kernel and any bias of a product with stored weights. Nothing for any other op."""
     if editor.code_of(operator) not in (Op.FULLY_CONNECTED, Op.CONV_2D):
-        return False
-    return all(editor.float_constant(weight) is not None for weight in operator.inputs[1:] if weight != NO_TENSOR)
+        return []
+    weights = [editor.float_constant(tensor) for tensor in operator.inputs[1:] if tensor != NO_TENSOR]
+    stored = [weight for weight in weights if weight is not None]
+    return stored if len(stored) == len(weights) else []
 
 
 def _measure_ranges(float_file: bytes, tensors: Collection[int], requests: Iterable[Arrays]) -> dict[int, Range]:
@@ -87,8 +90,8 @@ def _measure_ranges(float_file: bytes, tensors: Collection[int], requests: Itera
 def _add_quantization(editor: GraphEditor, x: int, x_range: Range) -> Quantized:
     """All columns share one scale, so a few long ones, such as a row's norm, would leave the others a few steps.
 
-    Those above the median are therefore shrunk by the root of their excess, and the kernels make up for it. This is
-    SmoothQuant (Xiao et al., 2023) for kernels whose columns are alike.
+    Those above the median are therefore shrunk by the root of their excess, and the kernels make up for it. The root
+    shares the loss of precision evenly between the two.
     """
     reach = np.maximum(-x_range.low, x_range.high).clip(MIN_RANGE)
     typical_reach = np.median(reach[reach > MIN_RANGE]) if reach.max() > MIN_RANGE else MIN_RANGE
@@ -108,9 +111,8 @@ def _new_activation(editor: GraphEditor, like: int, its_range: Range, min_scale:
 
 def _add_product(editor: GraphEditor, operator: tflite.OperatorT, x: Quantized, output_range: Range) -> Quantized:
     """The kernel's first axis is its outputs, and each of those has its own scale."""
-    kernel, *biases = (editor.float_constant(weight) for weight in operator.inputs[1:] if weight != NO_TENSOR)
-    assert kernel is not None
-    bias = biases[0] if biases and biases[0] is not None else np.zeros(len(kernel))
+    kernel, *biases = _weights(editor, operator)
+    bias = biases[0] if biases else np.zeros(len(kernel))
     rows = (kernel.astype("float64") / x.factors).reshape(len(kernel), -1)
 
     scales = np.maximum(np.abs(rows).max(axis=1) / 127, np.abs(bias) / (x.scale * MAX_BIAS))

@@ -1,6 +1,7 @@
-"""Rewrites the ops that LiteRT for Microcontrollers lacks as ops that it has. No result changes."""
+"""Rewrites the ops that LiteRT for Microcontrollers lacks, or lacks for some types. No result changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as tflite
@@ -19,16 +20,40 @@ def _number(editor: GraphEditor, value: float) -> int:
     return editor.new_constant(np.array(value, "float32"))
 
 
-def _as_float(editor: GraphEditor, flags: int) -> int:
-    return editor.add(Op.CAST, [flags], editor.new_tensor(flags, "float32"))
+def _as_float(editor: GraphEditor, x: int) -> int:
+    return editor.add(Op.CAST, [x], editor.new_tensor(x, "float32"))
 
 
-def _any_as_maximum(editor: GraphEditor, operator: tflite.OperatorT) -> None:
-    (flags, axes), (result,) = operator.inputs, operator.outputs
-    maximum = editor.add(
-        Op.REDUCE_MAX, [_as_float(editor, flags), axes], editor.new_tensor(result, "float32"), operator
-    )
-    editor.add(Op.GREATER, [maximum, _number(editor, 0)], result)
+def _on_floats(code: int, value_inputs: Collection[int], editor: GraphEditor, operator: tflite.OperatorT) -> None:
+    """The op as the op `code`, which takes no booleans or int32. Those are indices, which float32 holds exactly.
+
+    Args:
+        value_inputs: The positions of the inputs that have the result's type, unlike axes or a condition.
+    """
+    (result,) = operator.outputs
+    options = None if code == Op.SELECT_V2 else operator
+    if not (editor.has_type(result, "bool") or editor.has_type(result, "int32")):
+        editor.add(code, operator.inputs, result, options)
+        return
+    inputs = [_as_float(editor, x) if position in value_inputs else x for position, x in enumerate(operator.inputs)]
+    numbers = editor.add(code, inputs, editor.new_tensor(result, "float32"), options)
+    if editor.has_type(result, "bool"):
+        editor.add(Op.GREATER, [numbers, _number(editor, 0)], result)
+    else:
+        editor.add(Op.CAST, [numbers], result)
+
+
+def _one_hot_as_comparison(editor: GraphEditor, operator: tflite.OperatorT) -> None:
+    (indices, _, on, off), (result,) = operator.inputs, operator.outputs
+    *rows_shape, depth = editor.graph.tensors[result].shape
+    if operator.builtinOptions.axis not in (-1, len(rows_shape)) or not editor.has_type(indices, "int32"):
+        editor.keep(operator)
+        return
+    column = editor.new_tensor(indices, "int32", shape=[*rows_shape, 1], shapeSignature=None)
+    editor.add(Op.EXPAND_DIMS, [indices, editor.new_constant(np.array(-1, "int32"))], column)
+    choices = editor.new_constant(np.arange(depth, dtype="int32"))
+    is_hot = editor.add(Op.EQUAL, [column, choices], editor.new_tensor(result, "bool"))
+    editor.add(Op.SELECT_V2, [is_hot, on, off], result)
 
 
 def _sign_as_comparisons(editor: GraphEditor, operator: tflite.OperatorT) -> None:
@@ -47,14 +72,13 @@ def _unit_clip_as_bounds(editor: GraphEditor, operator: tflite.OperatorT) -> Non
     editor.add(Op.MINIMUM, [not_negative, _number(editor, 1)], result)
 
 
-def _select_as_v2(editor: GraphEditor, operator: tflite.OperatorT) -> None:
-    """The converter writes the first version where nothing is broadcast."""
-    editor.add(Op.SELECT_V2, operator.inputs, operator.outputs[0])
-
-
 REWRITES: dict[int, Callable[[GraphEditor, tflite.OperatorT], None]] = {
-    Op.REDUCE_ANY: _any_as_maximum,
+    Op.GATHER: partial(_on_floats, Op.GATHER, [0]),
+    Op.ONE_HOT: _one_hot_as_comparison,
+    Op.REDUCE_ANY: partial(_on_floats, Op.REDUCE_MAX, [0]),
+    Op.REDUCE_MIN: partial(_on_floats, Op.REDUCE_MIN, [0]),
     Op.RELU_0_TO_1: _unit_clip_as_bounds,
-    Op.SELECT: _select_as_v2,
+    Op.SELECT: partial(_on_floats, Op.SELECT_V2, [1, 2]),
+    Op.SELECT_V2: partial(_on_floats, Op.SELECT_V2, [1, 2]),
     Op.SIGN: _sign_as_comparisons,
 }

@@ -84,7 +84,9 @@ def _plain_view(name: str, input_name: str, shape: tuple[int, ...]) -> ViewSchem
     return ViewSchema(name, input_name, shape[-1], steps=steps, size=shape[1:3] if len(shape) == 4 else ())
 
 
-def _layer_reading(model: keras.Model, tensor: Tensor, layer_class: type) -> keras.layers.Layer | None:
+def _layer_reading(
+    model: keras.Model, tensor: Tensor, layer_class: type[keras.layers.Layer]
+) -> keras.layers.Layer | None:
     return next((layer for layer in model.layers if isinstance(layer, layer_class) and layer.input is tensor), None)
 
 

@@ -136,7 +136,7 @@ def _convert(signatures: Signatures, scratch: Path, dynamic: bool) -> bytes:
 
 
 def _unsupported_part(converter_message: str) -> str:
-    if missing := re.search(r"TF Select ops: (.*)", converter_message):
+    if missing := re.search(r"(?:TF Select|Custom) ops: (.*)", converter_message):
         return missing[1]
     if "TensorListReserve" in converter_message:
         return "a loop over steps, as in a recurrent layer"

@@ -189,7 +189,9 @@ class ViewScaling(keras.layers.Layer):
             self.build((None, *view.shape))
         if view.width != self.mean.shape[0]:
             raise InputError(f"{self.name} was built for {self.mean.shape[0]} columns, but received {view.width}.")
-        return View(np.asarray(self._less_offsets(view.dense())), view.present) if self.offsets else view
+        if not self.offsets:
+            return view
+        return View(np.asarray(self._less_offsets(ops.convert_to_tensor(view.dense()))), view.present)
 
     def set_statistics(
         self, statistics: ColumnStatistics, weights: np.ndarray | None = None, tamed: TamedColumns | None = None

@@ -31,10 +31,10 @@ def build_model(
         options: Any of those in docs/model.md, such as `encoder_units`, `attention_units`, `hops`, `penalty`,
             `fusion`, `learning_rate`, `schedule` and `seed`. They override the preset.
 
-            The model also stores the recipe's options, but its `fit` ignores them: `epochs`, `patience`, `metric`,
+            The model also stores the recipe's options, but its `fit` ignores them: `epochs`, `patience`,
             `class_weight`, `threshold`, `calibration`, `finetune_epochs`, and those named `distill_*` or `pretrain_*`.
-            Give `fit` its own `epochs`, `class_weight` and callbacks. The recipe's options are for `train`, the
-            estimators, `pretrain_encoders`, `distill` and `calibrate`.
+            It only logs `metric`. Give `fit` its own `epochs`, `class_weight` and callbacks. The recipe's options are
+            for `train`, the estimators, `pretrain_encoders`, `distill` and `calibrate`.
 
     Returns:
         A Keras model that takes raw values.
@@ -74,8 +74,9 @@ def build_backbone(
         if options.get("select_features"):
             raise InputError("select_features ranks the columns by the labels, and the data has none. Pass them as y.")
         train = MultiViewData(stored_views(train), np.arange(len(train)) % 2)  # Only the discarded head reads these.
-        backbone = build_model(train, preset, schema=schema, **options).get_backbone()
-        backbone.schema = Schema(backbone.schema.views, NO_LABELS)
+        model = build_model(train, preset, schema=schema, **options)
+        backbone = model.get_backbone()
+        backbone.schema = Schema(model.schema.views, NO_LABELS)
         return backbone
     return build_model(train, preset, schema=schema, **options).get_backbone()
 

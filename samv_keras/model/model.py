@@ -141,16 +141,16 @@ class SAMVModel(keras.Model):
             labels[name], predictions[name] = output.output_layer.loss_inputs(loss, y[name], y_pred[name])
         return labels, predictions
 
-    def compile(self, *args: Any, **kwargs: Any) -> None:
+    def compile(self, *args: Any, jit_compile: bool | str = "auto", **kwargs: Any) -> None:
         """Keras's `compile`. Only an explicit `jit_compile=False` keeps `fit` from using XLA.
 
         With two classes, a binary loss or metric is given the probability of the second.
         """
-        arguments = inspect.signature(super().compile).bind(*args, **kwargs).arguments
+        arguments = inspect.signature(super().compile).bind(*args, jit_compile=jit_compile, **kwargs).arguments
         for name in ("metrics", "weighted_metrics"):
             arguments[name] = keras.tree.map_structure(for_class_codes, arguments.get(name))
         super().compile(**arguments)
-        self._asked_jit_compile = arguments.get("jit_compile", "auto")
+        self._asked_jit_compile = jit_compile
 
     def fit(
         self,

@@ -27,7 +27,7 @@ EXPECTED = "a batched tf.data.Dataset of (dict of views, class codes or numbers)
 class StreamWithSchema:
     """A data set to build a model from, and the schema that its numbers are coded by."""
 
-    dataset: Stream
+    dataset: Any
     schema: Schema
 
     def __post_init__(self) -> None:
@@ -49,7 +49,8 @@ def summarise_stream(dataset: Stream) -> tuple[Schema, dict[str, ColumnStatistic
     """The schema, each view's column statistics and the labels, from one pass."""
     schema = None
     if isinstance(dataset, StreamWithSchema):
-        dataset, schema = checked_stream(dataset.schema, dataset.dataset), dataset.schema
+        schema = dataset.schema
+        dataset = checked_stream(schema, dataset.dataset)
     if not is_dataset(dataset):
         raise InputError(f"Expected samv.MultiViewData or {EXPECTED}, but received a {type(dataset).__name__}.")
     _check_finite_and_labelled(dataset)

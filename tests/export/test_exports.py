@@ -50,10 +50,8 @@ def assert_all_agree(model, data, version, file):
 @pytest.mark.parametrize(
     ("options", "weighs"),
     [
-        ({"fusion": "attention"}, True),
         ({"fusion": "max"}, False),
-        ({"fusion": "mean"}, True),
-        ({"fusion": "weighted_sum"}, True),
+        ({"fusion": "weighted_sum"}, True),  # It runs the code of "mean" too. The next test has "attention".
         ({"fusion": "concat"}, False),
         ({"fusion": GatedSum, "head": SoftmaxHead}, False),
     ],
@@ -74,7 +72,7 @@ def test_awkward_names_agree_too(awkward):
         "head",
         "Head_5",
     ]
-    assert_all_agree(*awkward)
+    assert assert_all_agree(*awkward) == {"probabilities", "class_id", "attention"}
 
 
 def test_warmup_requests_replay_under_the_cpp_loader_in_any_batch(awkward):

@@ -1,6 +1,7 @@
 """Exports of seeded random schemas. SAMV_SEEDS=100 runs more of them."""
 
 import importlib.util
+import itertools
 import os
 import pickle
 
@@ -28,7 +29,7 @@ COLUMNS = {
 pytestmark = pytest.mark.filterwarnings("ignore:.*no view at all")
 
 
-def random_model(seed):
+def random_model(seed, regression_share=0.3, **options):
     """The first view has columns of one kind, which goes round with the seed. Its scaling may then be all zeros."""
     random = np.random.default_rng(seed)
     kinds = {"first": [list(COLUMNS)[seed % len(COLUMNS)]] * random.integers(1, 3)}
@@ -39,9 +40,9 @@ def random_model(seed):
         views[name] = table.mask(np.broadcast_to(random.random((ROWS, 1)) < 0.2, table.shape))
     if seed % 4 == 3:
         views["counts"] = random.poisson(0.1, (ROWS, 50))
-    labels = random.normal(size=ROWS) if random.random() < 0.3 else np.arange(ROWS) % random.integers(2, 5)
+    labels = random.normal(size=ROWS) if random.random() < regression_share else np.arange(ROWS) % random.integers(2, 5)
     data = samv.MultiViewData(views, labels)
-    options = {name: bool(random.random() < 0.75) for name in ("second_scaling", "robust_scaling", "linear_path")}
+    options |= {name: bool(random.random() < 0.75) for name in ("second_scaling", "robust_scaling", "linear_path")}
     return tiny_model(data, bins=int(random.choice([0, 4])), hops=int(random.integers(1, 4)), **options), data
 
 
@@ -67,7 +68,7 @@ from tflite_micro import runtime
 for path in sys.argv[1:]:
     with open(path, "rb") as file:
         content, inputs, output, expected = pickle.load(file)
-    interpreter = runtime.Interpreter.from_bytes(content, arena_size=64_000)
+    interpreter = runtime.Interpreter.from_bytes(content, arena_size=1_000_000)
     for row in range(len(expected)):
         for index, values in enumerate(inputs):
             interpreter.set_input(values[row : row + 1], index)
@@ -79,8 +80,9 @@ for path in sys.argv[1:]:
 @pytest.mark.slow
 @pytest.mark.skipif(not importlib.util.find_spec("tflite_micro"), reason="tflite-micro is not installed")
 def test_int8_files_for_one_row_run_on_the_runtime_of_microcontrollers(tmp_path):
-    for seed in range(SEEDS):
-        model, data = random_model(seed)
+    for seed, fusion in zip(range(SEEDS), itertools.cycle(["attention", "hard", "tree", "attention"])):
+        # Of classes, since an untrained regression's outputs have no bounds and may well fail the check of int8.
+        model, data = random_model(seed, regression_share=0, fusion=fusion)
         export = samv.export_tflite(model, tmp_path / f"{seed}.tflite", data, "int8", batch_size=1)
 
         # That runtime knows no signature, and takes its tensors by position.

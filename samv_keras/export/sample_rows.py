@@ -49,6 +49,8 @@ def _random_values(view: ViewSchema, scaling: ViewScaling | None, count: int, rn
         values = (rng.random((count, view.width)) < nonzero_share) * mean / np.maximum(nonzero_share, 1e-30)
     else:
         values = rng.normal(mean, std, (count, *view.usual_shape))
+    if scaling.kind == "log_cpm":  # Its statistics are those of logarithms.
+        values = np.expm1(values).clip(0).round()
     for column, n_categories in scaling.categories:
         values[:, column] = rng.integers(max(n_categories, 1), size=count)
     return values

@@ -9,6 +9,7 @@ import numpy as np
 from keras import ops
 
 from samv_data.errors import InputError, quoted, unknown_name
+from samv_data.read_counts import MIN_SIZE_FACTOR, log_normalised, looks_like_read_counts
 from samv_data.statistics import ColumnStatistics
 from samv_data.tails import Tails, TamedColumns, fit_tails, tame_columns
 from samv_data.view import View, as_view
@@ -16,7 +17,8 @@ from samv_keras.layers.bins import QuantileBins
 from samv_keras.masking import Shape, Tensor, times_weight, zero_masked
 from samv_keras.saving import saveable
 
-SCALINGS = ("standard", "counts", "none")
+SCALINGS = ("standard", "counts", "log_cpm", "none")
+Z_SCORE_SCALINGS = ("standard", "log_cpm")
 
 MIN_COUNT_COLUMNS = 50  # In a narrower view a row's norm is most of what it says, and tf-idf would discard that.
 MAX_COUNT_DENSITY = 0.25
@@ -30,11 +32,15 @@ TYPICAL_NORM = 3.0
 LENGTH_WEIGHT = 4.0
 
 
-def scaling_for(statistics: ColumnStatistics, is_mixed: bool) -> str:
-    """The kind of scaling that suits a view: "counts" if it is wide and mostly zeros, else "standard"."""
+def scaling_for(statistics: ColumnStatistics, is_mixed: bool, rows: View | None = None) -> str:
+    """A wide table of mostly zeros gets "counts", one of sequencing counts "log_cpm", and any other "standard"."""
     is_wide = len(statistics.mean) >= MIN_COUNT_COLUMNS
     is_sparse = statistics.density < MAX_COUNT_DENSITY
-    return "counts" if is_wide and is_sparse and not is_mixed else "standard"
+    if is_wide and is_sparse and not is_mixed:
+        return "counts"
+    if rows is not None and rows.kind == "table" and not is_mixed and looks_like_read_counts(rows, statistics):
+        return "log_cpm"
+    return "standard"
 
 
 def norm_feature(length: Tensor) -> Tensor:
@@ -48,7 +54,8 @@ class ViewScaling(keras.layers.Layer):
 
     Args:
         kind: "standard" gives z-scores. "counts" is tf-idf: sign(x) log(1 + |x|) times the inverse document frequency,
-            in rows of one norm. "none" only imputes.
+            in rows of one norm. "log_cpm" gives the z-scores of log counts per million, with a prior count of one at
+            the mean depth. Its statistics are those of the logarithms. "none" only imputes.
         categories: For each categorical column, its position and its number of categories. One indicator a
             category is appended to the output. An unseen or missing category sets none.
         second: Appends every column again, in a second form that keeps some of the column's own scale. For "counts"
@@ -56,7 +63,7 @@ class ViewScaling(keras.layers.Layer):
             the deviation) of the square roots, or of the values themselves in a view with negative ones. Which form
             suits a view cannot be told without labels, so the network gets both, each with the same typical norm in
             every view. Last come the row's norms in the two forms, which a network is slow to learn from many columns.
-        robust: For "standard", holds each column within bounds, and takes the logarithm of a heavy-tailed one before
+        robust: For z-scores, holds each column within bounds, and takes the logarithm of a heavy-tailed one before
             its z-score. `adapt` chooses which columns need either.
         bins: If above 0, the outputs of `QuantileBins` with so many bins come last.
         offsets: For each column of large numbers, its position and its offset. A value nearer to the offset than to
@@ -79,6 +86,7 @@ class ViewScaling(keras.layers.Layer):
         size: Each column's multiplier in the second form.
         shrink: The multiplier that gives both forms their typical norm.
         lower, upper, log_origin, log_rate: If it is robust, as in `samv_data.tails.Tails`.
+        mean_counts: For "log_cpm", each column's mean count. A row's depth is judged on the columns that it has.
         missing_share: If it is robust, the share of each column's training cells that were missing.
 
     Example:
@@ -105,9 +113,11 @@ class ViewScaling(keras.layers.Layer):
         self.kind = kind
         self.second = second and kind != "none"
         self.categories = [list(pair) for pair in categories]
-        self.robust = robust and kind == "standard"
+        self.robust = robust and kind in Z_SCORE_SCALINGS
         self.offsets = [list(pair) for pair in offsets]
         self.bins = bins
+        if kind == "log_cpm" and (self.categories or self.offsets or bins):
+            raise InputError("log_cpm is for counts alone, and takes no categories, offsets or bins.")
         self.return_mask = return_mask
 
     def build(self, input_shape: Shape) -> None:
@@ -130,6 +140,8 @@ class ViewScaling(keras.layers.Layer):
             self.log_origin = add_statistic("log_origin", per_column, "zeros")
             self.log_rate = add_statistic("log_rate", per_column, "zeros")
             self.missing_share = add_statistic("missing_share", per_column, "zeros")
+        if self.kind == "log_cpm":
+            self.mean_counts = add_statistic("mean_counts", per_column)
         if self.bins:
             self.quantile_bins = QuantileBins(self.bins, name="bins")
             self.quantile_bins.build(input_shape)
@@ -164,9 +176,11 @@ class ViewScaling(keras.layers.Layer):
                 tf.data.Dataset of this one view, which leaves `robust` and `bins` without effect.
         """
         is_stream = hasattr(data, "as_numpy_iterator")
+        if is_stream and self.kind == "log_cpm":
+            raise InputError(f"{self.name} reads its rows twice for log_cpm. Pass them as an array.")
         statistics = None
         for batch in data.as_numpy_iterator() if is_stream else [data]:  # type: ignore[attr-defined]
-            view = self._checked_view(batch)
+            view = self.adapt_depth(self._checked_view(batch))
             statistics = (statistics or ColumnStatistics(view.width, roots=self.second)).update(view)
         if statistics is None:
             raise InputError(f"{self.name} cannot adapt to an empty data set.")
@@ -176,6 +190,19 @@ class ViewScaling(keras.layers.Layer):
         self.set_statistics(statistics, tamed=tamed)
         if self.bins and is_whole_table:
             self.quantile_bins.adapt(view.dense(np.flatnonzero(view.present)), is_number)
+
+    def adapt_depth(self, view: View) -> View:
+        """For "log_cpm", sets the mean counts. Returns the rows as `normalised` then gives them."""
+        if self.kind == "log_cpm":
+            statistics = ColumnStatistics(view.width, roots=True).update(view)
+            if statistics.negative:
+                raise InputError(f"{self.name} is log_cpm, which needs raw counts, but some values are negative.")
+            _assign_clipped(self.mean_counts, statistics.mean)
+        return self.normalised(view)
+
+    def normalised(self, view: View) -> View:
+        """The rows on the scale of the layer's statistics. Only "log_cpm" changes them."""
+        return log_normalised(view, self.mean_counts.numpy()) if self.kind == "log_cpm" else view
 
     def _checked_view(self, rows: object) -> View:
         """The rows less their offsets. The first ones build the layer."""
@@ -227,13 +254,13 @@ class ViewScaling(keras.layers.Layer):
             inverse_document_frequency = 1 + np.log((1 + statistics.count) / (1 + statistics.nonzero))
             return inverse_document_frequency * (statistics.nonzero > 0)
         deviation = statistics.deviation
-        if self.kind == "standard":
+        if self.kind in Z_SCORE_SCALINGS:
             return np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > MIN_DEVIATION)
         return np.ones_like(deviation)
 
     def _adapt_second_form(self, statistics: ColumnStatistics, weights: np.ndarray) -> None:
         used = weights > 0
-        takes_roots = self.kind == "counts" or not statistics.negative
+        takes_roots = self.kind == "counts" or (self.kind == "standard" and not statistics.negative)
         moments = statistics.roots if takes_roots else statistics
         assert moments is not None
 
@@ -266,7 +293,16 @@ class ViewScaling(keras.layers.Layer):
     def call(self, inputs: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         is_number = ops.isfinite(inputs)
         present = ops.any(is_number, axis=-1)
-        inputs = self._less_offsets(inputs)
+        values = self._log_normalised(inputs, is_number) if self.kind == "log_cpm" else self._less_offsets(inputs)
+        scaled = zero_masked(self._scale(values, is_number), present)
+        return (scaled, present) if self.return_mask else scaled
+
+    def scaled_mean(self) -> np.ndarray:
+        """(1, scaled columns): the output for a row that has every column at its training mean."""
+        mean = ops.convert_to_tensor(self.mean.numpy()[None])
+        return ops.convert_to_numpy(self._scale(mean, ops.isfinite(mean)))
+
+    def _scale(self, inputs: Tensor, is_number: Tensor) -> Tensor:
         imputed = ops.where(is_number, inputs, ops.convert_to_tensor(self.mean))
         if self.robust:
             imputed = ops.minimum(ops.maximum(imputed, self.lower), self.upper)
@@ -279,11 +315,17 @@ class ViewScaling(keras.layers.Layer):
             scaled = ops.concatenate([*forms, *norms], axis=-1)
         if self.bins:
             scaled = ops.concatenate([scaled, self.quantile_bins(inputs)], axis=-1)
-        scaled = zero_masked(scaled, present)
-        return (scaled, present) if self.return_mask else scaled
+        return scaled
 
     def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None = None) -> Tensor | None:
         return None if self.return_mask else ops.any(ops.isfinite(inputs), axis=-1)
+
+    def _log_normalised(self, x: Tensor, is_number: Tensor) -> Tensor:
+        """As `log_normalised`."""
+        counts = ops.maximum(ops.where(is_number, x, 0.0), 0.0)
+        usual_total = ops.sum(times_weight(ops.cast(is_number, "float32"), self.mean_counts), axis=-1, keepdims=True)
+        size_factor = ops.sum(counts, axis=-1, keepdims=True) / ops.maximum(usual_total, MIN_SIZE_FACTOR)
+        return ops.log1p(counts / ops.maximum(size_factor, MIN_SIZE_FACTOR))
 
     def _less_offsets(self, x: Tensor) -> Tensor:
         if not self.offsets:
@@ -299,7 +341,7 @@ class ViewScaling(keras.layers.Layer):
         return ops.where(ops.greater(self.log_rate, 0), ops.sign(distance) * ops.log1p(ops.abs(distance)), x)
 
     def _first_form(self, x: Tensor) -> Tensor:
-        if self.kind == "standard":
+        if self.kind in Z_SCORE_SCALINGS:
             mean = ops.convert_to_tensor(self.mean)
             centred = self._compressed(x) - self._compressed(mean) if self.robust else x - mean
             return ops.clip(times_weight(centred, self.factor), -MAX_Z_SCORE, MAX_Z_SCORE)

@@ -10,7 +10,7 @@ from samv_data.errors import quoted, warn
 from samv_data.schema import Schema, ViewSchema
 from samv_data.statistics import ColumnStatistics
 from samv_data.view import View
-from samv_keras.layers.scaling import ViewScaling
+from samv_keras.layers.scaling import Z_SCORE_SCALINGS, ViewScaling
 from samv_keras.model.rows import Rows
 
 MAX_ROWS = 1000
@@ -28,6 +28,7 @@ MAX_COLUMN_SHIFT = 10.0
 MIN_STANDARD_ERRORS = 4.0  # So that one wild cell is no drift.
 NEARLY_CONSTANT = 0.02  # Of the training standard deviation.
 MAX_COLUMNS_FOR_CONSTANTS = 1000  # In a wider view, some column is nearly constant by chance.
+ADVICE_TO_ADAPT = " For a cohort from another platform or site, --adapt (adapt=True) estimates the scaling again."
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +49,12 @@ def warn_of_drift(schema: Schema, scaling_of: Callable[[str], ViewScaling], rows
         if view.kind == "table":
             _warn_of_unseen_categories(view, sample)
             _warn_of_missing_values(view, scaling, sample)
-        if reason := _drift(view, scaling, sample):
+        if scaling.kind == "log_cpm" and (sample.dense() < 0).any():
+            warn(f"The view {view.name!r} held raw counts in training, and now has negative values, which count as 0.")
+        elif reason := _drift(view, scaling, scaling.normalised(sample)):
             warn(
                 f"The view {view.name!r} has moved far from its training rows: {reason}. Check its units, and"
-                " that it is the right table."
+                f" that it is the right table.{ADVICE_TO_ADAPT if scaling.kind in Z_SCORE_SCALINGS else ''}"
             )
 
 

@@ -56,6 +56,9 @@ class ModelPlan:
         for view in self.schema.views:
             scaling, statistics = scalings[view.name], self.statistics[view.name]
             rows = None if self.views is None else self.views[view.name]
+            if scaling.kind == "log_cpm" and rows is not None:
+                rows = scaling.adapt_depth(rows)
+                statistics = ColumnStatistics(view.width).update(rows)
             tamed = _tamed_columns(view, rows) if scaling.robust and rows is not None else None
             weights = _input_weights(view, statistics) if scaling.kind == "standard" else np.ones(view.width)
             if view.kind == "table" and n_features[view.name]:
@@ -105,7 +108,7 @@ def plan_model(train: TrainingData, config: Config) -> ModelPlan:
         raise InputError(f"The view {quoted(always_absent)} is absent from every training row. Leave it out.")
     config = config.sized_for(len(schema.views))
     _check_options(config, schema)
-    config = _resolve(config, schema, statistics)
+    config = _resolve(config, schema, statistics, views or {})
     config = replace(config, bins=_resolve_bins(config, schema, views, statistics))
     return ModelPlan(schema, config, statistics, y, views)
 
@@ -141,10 +144,10 @@ def _check_options(config: Config, schema: Schema) -> None:
             _check_suits_view(config, "select_features", view, suitable=[None])
 
 
-def _resolve(config: Config, schema: Schema, statistics: Mapping[str, ColumnStatistics]) -> Config:
+def _resolve(config: Config, schema: Schema, statistics: Mapping[str, ColumnStatistics], views: Mapping[str, View]) -> Config:
     scalings, encoders = {}, {}
     for view in schema.views:
-        table_scalings = (scaling_for(statistics[view.name], is_mixed=_is_mixed(view)), *SCALINGS)
+        table_scalings = _table_scalings(config, view, statistics[view.name], views.get(view.name))
         suitable_scalings = SCALINGS_BY_KIND.get(view.kind, table_scalings)
         suitable_encoders = ("dense",) if view.kind == "table" else POOLED_ENCODERS
         scalings[view.name] = _value_for_view(config, "scaling", view, schema, suitable_scalings)
@@ -157,6 +160,18 @@ def _resolve(config: Config, schema: Schema, statistics: Mapping[str, ColumnStat
         # Drawn from Python's `random`, so that keras.utils.set_random_seed reproduces a run too.
         seed=random.randrange(2**31) if config.seed is None else config.seed,
     )
+
+
+def _table_scalings(config: Config, view: ViewSchema, statistics: ColumnStatistics, rows: View | None) -> list[str]:
+    """Those that suit a table, with its default first."""
+    may_be_counts = not (view.categories or view.encodings or statistics.negative)
+    is_named = isinstance(config.scaling, Mapping) and config.scaling.get(view.name) == "log_cpm"
+    if is_named and not may_be_counts:
+        raise InputError(f"log_cpm needs raw counts, but view {view.name!r} holds negative values, text or dates.")
+    if rows is None and (is_named or config.scaling == "log_cpm"):
+        raise InputError("log_cpm needs the training rows in memory, as a MultiViewData.")
+    default = scaling_for(statistics, _is_mixed(view), rows if may_be_counts else None)
+    return [default, *(kind for kind in SCALINGS if may_be_counts or kind != "log_cpm")]
 
 
 def _resolve_bins(

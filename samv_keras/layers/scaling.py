@@ -164,7 +164,7 @@ class ViewScaling(keras.layers.Layer):
             untamed = [*astuple(Tails.none(width)), np.zeros(width)]
             values = [*(store[str(index)] for index in range(len(store.keys()))), *untamed]
             for weight, value in zip(self.weights, values, strict=True):
-                _assign_clipped(weight, value)
+                assign_clipped(weight, value)
         else:
             super().load_own_variables(store)
 
@@ -197,7 +197,7 @@ class ViewScaling(keras.layers.Layer):
             statistics = ColumnStatistics(view.width, roots=True).update(view)
             if statistics.negative:
                 raise InputError(f"{self.name} is log_cpm, which needs raw counts, but some values are negative.")
-            _assign_clipped(self.mean_counts, statistics.mean)
+            assign_clipped(self.mean_counts, statistics.mean)
         return self.normalised(view)
 
     def normalised(self, view: View) -> View:
@@ -234,10 +234,10 @@ class ViewScaling(keras.layers.Layer):
         weights = np.ones(len(statistics.mean)) if weights is None else weights
         mean, factor = statistics.mean, self._column_factors(statistics)
         if self.robust:
-            _assign_clipped(self.missing_share, 1 - statistics.count / max(statistics.rows, 1))
+            assign_clipped(self.missing_share, 1 - statistics.count / max(statistics.rows, 1))
         if self.robust and tamed:
             for field in fields(Tails):
-                _assign_clipped(getattr(self, field.name), getattr(tamed.tails, field.name))
+                assign_clipped(getattr(self, field.name), getattr(tamed.tails, field.name))
             statistics = tamed.clipped
             mean, factor = tamed.tails.expand(tamed.compressed.mean), self._column_factors(tamed.compressed)
         factor = factor * weights
@@ -284,11 +284,11 @@ class ViewScaling(keras.layers.Layer):
         multiplier *= np.sqrt(first_squared_norm / (second_squared_norm or 1))
         with_indicators = first_squared_norm + len(self.categories)
 
-        _assign_clipped(self.rooted, takes_roots)
-        _assign_clipped(self.shrink, TYPICAL_NORM / np.sqrt(with_indicators or 1))
-        _assign_clipped(self.origin, centre**2 if takes_roots else centre)
-        _assign_clipped(self.reach, bound)
-        _assign_clipped(self.size, multiplier)
+        assign_clipped(self.rooted, takes_roots)
+        assign_clipped(self.shrink, TYPICAL_NORM / np.sqrt(with_indicators or 1))
+        assign_clipped(self.origin, centre**2 if takes_roots else centre)
+        assign_clipped(self.reach, bound)
+        assign_clipped(self.size, multiplier)
 
     def call(self, inputs: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         is_number = ops.isfinite(inputs)
@@ -401,5 +401,5 @@ def _squared_norm(x: Tensor) -> Tensor:
     return ops.sum(x * x, axis=-1, keepdims=True)
 
 
-def _assign_clipped(weight: keras.Variable, value: np.ndarray | float) -> None:
+def assign_clipped(weight: keras.Variable, value: np.ndarray | float) -> None:
     weight.assign(np.asarray(value, "float64").clip(-MAX_WEIGHT, MAX_WEIGHT).astype("float32"))

@@ -20,6 +20,7 @@ from samv_keras.heads.base import ClassWeight, Head
 from samv_keras.heads.binary import for_class_codes
 from samv_keras.layers.scaling import ViewScaling
 from samv_keras.masking import Tensor
+from samv_keras.model.adaptation import adapt_scaling
 from samv_keras.model.backbone_model import BackboneModel
 from samv_keras.model.config import Config
 from samv_keras.model.drift import warn_of_drift
@@ -30,6 +31,7 @@ from samv_keras.model.network import build_network
 from samv_keras.model.rows import InMemory, LabelledData, Rows, Stream, in_memory, input_rows, labelled_rows
 from samv_keras.model.schedules import schedule_callbacks
 from samv_keras.model.scopes import allowing_any_input_key, seeded
+from samv_keras.model.serialization import copy_model
 from samv_keras.model.storage import restored_model, stored_config
 from samv_keras.model.streams import checked_stream, input_rows_or_stream
 from samv_keras.model.validation_metric import metric_callbacks
@@ -106,6 +108,16 @@ class SAMVModel(keras.Model):
         """Fits the output layers to the training labels, as a scaling layer is fitted to its view."""
         for output, labels in zip(self.network.outputs, self.task.split(y), strict=True):
             output.output_layer.adapt(labels)
+
+    def adapted_to(self, cohort: InMemory) -> "SAMVModel":
+        """A copy whose scaling is estimated again on a cohort from another platform or site. No label is read.
+
+        It is sound only for some dozens of samples, with about the training rows' mix of classes: see docs/cohorts.md.
+        """
+        model, rows = copy_model(self), input_rows(self.schema, cohort)
+        if not sum(adapt_scaling(view, model.scaling_of(view.name), rows.views[view.name]) for view in self.schema.views):
+            warn("No column could be adapted: only measurements with the scaling standard or log_cpm are.")
+        return model
 
     def warn_of_drift(self, rows: Rows) -> None:
         warn_of_drift(self.schema, self.scaling_of, rows)

@@ -114,7 +114,7 @@ class RecipeConfig:
     pretrain_batch_size: int | None = option(None, checks.integer)
     distill_epochs: int = option(50, check.count)
     distill_tolerance: float = option(0.02, checks.number, value_in_old_files=0.0)
-    finetune_epochs: int = option(30, check.count, value_in_old_files=0)
+    finetune_epochs: int = option(12, check.count, value_in_old_files=0)
     epochs: int = option(200, checks.integer)
     patience: int = option(20, checks.integer)
     calibration: bool = option(True, checks.boolean)

@@ -68,7 +68,9 @@ def _fit_exactly(rows: ProjectedRows, labels: Labels) -> tuple[list[np.ndarray],
         index = np.flatnonzero(is_scorable)
         kernel = kernel if is_scorable.all() else kernel[np.ix_(index, index)]
         dual, scores = np.zeros((2, *targets.shape), "float32")
-        dual[index], scores[index] = fit_kernel_ridge(kernel, targets[index], labels.weights[index], labels.groups[index])
+        dual[index], scores[index] = fit_kernel_ridge(
+            kernel, targets[index], labels.weights[index], labels.groups[index]
+        )
         duals.append(dual)
         left_out_scores.append(scores)
     return duals, np.dstack(left_out_scores)

@@ -4,7 +4,8 @@ With K the kernel between all rows and the landmarks, and L that among the landm
 
     (K' W K + ridge L) a = K' W y
 
-for the sample weights W. Both sides are sums over the rows, so the time grows with their number and the memory does not.
+for the sample weights W. Both sides are sums over the rows, so the time grows with their number, but not the
+memory.
 """
 
 from collections.abc import Sequence
@@ -21,7 +22,8 @@ MULTIPLICATIONS = 5e10
 ROWS_WITH_FEWEST_LANDMARKS = 20_000
 MIN_LANDMARKS = 128
 ROWS_PER_BLOCK = 2048
-JITTER = 1e-3  # On the diagonal of L, which is singular if landmarks repeat, or outnumber a linear kernel's columns.
+# L is singular if landmarks repeat, or outnumber a linear kernel's columns, so its diagonal is raised by this share.
+JITTER = 5e-4
 
 
 def landmark_count(rows: ProjectedRows) -> int:
@@ -36,7 +38,7 @@ def fit_on_landmarks(
     """Each kernel's coefficients (landmarks, outputs) from all rows, and for each fold those from the other folds."""
     grams, products = _sums_by_fold(rows, labels, landmarks)
     solutions = [
-        _solve(gram, product, penalty.astype("float64") + 1 + JITTER * np.eye(len(landmarks)), ridges)
+        _solve(gram, product, (penalty.astype("float64") + 1) * (1 + JITTER * np.eye(len(landmarks))), ridges)
         for gram, product, penalty in zip(grams, products, kernel_matrices(landmarks, landmarks), strict=True)
     ]
     from_all_rows, *by_fold = (list(duals) for duals in zip(*solutions, strict=True))

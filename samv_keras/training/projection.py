@@ -88,7 +88,7 @@ class ViewProjection:
         """What the teacher's networks read: the first coordinates, and any bins in groups. Absent rows are zeros."""
         parts = [np.hstack(self._whitened(rows, view))[:, :max_axes]]
         if len(self._used_bins):
-            column, position = np.divmod(self._used_bins, self.scaling.bins + 1)
+            position = self._used_bins % (self.scaling.bins + 1)
             is_missing_indicator = position == self.scaling.bins
             starts = np.flatnonzero((position % BINS_PER_GROUP == 0) | is_missing_indicator)
             sizes = np.diff(starts, append=len(position)).astype("float32")
@@ -168,13 +168,9 @@ def rows_for_axes(schema: Schema, config: NetworkConfig) -> int:
     return int(np.clip(MAX_SCALED_CELLS // max(scaled_width, 1), MIN_ROWS_FOR_AXES, MAX_ROWS_FOR_AXES))
 
 
-def axes_per_view(n_views: int) -> int:
-    return min(MAX_AXES_PER_VIEW, max(1, MAX_AXES_IN_ALL // n_views))
-
-
 def fit_projections(model: SAMVModel, rows: Rows, views: list[str], labels: Labels | None = None) -> Projections:
     """With `labels`, each wide view also gets a sparse linear model."""
-    max_axes = axes_per_view(len(views))
+    max_axes = min(MAX_AXES_PER_VIEW, max(1, MAX_AXES_IN_ALL // len(views)))
     return {name: ViewProjection(model.scaling_of(name), rows.views[name], max_axes, labels) for name in views}
 
 

@@ -31,7 +31,7 @@ from samv_keras.training.distillation import (
 )
 from samv_keras.training.pretraining import PretrainingCache
 from samv_keras.training.progress import Progress, begin_stage, no_progress
-from samv_keras.training.projection import axes_per_view, rows_for_axes
+from samv_keras.training.projection import rows_for_axes
 
 MAX_DISTILL_EPOCHS_BEFORE_FINETUNING = 20  # The labels then move the weights further than more epochs would.
 
@@ -158,14 +158,14 @@ def distillation_epochs(plan: ModelPlan) -> int:
 def needs_label_training(plan: ModelPlan) -> bool:
     """Whether the network must train on the labels.
 
-    It must if there is no teacher, as in the presets, or if the teacher cannot read some view. It must too if the data
-    is both tall and wide, since the principal axes of a sample of the rows then miss much of what the labels can teach.
+    It must if there is no teacher, as in the presets, or if the teacher cannot read some view. It must too if there are
+    more rows than the principal axes were fitted to: the student then falls short of what the labels can teach,
+    unless trees read every view.
     """
     if not _distils_every_view(plan):
         return True
-    n_rows = rows_for_axes(plan.schema, plan.config)
-    n_axes = min(n_rows, axes_per_view(len(plan.schema.views)))
-    return len(plan.y) > n_rows and any(view.width > n_axes for view in plan.schema.views)
+    trees_read_every_view = all(plan.config.per_view("bins", plan.schema.names).values())
+    return len(plan.y) > rows_for_axes(plan.schema, plan.config) and not trees_read_every_view
 
 
 def _distils_every_view(plan: ModelPlan) -> bool:

@@ -7,7 +7,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 import samv_keras as samv
 from samv_keras.model.inference import compute_tensor
 from samv_keras.model.rows import Rows, input_rows
-from samv_keras.teacher import kernels
+from samv_keras.teacher import kernel_ridge
 from samv_keras.training.projection import fit_projections, project_rows
 from samv_keras.training.student import Student
 from tests.helpers import call_eagerly, make_data, make_views, tiny_model
@@ -38,11 +38,11 @@ def test_the_student_keeps_the_order_of_views_in_several_stacks_and_in_none():
 
 @pytest.mark.parametrize(("ridge", "dtype"), [(0.01, "float32"), (2e-4, "float64")])
 def test_a_large_kernel_is_solved_in_float32_only_where_that_is_accurate(ridge, dtype, monkeypatch):
-    monkeypatch.setattr(kernels, "MIN_ROWS_FOR_FLOAT32", 100)
-    monkeypatch.setattr(kernels, "RIDGES", (ridge,))
+    monkeypatch.setattr(kernel_ridge, "MIN_ROWS_FOR_FLOAT32", 100)
+    monkeypatch.setattr(kernel_ridge, "RIDGES", (ridge,))
     x = np.random.default_rng(0).normal(size=(400, 3))
     kernel, targets = rbf_kernel(x).astype("float32"), np.sin(x)
-    dual, _ = kernels.fit_kernel_ridge(kernel, targets, np.ones(400), np.arange(400))
+    dual, _ = kernel_ridge.fit_kernel_ridge(kernel, targets, np.ones(400), np.arange(400))
     with_intercept = kernel.astype("float64") + 1
     expected = np.linalg.solve(with_intercept + ridge * np.eye(400), targets)
     assert dual.dtype == dtype

@@ -6,7 +6,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 import samv_keras as samv
 from samv_keras.model.inference import predict_rows
 from samv_keras.model.rows import Rows, input_rows, labelled_rows
-from samv_keras.teacher import kernels
+from samv_keras.teacher import kernel_ridge, kernels
 from samv_keras.teacher.synthetic import leave_one_out_rows, synthetic_rows
 from samv_keras.training.projection import fit_projections, project_rows
 from samv_keras.training.student import Student
@@ -28,11 +28,11 @@ def fit(data, sample_weight=None):
 
 @pytest.mark.parametrize("group_size", [1, 3])
 def test_left_out_scores_are_those_of_a_ridge_refitted_without_the_group(group_size, monkeypatch):
-    monkeypatch.setattr(kernels, "RIDGES", (0.3,))
+    monkeypatch.setattr(kernel_ridge, "RIDGES", (0.3,))
     rng = np.random.default_rng(group_size)
     kernel, targets = rbf_kernel(rng.normal(size=(18, 3))), rng.normal(size=(18, 2))
     weights, groups = rng.uniform(0.5, 2, 18), rng.permutation(18) // group_size
-    _, scores = kernels.fit_kernel_ridge(kernel, targets, weights, groups)
+    _, scores = kernel_ridge.fit_kernel_ridge(kernel, targets, weights, groups)
     for group in set(groups):
         kept = groups != group
         ridge = KernelRidge(0.3, kernel="precomputed").fit(kernel[kept][:, kept] + 1, targets[kept], weights[kept])
@@ -55,7 +55,7 @@ def test_a_teacher_that_can_learn_only_the_patient_is_unsure_when_groups_are_giv
     accuracies = []
     for groups in (None, patients):
         fitted = fit(samv.MultiViewData([view], rng.permutation(np.arange(30) % 2)[patients], groups=groups))
-        scores = fitted.teacher.left_out_scores @ fitted.teacher.member_weights[0]
+        scores = fitted.teacher.left_out_scores
         accuracies.append(np.mean(scores.argmax(axis=1) == fitted.train.y))
     assert accuracies[0] == 1
     assert accuracies[1] < 0.75
@@ -97,5 +97,5 @@ def test_the_student_and_the_model_with_its_weights_predict_alike_on_new_rows(op
 def test_repeated_rows_with_wild_weights_can_be_solved():
     views, y = make_views(rows=6)
     data = samv.MultiViewData({name: np.tile(view, (100, 1)) for name, view in views.items()}, np.tile(y, 100))
-    teacher = fit(data, sample_weight=np.where(np.arange(600) % 50, 1e-9, 1)).teacher
-    assert np.isfinite(teacher.scores(teacher.train_rows)).all()
+    fitted = fit(data, sample_weight=np.where(np.arange(600) % 50, 1e-9, 1))
+    assert np.isfinite(fitted.teacher.scores(fitted.sources)).all()

@@ -9,8 +9,10 @@ import samv_keras as samv
 from samv_keras.layers.bins import QuantileBins
 from samv_keras.model.config import Config
 from samv_keras.model.plan import plan_model
+from samv_keras.teacher.members import Labels
+from samv_keras.teacher.projected_rows import ProjectedRows
 from samv_keras.teacher.synthetic import _swap_cells
-from samv_keras.teacher.trees import BoostedTrees, TreeData
+from samv_keras.teacher.trees import BoostedTrees
 from samv_keras.training.recipe import needs_label_training
 from tests.helpers import call_eagerly
 
@@ -50,7 +52,7 @@ def test_only_mixed_tables_with_enough_rows_get_bins_by_default(data, options, b
     assert list(plan_model(data, Config.of(**options)).config.bins.values()) == bins
 
 
-def test_trees_read_every_row_so_nothing_is_left_to_the_labels():
+def test_where_trees_read_every_view_nothing_is_left_to_the_labels():
     data = stripes(4500)
     assert [needs_label_training(plan_model(data, Config.of(bins=bins))) for bins in (None, 0)] == [False, True]
 
@@ -58,8 +60,10 @@ def test_trees_read_every_row_so_nothing_is_left_to_the_labels():
 def test_left_out_scores_know_nothing_of_their_own_labels():
     rng = np.random.default_rng(0)
     cells, noise = rng.normal(size=(400, 3)), rng.integers(3, size=400)
-    data = TreeData(cells, [], [np.eye(3)[noise], np.sign(cells[:, :1])], np.ones(400))
-    scores = BoostedTrees(data, np.arange(400) % 4, ["cross_entropy", "squared_error"], seed=0).left_out_scores
+    rows = ProjectedRows([], [], np.ones((400, 1), bool), [cells], [])
+    targets = [np.eye(3)[noise], np.sign(cells[:, :1])]
+    labels = Labels(targets, ["cross_entropy", "squared_error"], np.ones(400), np.arange(400))
+    scores = BoostedTrees(rows, labels, np.zeros(3, bool), np.ones(3, bool), seed=0).left_out_scores[..., 0]
     assert np.mean(scores[:, :3].argmax(axis=1) == noise) < 0.42
     assert np.mean(np.sign(scores[:, 3]) == np.sign(cells[:, 0])) > 0.97
 

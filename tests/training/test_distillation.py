@@ -6,7 +6,6 @@ import scipy.sparse
 import scipy.special
 
 import samv_keras as samv
-from samv_keras.training import teaching
 from samv_keras.training.recipe import fit_recipe
 from tests.helpers import (
     DISTILLED,
@@ -54,9 +53,7 @@ def test_sparse_views_and_a_seed_give_the_same_weights_and_zero_weights_drop_row
     assert_same_weights(dense, weighted)
 
 
-def test_past_the_teachers_capacity_the_labels_train_on(monkeypatch):
-    monkeypatch.setattr(teaching, "MAX_TEACHER_ROWS", 30)
-    monkeypatch.setattr(teaching, "MIN_TEACHER_ROWS", 1)
+def test_many_rows_are_fine_tuned_on(many_rows):
     result = fit_recipe(TRAIN, VALIDATION, tiny_config(**DISTILLED, epochs=5))
     model, history = result.model, result.history
     assert ["accuracy" in logs for logs in history] == [False] * 4 + [True] * 5

@@ -1,11 +1,10 @@
-"""A refit learns from every row, also where it has more than the teacher reads."""
+"""A refit learns from every row, also where it must train on the labels."""
 
 import keras
 import pytest
 
 import samv_keras as samv
 from samv_keras.model import builder
-from samv_keras.training import teaching
 from samv_keras.training.recipe import Selection, fit_recipe
 from samv_keras.training.refit import refit
 from tests.helpers import DISTILLED, estimator_options, make_data, record_calls, tiny_config, without_report
@@ -15,26 +14,19 @@ OPTIONS = DISTILLED | {"epochs": 4}
 STEPS_PER_EPOCH = 1  # Fine-tuning takes batches of 128.
 
 
-@pytest.fixture
-def small_teacher(monkeypatch):
-    """It reads all the training rows of a fold, and not all 60."""
-    monkeypatch.setattr(teaching, "MIN_TEACHER_ROWS", 1)
-    monkeypatch.setattr(teaching, "MAX_TEACHER_ROWS", 50)
-
-
 def steps(model):
     return int(model.optimizer.iterations.numpy())
 
 
 @without_report()
-def test_the_final_model_of_a_cross_validation_trains_on_the_labels(small_teacher, tmp_path):
+def test_the_final_model_of_a_cross_validation_trains_on_the_labels(many_rows, tmp_path):
     run = samv.train(DATA, tmp_path, cv=2, **OPTIONS)
     assert steps(run.model) == STEPS_PER_EPOCH * (run.metrics["epochs"] - 4) > 0
     assert run.metrics["train"]["accuracy"] > 0.9
 
 
 @pytest.mark.parametrize("gives_validation", [True, False])
-def test_an_estimators_refit_trains_on_the_labels(small_teacher, gives_validation):
+def test_an_estimators_refit_trains_on_the_labels(many_rows, gives_validation):
     estimator = samv.SAMVClassifier(refit=True, **estimator_options(OPTIONS))
     estimator.fit(DATA[:45], validation_data=DATA[45:]) if gives_validation else estimator.fit(DATA)
     assert steps(estimator.model_) >= STEPS_PER_EPOCH
@@ -44,12 +36,12 @@ def selections(*best_epochs):
     return [Selection(epoch, [{"temperature": epoch, "threshold": 0.5}]) for epoch in best_epochs]
 
 
-def test_it_takes_the_median_epoch_and_calibration(small_teacher):
+def test_it_takes_the_median_epoch_and_calibration(many_rows):
     model = refit(DATA, tiny_config(**OPTIONS), selections(4, 7, 8)).model
     assert (steps(model), model.calibration["temperature"]) == (3 * STEPS_PER_EPOCH, 7)
 
 
-def test_earlier_fits_that_kept_their_distilled_weights_do_not_set_its_epochs_or_calibration(small_teacher):
+def test_earlier_fits_that_kept_their_distilled_weights_do_not_set_its_epochs_or_calibration(many_rows):
     model = refit(DATA, tiny_config(**OPTIONS), selections(4, 4, 6)).model
     assert steps(model) >= STEPS_PER_EPOCH and model.calibration["temperature"] < 2
 

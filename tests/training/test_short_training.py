@@ -8,7 +8,6 @@ import pytest
 
 import samv_keras as samv
 from samv_keras.model.config import Config
-from samv_keras.training import teaching
 from samv_keras.training.callbacks import LinearDecay
 from samv_keras.training.recipe import Selection, fit_recipe
 from samv_keras.training.refit import refit
@@ -17,12 +16,6 @@ from tests.helpers import DISTILLED, estimator_options, make_data, tiny_config
 DATA = make_data(rows=90)
 TRAIN, VALIDATION = DATA[:60], DATA[60:]
 AGREES_AT_ONCE = DISTILLED | {"distill_epochs": 9, "distill_tolerance": 1e6}
-
-
-@pytest.fixture
-def small_teacher(monkeypatch):
-    monkeypatch.setattr(teaching, "MIN_TEACHER_ROWS", 1)
-    monkeypatch.setattr(teaching, "MAX_TEACHER_ROWS", 50)
 
 
 def learning_rates(decay, losses):
@@ -62,7 +55,7 @@ def test_old_files_keep_their_fixed_length_and_their_training_on_the_labels():
 
 @pytest.mark.parametrize(("finetune_epochs", "epochs", "steps_per_epoch"), [(3, 3, 1), (0, 10, 2)])
 def test_fine_tuning_takes_larger_batches_and_leaves_the_learning_rate(
-    small_teacher, finetune_epochs, epochs, steps_per_epoch
+    many_rows, finetune_epochs, epochs, steps_per_epoch
 ):
     result = fit_recipe(TRAIN, None, tiny_config(**AGREES_AT_ONCE, epochs=10, finetune_epochs=finetune_epochs))
     optimizer = result.model.optimizer
@@ -70,14 +63,14 @@ def test_fine_tuning_takes_larger_batches_and_leaves_the_learning_rate(
     assert float(optimizer.learning_rate.numpy()) == pytest.approx(DISTILLED["learning_rate"], rel=1e-5)
 
 
-def test_a_refit_counts_its_epochs_on_the_labels_from_where_distillation_ended(small_teacher):
+def test_a_refit_counts_its_epochs_on_the_labels_from_where_distillation_ended(many_rows):
     two_epochs_on_labels = Selection(9, [{}], epochs_saved=2)
     result = refit(TRAIN, tiny_config(**AGREES_AT_ONCE), [two_epochs_on_labels])
     assert len(result.history) == 6 + 2
 
 
 @pytest.mark.parametrize("verbose", [0, 2])
-def test_an_estimator_reports_every_epoch_of_both_stages(small_teacher, verbose, capsys):
+def test_an_estimator_reports_every_epoch_of_both_stages(many_rows, verbose, capsys):
     seen = []
     callback = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: seen.append(epoch))
     options = estimator_options(DISTILLED | {"finetune_epochs": 2})

@@ -34,7 +34,9 @@ def adam_settings(optimizer: keras.optimizers.Optimizer, weights: list[keras.Var
         and isinstance(optimizer.learning_rate, keras.Variable)
         and _was_built_for(optimizer, weights)
     )
-    return (optimizer.beta_1, optimizer.beta_2, optimizer.epsilon, optimizer.weight_decay or 0) if is_plain_adam else None
+    return (
+        (optimizer.beta_1, optimizer.beta_2, optimizer.epsilon, optimizer.weight_decay or 0) if is_plain_adam else None
+    )
 
 
 def apply_adam(

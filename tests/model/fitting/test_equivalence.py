@@ -27,16 +27,17 @@ from tests.model.fitting.common import (
 WEIGHTS = np.linspace(0.2, 2, len(Y))
 
 
-def plain_keras_twin(**options):
+def plain_keras_twin(weight_decay=None, **options):
     """The same network as a functional model, with none of our `fit`."""
     twin = tiny_model(DATA, **options)
     plain = keras.Model(twin.input, twin.output)
-    plain.compile("adam", twin.loss, metrics=["accuracy"])
+    plain.compile(keras.optimizers.Adam(weight_decay=weight_decay), twin.loss, metrics=["accuracy"])
     return plain
 
 
 def test_weighted_rows_give_the_weights_and_history_of_a_plain_keras_model():
-    model, plain = tiny_model(DATA, penalty=0.5), plain_keras_twin(penalty=0.5)
+    model, plain = tiny_model(DATA, penalty=0.5), plain_keras_twin(weight_decay=2.0, penalty=0.5)
+    model.optimizer.weight_decay = 2.0
     options = {"validation_data": (*VALIDATION, WEIGHTS[:21]), "shuffle": False}
     options |= {"initial_epoch": 1, "epochs": 5, "validation_freq": 2}
     class_weights = np.array([3.0, 1.0, 0.5])

@@ -25,7 +25,7 @@ setup(
         "Programming Language :: Python :: 3.13",
     ],
     packages=find_packages(include=["samv_data*", "samv_keras*", "samv_cli*"]),
-    package_data={"samv_data": ["py.typed", "catalogue.json"], "samv_keras": ["py.typed", "runs/report.html.jinja"]},
+    package_data={"samv_data": ["py.typed", "catalogue.json"], "samv_keras": ["py.typed", "runs/templates/*"]},
     entry_points={"console_scripts": ["samv = samv_cli.app:main"]},
     install_requires=[
         "ai-edge-litert>=2.4",

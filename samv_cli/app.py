@@ -23,7 +23,13 @@ if TYPE_CHECKING:
 
 EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130
-RUN_FILE_SUFFIXES = (".keras", ".json", ".csv", ".html")  # Not those of exports, which a run's folder may hold too.
+RUN_FILE_SUFFIXES = (
+    ".keras",
+    ".json",
+    ".csv",
+    ".npz",
+    ".html",
+)  # Not those of exports, which a run's folder may hold too.
 
 app = typer.Typer(
     help="Learn from several feature tables (views) about the same samples.",
@@ -39,6 +45,9 @@ RunArgument = Annotated[Path, typer.Argument(help="A folder that `samv train` or
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")]
 ImputeFlag = Annotated[bool, typer.Option("--impute-missing", help="Fill in columns that the data lacks.")]
+AdaptFlag = Annotated[
+    bool, typer.Option("--adapt", help="Estimate the scaling again on these samples, for another platform or site.")
+]
 CVFlag = Annotated[str | None, typer.Option(metavar="FOLDSxREPEATS", help="Cross-validate, such as 5x10.")]
 
 
@@ -94,6 +103,9 @@ def train(
     like: Annotated[
         Path | None, typer.Option(help="A run whose options, columns and classes to keep. With no DATA, repeats it.")
     ] = None,
+    panel: Annotated[
+        bool, typer.Option("--panel", help="Also score the 5, 10, 20, 50, ... best features alone. Implies --cv 5.")
+    ] = False,
 ) -> None:
     """Split 60/20/20 or cross-validate, train, and write a run with its report. Ctrl-C keeps the best epoch."""
     if not data and not like:
@@ -104,7 +116,7 @@ def train(
     earlier_run = samv.load_run(like) if like else None
     dataset = _read_training_data(data, reading, earlier_run) if data else None
     with ProgressDisplay() as progress:
-        run = samv.train(dataset, out, cv=cv, like=earlier_run, progress=progress, **options)
+        run = samv.train(dataset, out, cv=cv, like=earlier_run, panel=panel, progress=progress, **options)
     _report_run(run)
 
 
@@ -172,14 +184,15 @@ def evaluate(
     data: DataArgument,
     reading: Options,
     impute_missing: ImputeFlag = False,
+    adapt: AdaptFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Score a run on labelled data."""
+    """Score a run on labelled data, with bootstrap intervals."""
     import_library()
     import samv_keras as samv
 
     trained = samv.load_run(run)
-    scores = trained.evaluate(_read_new_data(trained, data, reading, impute_missing))
+    scores = trained.evaluate(_read_new_data(trained, data, reading, impute_missing), adapt=adapt)
     if as_json:
         print(json.dumps(scores, indent=2))
     else:
@@ -193,7 +206,11 @@ def predict(
     data: DataArgument,
     reading: Options,
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    coverage: Annotated[
+        float | None, typer.Option(help="Such as 0.9. Adds prediction sets or intervals that hold the truth so often.")
+    ] = None,
     impute_missing: ImputeFlag = False,
+    adapt: AdaptFlag = False,
     overwrite: OverwriteFlag = False,
 ) -> None:
     """Write each sample's id, predicted class and probabilities, or predicted numbers. Labels are not needed."""
@@ -201,9 +218,11 @@ def predict(
     import samv_keras as samv
 
     trained = samv.load_run(run)
-    reading = {"impute_missing": impute_missing, **reading}
+    reading = {"impute_missing": impute_missing, "adapt": adapt, "coverage": coverage, **reading}
     with ProgressDisplay() as progress:
         count = trained.predict_file(data, out, overwrite, progress=progress, on_notes=printing.print_notes, **reading)
+    if adapt:
+        printing.print_notes(["--adapt assumes that these samples have about the training rows' mix of labels."])
     printing.out.print(f"Wrote {count} predictions to {printing.printable(out)}")
 
 
@@ -235,6 +254,20 @@ def explain(
         results.print_explanation(explanation, top, len(dataset))
     if out:
         explanation.save(out)
+
+
+@app.command()
+def figures(
+    run: RunArgument,
+    out: Annotated[Path, typer.Option(help="A new or empty folder.")],
+    file_format: Annotated[str, typer.Option("--format", help="svg, pdf or png.")] = "svg",
+) -> None:
+    """Write each figure of a run's report as a file of its own."""
+    import_library()
+    import samv_keras as samv
+
+    files = samv.load_run(run).save_figures(out, file_format)
+    printing.out.print(f"Wrote {len(files)} figures to {printing.printable(out)}")
 
 
 @app.command()

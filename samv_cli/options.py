@@ -39,6 +39,7 @@ READING_FLAGS = {
     "group": ReadingFlag("The one whose groups, such as patients, are never split, or 'none'."),
     "split": ReadingFlag("The one that says train, validation or test, or 'none'."),
     "order": ReadingFlag("The one with each sample's date or time. Every split then tests on the future."),
+    "batch": ReadingFlag("The one with each sample's batch or site. Each is also scored alone."),
     "views": ReadingFlag(
         "The views, as a,b. Or their columns, as a=rna_*,b=age+sex or a JSON file.", "NAMES", parse_views
     ),
@@ -89,7 +90,7 @@ MODEL_FLAGS = {
 }
 # The commands pass these to `train`, `compare` and `tune` themselves, so --set and --config must not.
 RESERVED_ARGUMENTS = {
-    *("data", "out", "progress", "cv", "like", "train", "methods"),
+    *("data", "out", "progress", "cv", "like", "panel", "train", "methods"),
     *("trials", "minutes", "space", "folds", "method"),
 }
 

@@ -10,7 +10,10 @@ from samv_cli.printing import err
 
 SECONDS_BETWEEN_LINES = 5
 # Other stages count epochs.
-UNIT_OF_STAGE = {"Searching": "trial", "Cross-validating": "fold", "Comparing": "fit", "Predicting": "percent"}
+UNIT_OF_STAGE = {
+    **{"Searching": "trial", "Cross-validating": "fold", "Refitting": "fold"},
+    **{"Comparing": "fit", "Scoring": "fit", "Predicting": "percent"},
+}
 HIDDEN_LOGS = ("val_loss", "val_penalty")
 
 

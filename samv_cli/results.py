@@ -31,6 +31,7 @@ METRIC_TITLES = {
 MAX_ROWS = 20  # Of a table with one row a class or target.
 COMPARISON_COLUMNS = 4  # The method, and the main metric's figures. The files have the rest.
 DEFAULT_THRESHOLD = 0.5
+MAX_Q = 0.1
 
 
 class TFLiteExport(Protocol):
@@ -92,6 +93,8 @@ def print_description(description: JsonObject) -> None:
         out.print(f"Unlabelled: {description['unlabelled']}")
     if description["groups"]:
         out.print(f"Groups: {description['groups']}")
+    if "batches" in description:
+        out.print(f"Batches: {_format_by_name(description['batches'])}")
     if description["split"]:
         out.print(f"Split: {_format_by_name(description['split'])}")
     print_notes(description["notes"][len(findings) :], out)
@@ -134,6 +137,12 @@ def print_scores(scores_by_part: Mapping[str, JsonObject]) -> None:
     print_table(["", "samples", *titles], rows)
     _print_positive_class(held_out.get("positive_class"))
 
+    if "by_batch" in held_out:
+        batches = list(held_out["by_batch"].items())
+        out.print()
+        print_table(["batch", "samples", *titles], [row(name, its["samples"], its) for name, its in batches[:MAX_ROWS]])
+        if len(batches) > MAX_ROWS:
+            out.print(f"{len(batches) - MAX_ROWS} more batches are in metrics.json, or with --json.")
     if 1 < len(held_out.get("by_target", ())) <= MAX_ROWS:
         out.print()
         print_table(["target", *titles], _target_rows(held_out["by_target"]))
@@ -154,15 +163,32 @@ def print_run(run: "Run") -> None:
     threshold = metrics.get("calibration", {}).get("threshold", DEFAULT_THRESHOLD)
     if threshold != DEFAULT_THRESHOLD:
         out.print(f"It answers {printable(run.model.schema.classes[1])} above a probability of {threshold:.3g}.")
+    if run.panel is not None:
+        _print_panel(run.panel)
+    if run.markers is not None and len(run.markers):
+        _print_markers(run.markers)
     prefix = "Interrupted. " if metrics["interrupted"] else ""
     out.print(f"{prefix}Kept epoch {metrics['best_epoch']} of {metrics['epochs']}. The run is in {printable(run.path)}")
+
+
+def _print_panel(panel: "pd.DataFrame") -> None:
+    metric = panel.columns[1]
+    rows = [[int(row[0]), *(format_number(score, metric) for score in row[1:4])] for row in panel.to_numpy()]
+    out.print()
+    print_table(["features", METRIC_TITLES.get(metric, metric), "95% from", "to"], rows)
+    out.print("To train a panel, give train its file, as in --views RUN/panel_5.json.")
+
+
+def _print_markers(markers: "pd.DataFrame") -> None:
+    count = len(markers[markers["q"] < MAX_Q].drop_duplicates(["view", "feature"]))
+    out.print(f"Markers with q below {MAX_Q}: {count}. They are in markers.csv.")
 
 
 def print_comparison(comparison: "Comparison") -> None:
     table = comparison.table().iloc[:, :COMPARISON_COLUMNS]
     print_table(list(table.columns), table.to_numpy())
     _print_positive_class(comparison.positive_class)
-    out.print(f"The tables, with every metric, are in {printable(comparison.path)}")
+    out.print(f"The tables and report.html are in {printable(comparison.path)}")
 
 
 def print_explanation(explanation: "Explanation", features_per_view: int, sample_count: int) -> None:
@@ -170,14 +196,21 @@ def print_explanation(explanation: "Explanation", features_per_view: int, sample
     if explanation.folds > 1:
         introduction = f"From {explanation.samples} held-out rows of {explanation.folds} folds."
     else:
-        introduction = f"From {explanation.samples} of the {sample_count} samples."
+        introduction = f"From {explanation.samples} of the {sample_count} samples"
+        introduction += ", which the model was not trained on." if explanation.held_out else "."
     if explanation.views["worth"].notna().any():
         introduction += f" Worth is how much {explanation.metric} worsens without the view."
     out.print(introduction)
+    if explanation.prediction:
+        cells = explanation.prediction.items()
+        shown = {name: format_number(cell) if isinstance(cell, float) else printable(cell) for name, cell in cells}
+        out.print(_format_by_name(shown, MAX_ROWS))
     _print_frame(explanation.views)
     _print_attention(explanation)
     out.print()
-    _print_frame(explanation.top(features_per_view).drop(columns="rank").set_index("view"))
+    _print_frame(explanation.top(features_per_view).drop(columns=["rank", "effect"]).set_index("view"))
+    if "direction" in explanation.features:
+        out.print("The direction is that of the value, against its training mean.")
     if explanation.features["stability"].isna().all():
         out.print("--cv 5 shows how stable the ranking is across folds.")
 

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 Views = Mapping[Any, object] | Sequence[object]
 Labels: TypeAlias = npt.ArrayLike | pd.Series | pd.DataFrame | Mapping[Any, npt.ArrayLike]
 
+NO_BATCH = "(no batch)"
+
 
 class MultiViewData:
     """Views of the same samples, with their labels, ids and groups.
@@ -44,8 +46,8 @@ class MultiViewData:
             an absent view; in a sparse matrix, so is a row that stores NaN and nothing else. DataFrames are
             joined by their index, and may hold categories, dates and text: see docs/columns.md. They may be of pandas,
             polars or Arrow. A view may also be sequences, tokens or images: see docs/views.md. Or an AnnData or
-            MuData object, whose modalities are the views. `y`, `groups`, `parts` and `order` may then name columns of
-            its `obs`.
+            MuData object, whose modalities are the views. `y`, `groups`, `parts`, `order` and `batches` may then name
+            columns of its `obs`.
         y: One label a sample, of any type. None or NaN marks a sample that has none. Several targets are the columns
             of a DataFrame, a dict or an array.
         ids: One unique id a sample. By default the DataFrames' index, or else the row numbers from 0.
@@ -56,6 +58,7 @@ class MultiViewData:
             column of `y` its own task, and a model then has a head and a named output for each.
         types: The types of some columns, such as {"zip": "category", "visit": "date:dmy"}. The others are inferred.
         order: A date or a number for each sample. Every split then trains on the past and tests on the future.
+        batches: Each sample's batch or site. Each is also scored alone, and the audit checks them against the labels.
 
     Attributes:
         y: Codes into `classes`, with -1 for no label, or in regression the numbers. None if there are no labels.
@@ -81,20 +84,24 @@ class MultiViewData:
         task: TaskArgument = None,
         types: ColumnTypes | None = None,
         order: npt.ArrayLike | None = None,
+        batches: npt.ArrayLike | None = None,
     ) -> None:
         if is_annotated(views):
             annotated = cast(Annotated, views)
-            y, groups, parts, order = (obs_column(annotated, values) for values in (y, groups, parts, order))
+            y, groups, parts, order, batches = (
+                obs_column(annotated, values) for values in (y, groups, parts, order, batches)
+            )
             ids = annotated.obs.index if ids is None else ids
         labels = {} if y is None else label_columns(y)
         # `join` names each vector by its title in its messages.
         titles = {name: "y" if len(labels) == 1 else f"column {name!r} of y" for name in labels}
         vectors = {titles[name]: column for name, column in labels.items()}
-        vectors |= {"groups": groups, "parts": parts, "order": order}
+        vectors |= {"groups": groups, "parts": parts, "order": order, "batches": batches}
         tables, types = name_views(views), checked_types(types or {})
         self._views, joined, joined_ids = join(tables, vectors, ids, types)
         self._schema: Schema | None = None
         self._is_typed = True  # False for the data of a stored search, comparison or run that predates column types.
+        self._lacking_columns: Mapping[str, Sequence[str]] = {}
         self._joining_findings = _find_misspelt_ids(tables | vectors)
 
         self.ids: np.ndarray = np.arange(len(self)) if joined_ids is None else joined_ids
@@ -105,6 +112,7 @@ class MultiViewData:
         self.groups: np.ndarray | None = joined.get("groups")
         self.parts: np.ndarray | None = joined.get("parts")
         self.order: np.ndarray | None = None if order is None else as_times(joined["order"], "order")
+        self.batches: np.ndarray | None = None if batches is None else _batch_names(joined["batches"])
         self.source: Source | None = None
         self._check_columns(types)
         self._fill_in_groups()
@@ -126,7 +134,7 @@ class MultiViewData:
         subset = copy.copy(self)
         subset.source = None
         subset._views = {name: view.take(index) for name, view in self._views.items()}
-        for name in ("y", "ids", "groups", "parts", "order"):
+        for name in ("y", "ids", "groups", "parts", "order", "batches"):
             if (values := getattr(self, name)) is not None:
                 setattr(subset, name, values[index])
         return subset
@@ -269,6 +277,11 @@ class MultiViewData:
                 )
 
 
+def _batch_names(values: np.ndarray) -> np.ndarray:
+    codes, distinct = pd.factorize(values)
+    return np.array([*(str(plain_label(name)) for name in distinct), NO_BATCH], object)[codes]
+
+
 def _find_misspelt_ids(inputs: Mapping[str, object]) -> list[str]:
     if not (alike := ids_that_miss_each_other(inputs)):
         return []
@@ -283,6 +296,17 @@ def _find_misspelt_ids(inputs: Mapping[str, object]) -> list[str]:
 def joining_findings(data: MultiViewData) -> list[str]:
     """What the audit can learn only while the tables are joined."""
     return data._joining_findings
+
+
+def lacking_columns(data: MultiViewData) -> Mapping[str, Sequence[str]]:
+    """By view, the columns of a model that the files did not have, and that `impute_missing` added as NaN."""
+    return data._lacking_columns
+
+
+def with_lacking_columns(data: MultiViewData, columns: Mapping[str, Sequence[str]]) -> MultiViewData:
+    result = copy.copy(data)
+    result._lacking_columns = columns
+    return result
 
 
 def stored_views(data: MultiViewData) -> dict[str, View]:

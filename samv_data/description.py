@@ -1,5 +1,6 @@
 """The sizes and the column types of some data, as `inspect` and a run's report show them."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ def describe_rows(data: MultiViewData) -> dict[str, Any]:
         **labels,
         "unlabelled": int((~has_label(data)).sum()),
         "groups": None if data.groups is None else len(pd.unique(data.groups)),
+        **({} if data.batches is None else {"batches": dict(sorted(Counter(data.batches).items()))}),
         "split": None if data.parts is None else {part: int((data.parts == part).sum()) for part in PARTS},
         "notes": [*(data.source.notes if data.source else []), *labels.get("notes", []), *_chance_copies(data)],
     }

@@ -68,6 +68,12 @@ class ViewSchema:
         return len(self.columns) if self.columns else self.width
 
     @property
+    def feature_names(self) -> list[str]:
+        """Those of the user's own columns or channels, which are numbered from 1 if they have none."""
+        noun = "column" if self.kind == "table" else "channel"
+        return list(self.columns or (f"{noun} {number}" for number in range(1, self.n_columns + 1)))
+
+    @property
     def column_of_input(self) -> np.ndarray:
         """For each input, the position of the column that it comes from."""
         extra = [position for position, encoding in self.encodings.items() for _ in range(encoding.extra_inputs)]

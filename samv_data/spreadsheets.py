@@ -21,6 +21,11 @@ def as_text(cell: Cell) -> Cell | str:
     return cell
 
 
+def from_text(cell: str) -> str:
+    """The inverse of `as_text`."""
+    return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell
+
+
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Writes the table without its index. No cell or column name can run as a formula."""
     escaped = table.copy(deep=False)

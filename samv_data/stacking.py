@@ -18,7 +18,7 @@ def stack_rows(
 ) -> MultiViewData:
     """The rows of all parts, in order. Views, columns, categories and classes are matched by name.
 
-    The result has groups, or an order, only if every part has.
+    The result has groups, batches or an order only if every part has.
 
     Args:
         parts: Each data set under the name of its part: "train", "validation" or "test".
@@ -40,6 +40,7 @@ def stack_rows(
         ids=_stack_ids(datasets) if keep_ids else None,
         groups=_stack_vectors([data.groups for data in datasets]),
         order=_stack_vectors([data.order for data in datasets]),
+        batches=_stack_vectors([data.batches for data in datasets]),
         parts=np.repeat(list(parts), [len(data) for data in datasets]) if keep_split else None,
         task=task,
     )

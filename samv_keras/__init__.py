@@ -54,7 +54,7 @@ __all__ = [
 
 _LAZY_PACKAGES = ("baselines", "plots")
 _MODULE_OF_LAZY_NAME = {
-    "compare": "evaluation.comparison",
+    "compare": "runs.comparison",
     "Comparison": "evaluation.comparison_tables",
     "explain": "evaluation.explaining",
     "Explanation": "evaluation.explanation",
@@ -75,12 +75,12 @@ _MODULE_OF_LAZY_NAME = {
 
 if TYPE_CHECKING:
     from samv_keras import baselines, plots
-    from samv_keras.evaluation.comparison import compare
     from samv_keras.evaluation.comparison_tables import Comparison
     from samv_keras.evaluation.explaining import explain
     from samv_keras.evaluation.explanation import Explanation
     from samv_keras.export import export_saved_model, export_tflite
     from samv_keras.export.result import Export
+    from samv_keras.runs.comparison import compare
     from samv_keras.runs.run import Run, load_run
     from samv_keras.runs.training import train
     from samv_keras.training.calibration import calibrate

@@ -11,11 +11,12 @@ import pytest
 
 import samv_keras as samv
 from samv_data import folds
-from samv_keras.evaluation import comparison, comparison_record
+from samv_keras.evaluation import comparison_record
 from samv_keras.export.signatures import Signatures
 from samv_keras.export.versions import SCHEMA, check_successor
 from samv_keras.model import storage
 from samv_keras.model.config import Config
+from samv_keras.runs import comparison
 from samv_keras.runs import folder as run_folder
 from samv_keras.tuning import plan, space
 from tests.helpers import DISTILLED, STORED, call_eagerly, make_data, without_report

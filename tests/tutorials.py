@@ -29,7 +29,7 @@ def rerun(page, folder, run):
 
 
 def without_progress(printed):
-    return re.sub(r"^[\w-]+: (epoch|fold|fit) \d.*\n", "", printed, flags=re.MULTILINE)
+    return re.sub(r"^[\w -]+: (epoch|fold|fit) \d.*\n", "", printed, flags=re.MULTILINE)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from samv_data.audit.batches import find_confounded_batches
 from samv_data.audit.leaks import find_leaks
 from samv_data.audit.row_numbers import find_row_numbers
 from samv_data.audit.split import find_small_test_part, find_split_against_order
@@ -26,6 +27,7 @@ def audit(data: MultiViewData, draws_test_part: bool = True) -> list[str]:
     findings = [
         *joining_findings(data),
         *_find_leaks(data, first_copy),
+        *find_confounded_batches(data),
         *find_row_numbers(views),
         *_find_duplicates(data, first_copy),
         *_find_ambiguous_dates(views),

@@ -34,6 +34,7 @@ def load_views(
     group: str | None = None,
     split: str | None = None,
     order: str | None = None,
+    batch: str | None = None,
     mask: str | None = None,
     views: str | Sequence[str] | ViewColumns | None = None,
     variables: str | Sequence[str] | None = None,
@@ -64,6 +65,7 @@ def load_views(
         group: The one that holds the groups, such as patients, that a split keeps together, or "none".
         split: The one that says "train", "validation" or "test" for each sample, or "none".
         order: The one that holds each sample's date or time. Every split then tests on later samples than it trains on.
+        batch: The one that holds each sample's batch or site, or "none". Each batch is then also scored alone.
         mask: The array whose ones mark present views, "~NAME" if they mark absent ones, or "none".
         views: The names of the views. Or a map from each view to its columns, of any tables, or to its TFDS features.
         variables: The only variables to read from a MAT, HDF5 or NPZ file.
@@ -106,6 +108,7 @@ def load_views(
         "group": group,
         "split": split,
         "order": order,
+        "batch": batch,
         "mask": mask,
         "views": views,
         "variables": variables,

@@ -8,7 +8,7 @@ FOLD_KEYS = r"id,(group,)?(repeat,fold,)?"
 HEADERS = re.compile(
     rf"{FOLD_KEYS}(label,)?prediction,\"?probability_.*"  # Predicted classes.
     rf"|{FOLD_KEYS}true_(?P<target>[^,]+),(.*,)?(?P=target)(,.*)?"  # Predicted numbers beside the true ones.
-    r"|view,(feature,rank|attention,worth),.*"  # Explanations.
+    r"|view,(feature,rank|feature,class,direction|attention,worth),.*"  # Explanations and markers.
 )
 # These have headers that data could have too, so the file's name must agree.
 HEADER_START_BY_NAME = {

@@ -12,7 +12,7 @@ ALL = "*"  # As a view's columns: all that have no role.
 BY_PREFIX = "prefix"  # As `patients`: a sample's id starts with its patient's.
 
 Part = Literal["train", "validation", "test"]
-Role = Literal["label", "group", "split", "order", "id"]
+Role = Literal["label", "group", "split", "order", "batch", "id"]
 Axis = Literal["rows", "columns"]
 Coding = Literal["one-hot", "copies"]
 

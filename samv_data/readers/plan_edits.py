@@ -14,7 +14,7 @@ from samv_data.readers.patterns import ColumnFinder
 from samv_data.readers.plan import ALL, ArrayPlan, InputPlan, ReadPlan, Role, TablePlan, used_inputs
 from samv_data.readers.reading import NONE, Reading
 
-EDITED_ROLES: tuple[Role, ...] = ("label", "group", "split", "order")
+EDITED_ROLES: tuple[Role, ...] = ("label", "group", "split", "order", "batch")
 
 
 def merge_settings(plan: ReadPlan, reading: Reading) -> None:

@@ -43,6 +43,7 @@ class Reading:
         known_widths: The width of each view that the schema, or an earlier part of a split, has shown.
         tables: The tables with their samples as rows and their ids taken out.
         decimal_comma_columns: For each table that has any, the columns that were read with a decimal comma.
+        lacking_columns: By view, the model's columns that the files lack.
         keeps_label_spellings: Whether labels that look like numbers are classes by their text, as "250.0" and "250.00".
         first_row: If the files are read in chunks, the number of samples before this chunk.
         has_more_rows: Whether another chunk follows.
@@ -54,6 +55,7 @@ class Reading:
     group: str | None = None
     split: str | None = None
     order: str | None = None
+    batch: str | None = None
     mask: str | None = None
     views: Sequence[str] | ViewColumns | None = None
     variables: Sequence[str] | None = None
@@ -82,6 +84,7 @@ class Reading:
     known_widths: dict[str, int] = field(default_factory=dict, init=False)
     tables: "list[Table]" = field(default_factory=list, init=False)
     decimal_comma_columns: dict[str, list[int]] = field(default_factory=dict, init=False)
+    lacking_columns: dict[str, list[str]] = field(default_factory=dict, init=False)
     keeps_label_spellings: bool = field(default=False, init=False)
     first_row: int = field(default=0, init=False)
     has_more_rows: bool = field(default=False, init=False)
@@ -177,7 +180,7 @@ class Reading:
         return plan if isinstance(plan, TablePlan) else None
 
     def option_for(self, role: str) -> str | Sequence[str] | None:
-        """The option that names the column or variable with one of the `ROLES`, or the order."""
+        """The option that names the column or variable with one of the `ROLES`, the order or the batch."""
         return getattr(self, role)
 
     def name_for(self, role: str) -> str | Sequence[str] | None:
@@ -193,7 +196,7 @@ class Reading:
 
     def names_with_roles(self) -> set[str]:
         """Every name that an option or a hint gives a role to."""
-        names = [self.name_for(role) for role in (*ROLES, "order")]
+        names = [self.name_for(role) for role in (*ROLES, "order", "batch")]
         for plan in self.planned.values():
             if isinstance(plan, TablePlan):
                 names += [plan.id, plan.feature, *plan.where, *(name for each in plan.roles.values() for name in each)]

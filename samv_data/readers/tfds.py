@@ -55,6 +55,7 @@ def read_tfds(name: str, reading: Reading) -> MultiViewData:
         groups=columns.get(roles.get("group", "")),
         parts=np.repeat(list(part_of_split.values()), sizes) if len(splits) > 1 else None,
         order=columns.get(roles.get("order", "")),
+        batches=columns.get(roles.get("batch", "")),
         types=reading.types,
         task=reading.task or (label_schema.task.name if label_schema else None),
     )
@@ -103,13 +104,13 @@ def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 
 
 def _role_features(info: tfds.core.DatasetInfo, features: Features, reading: Reading) -> dict[str, str]:
-    """The feature that is the label, the id, the group or the order, for each of those that there is."""
+    """The feature that is the label, the id, the group, the order or the batch, for each of those that there is."""
     metadata = info.metadata or {}
     label = reading.label or _default_label(info, features)
     if not isinstance(label, str | None):
         raise InputError("Name one feature of a TFDS data set as the label. It may hold several numbers.")
     named = {"label": label, "id": reading.id or metadata.get("id"), "group": reading.group or metadata.get("group")}
-    named["order"] = reading.order
+    named |= {"order": reading.order, "batch": reading.batch}
     roles = {role: key for role, key in named.items() if key and key != "none"}
     for key in roles.values():
         if key not in features:

@@ -74,6 +74,13 @@ class Target(ABC):
     def check_learnable(self, y: np.ndarray) -> None:
         """Raises an InputError if these training labels hold nothing to learn."""
 
+    def contrasts(self, y: np.ndarray) -> np.ndarray:
+        """(samples, outputs): for each output, the number that a marker or a batch is correlated with.
+
+        It is NaN where it is unknown. By default it is `y` itself, which must then have a column for each output.
+        """
+        return y.reshape(len(y), self.n_outputs).astype("float64")
+
     def fit(self, y: np.ndarray) -> Self:
         """The target with every choice made that rests on the training labels. A choice once made is kept."""
         return self

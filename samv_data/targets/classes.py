@@ -81,6 +81,10 @@ class ClassTarget(Target):
                 " or more: check that the labels are the right ones."
             )
 
+    def contrasts(self, y: np.ndarray) -> np.ndarray:
+        """Each class against the rest."""
+        return (y[:, None] == np.arange(self.n_outputs)).astype("float64")
+
     def fit(self, y: np.ndarray) -> Self:
         """The positive class is the second, as is usual, unless the first is a small minority."""
         if self.n_outputs != 2 or self.positive_code is not None:

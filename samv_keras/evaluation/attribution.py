@@ -26,23 +26,33 @@ class Attribution:
     """For each column of one view, means over the rows that have the view.
 
     A channel gets the sum over its steps or pixels. Tokens have no gradient, and get NaN.
+
+    Attributes:
+        absolute, signed: The size of its attribution to the model's own answer, and the same with its sign.
+        shift: How far it lies above its training mean. NaN for categories and text.
+        by_output: (outputs, columns): how far it moves each output's score toward the true labels. That is about zero
+            for a column that says nothing about them, however much it moves the scores. NaN without labels.
     """
 
     absolute: np.ndarray
     signed: np.ndarray
+    shift: np.ndarray
+    by_output: np.ndarray
 
 
 def integrated_gradients(model: SAMVModel, rows: Rows) -> list[Attribution]:
-    """One for each view, of the scores of the first target."""
-    views = model.schema.views
+    """One for each view, of the scores of the first target. The rows may have that target's labels."""
+    views, head = model.schema.views, model.head
     scalings = [model.scaling_of(view.name) for view in views]
     network = _after_scaling(model, scalings)
-    absolute_sums = [np.zeros(view.n_columns) for view in views]
-    signed_sums = [np.zeros(view.n_columns) for view in views]
+    absolute, signed, shift = ([np.zeros(view.n_columns) for view in views] for _ in range(3))
+    by_output = [np.zeros((head.target.n_outputs, view.n_columns), "float32") for view in views]
+    label_passes = [] if rows.y is None else head.label_attribution_weights(rows.y)
 
     batch_size = max(MAX_CELLS_PER_BATCH // (PATH_STEPS * sum(view.cells for view in rows.views.values())), MIN_BATCH)
     for start in range(0, len(rows), batch_size):
-        inputs = rows.inputs(slice(start, start + batch_size))
+        batch = slice(start, start + batch_size)
+        inputs = rows.inputs(batch)
         outputs = [scaling(inputs[view.name]) for view, scaling in zip(views, scalings, strict=True)]
         scaled = [values for values, _ in outputs]
         presence = [is_present for _, is_present in outputs]
@@ -51,17 +61,30 @@ def integrated_gradients(model: SAMVModel, rows: Rows) -> list[Attribution]:
             for index, view in enumerate(views)
         ]
         scores = ops.convert_to_numpy(ops.cast(network([*scaled, *presence]), "float32"))
-        for score_weights in model.head.attribution_weights(scores):
+        passes = [(weights, None) for weights in head.attribution_weights(scores)]
+        for score_weights, shares in [*passes, *((weights[batch], shares[batch]) for weights, shares in label_passes)]:
             gradients = _mean_gradients(network, scaled, presence, paths, score_weights.astype("float32"))
             for index, scaling in enumerate(scalings):
                 by_column = _sum_by_column(views[index], scaling, paths[index] * gradients[index])
-                absolute_sums[index] += np.abs(by_column).sum(axis=1)
-                signed_sums[index] += by_column.sum(axis=1)
+                if shares is None:
+                    absolute[index] += np.abs(by_column).sum(axis=1)
+                    signed[index] += by_column.sum(axis=1)
+                else:
+                    by_output[index] += (by_column @ shares).T
+        for index, (view, path) in enumerate(zip(views, paths, strict=True)):
+            if scalings[index].kind == "counts":  # The tf-idf of the mean row is unlike the mean of the rows'.
+                path = np.nan_to_num(inputs[view.name] - scalings[index].mean.numpy())
+            shift[index] += path[..., : view.n_columns].sum(axis=tuple(range(path.ndim - 1)))
 
+    is_scored = np.any([shares.any(axis=0) for _, shares in label_passes], axis=0)
     attributions = []
-    for view, absolute, signed in zip(views, absolute_sums, signed_sums, strict=True):
+    for index, view in enumerate(views):
         n_rows = np.nan if view.kind == "tokens" else max(rows.views[view.name].present.sum(), 1)
-        attributions.append(Attribution(absolute / n_rows, signed / n_rows))
+        shift[index][(view.is_categorical | view.inputs_of_type("text"))[: view.n_columns]] = np.nan
+        by_output[index][~is_scored] = np.nan
+        attributions.append(
+            Attribution(*(sums[index] / n_rows for sums in (absolute, signed, shift)), by_output[index])
+        )
     return attributions
 
 
@@ -74,9 +97,8 @@ def _after_scaling(model: SAMVModel, scalings: list[ViewScaling]) -> keras.Model
 
 def _path_from_mean(scaling: ViewScaling, scaled: Tensor, is_present: Tensor, is_tokens: bool) -> np.ndarray:
     """The scaled rows less the scaled mean row. The columns that hold a row's norms do not move."""
-    scaled_mean = ops.convert_to_numpy(scaling(scaling.mean.numpy()[None])[0])
     moves = (scaling.sources() >= 0) & (not is_tokens)
-    return (ops.convert_to_numpy(scaled) - scaled_mean) * moves * ops.convert_to_numpy(is_present)[..., None]
+    return (ops.convert_to_numpy(scaled) - scaling.scaled_mean()) * moves * ops.convert_to_numpy(is_present)[..., None]
 
 
 def _mean_gradients(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from samv_data.dataset import MultiViewData
@@ -15,6 +16,8 @@ from samv_keras.evaluation.scoring import all_scores, pool, predict_labelled, pr
 from samv_keras.heads.base import LabelledPredictions
 from samv_keras.model.config import Config
 from samv_keras.model.json_values import to_json
+from samv_keras.model.rows import labelled_rows
+from samv_keras.training.calibration import measure_nonconformity
 from samv_keras.training.callbacks import Logs
 from samv_keras.training.progress import Progress
 from samv_keras.training.recipe import FitResult, Selection, fit_recipe
@@ -46,34 +49,46 @@ def cross_validate(data: MultiViewData, folds: Sequence[Fold], config: Config, p
         progress("Cross-validating", len(results), len(folds), {})
         fit = fit_fold(data, fold, config)
         test = data[fold.test]
-        predictions, importance = predict_labelled(fit.model, test), measure_importance(fit.model, test)
-        results.append(FoldResult(fold, predictions, importance, fit.history, fit.selection))
+        predictions = predict_labelled(fit.model, test)
+        importance = measure_importance(fit.model, test, with_markers=True)
+        # The test rows chose nothing, unlike the validation rows. One repeat has each of them once.
+        nonconformity = None if fold.repeat else measure_nonconformity(fit.model, labelled_rows(fit.model.schema, test))
+        selection = replace(fit.selection, nonconformity=nonconformity)
+        results.append(FoldResult(fold, predictions, importance, fit.history, selection))
     progress("Cross-validating", len(results), len(folds), {})
     return results
 
 
-def cross_validated_scores(results: Sequence[FoldResult]) -> dict[str, Any]:
-    """As `all_scores`, with each metric's deviation over the folds and its interval.
+def cross_validated_scores(data: MultiViewData, results: Sequence[FoldResult]) -> dict[str, Any]:
+    """As `all_scores`, with each metric's deviation over the folds and its interval."""
+    folds, predictions = [result.fold for result in results], [result.predictions for result in results]
+    rows = np.concatenate([fold.test for fold in folds])
+    return all_scores(pool(predictions), data, rows) | to_json(fold_summary(folds, predictions))
 
-    Each repeat is scored over all its rows, since a fold may hold few of a rare class. A metric that ranks rows is the
-    mean of the folds instead.
+
+def fold_summary(folds: Sequence[Fold], predictions: Sequence[LabelledPredictions]) -> dict[str, Any]:
+    """Each repeat is scored over all its rows, since a fold may hold few of a rare class.
+
+    A metric that ranks rows is the mean of the folds instead.
     """
-    repeats = [pool([result.predictions for result in repeat]) for repeat in _by_repeat(results)]
-    by_fold = pd.DataFrame([result.predictions.metrics() for result in results])
+    repeats = [
+        pool([scored for fold, scored in zip(folds, predictions, strict=True) if fold.repeat == repeat])
+        for repeat in range(folds[-1].repeat + 1)
+    ]
+    by_fold = pd.DataFrame([scored.metrics() for scored in predictions])
     by_repeat = pd.DataFrame([repeat.metrics() for repeat in repeats])
     metrics = repeats[0].head.metrics
     means = {name: (by_fold if metric.ranks_rows else by_repeat)[name].mean() for name, metric in metrics.items()}
-    resampling = Resampling.of([result.fold for result in results])
-    summary = {
+    resampling = Resampling.of(folds)
+    return {
         "samples": len(repeats[0].y),
-        "folds": len(results) // len(repeats),
+        "folds": len(folds) // len(repeats),
         "repeats": len(repeats),
         **means,
         "deviation": by_fold.std().to_dict(),
         "level": LEVEL,
         "interval": {name: resampling.interval(means[name], by_fold[name], metrics[name].bounds) for name in metrics},
     }
-    return all_scores(pool(repeats)) | to_json(summary)
 
 
 def out_of_fold_table(data: MultiViewData, results: Sequence[FoldResult]) -> pd.DataFrame:

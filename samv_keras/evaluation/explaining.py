@@ -1,17 +1,22 @@
 """explain: which views and features a model relies on."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from samv_data.dataset import MultiViewData, Views
+from samv_data.dataset import MultiViewData, Views, has_label, labels_of
 from samv_data.errors import InputError, unknown_name
 from samv_data.folds import CrossValidation, folds_for, prepare_for_splitting
 from samv_data.labels import recode
 from samv_keras.evaluation.cross_validation import cross_validate
 from samv_keras.evaluation.explanation import Explanation, combine_importances
 from samv_keras.evaluation.importance import measure_importance
+from samv_keras.evaluation.scoring import predict
+from samv_keras.model.json_values import to_json
 from samv_keras.model.model import SAMVModel, check_model
+from samv_keras.model.rows import input_rows
 from samv_keras.training.progress import Progress, no_progress
 
 Name = str | int | float  # Of a sample or a class.
@@ -44,7 +49,8 @@ def explain(
     """Measures what the model attends to, what each view is worth to it, and which features move its predictions.
 
     Args:
-        model: A trained model, or a run. A run leaves out the rows that it was trained on.
+        model: A trained model, or a run. A run leaves out the rows that it was trained on. For a sample or a class of
+            a cross-validated run, it trains again the folds that held them out.
         data: A MultiViewData, or views. Without labels, a view's `worth` is unknown and its `shift` stands in.
         sample: The id of one sample to explain.
         label: The one class whose samples to explain.
@@ -63,13 +69,30 @@ def explain(
         return model.explain(data, sample=sample, label=label, cv=cv, progress=progress)
     check_model(model).task.only_target("explain")
     if cv is None:
-        return combine_importances([measure_importance(model, data[select_rows(data, sample, label)])])
+        rows, is_part = data[select_rows(data, sample, label)], sample is not None or label is not None
+        return explain_rows([(model, rows)], is_part, with_prediction=sample is not None)
     if sample is not None or label is not None:
         raise InputError("cv explains the whole set. Leave it out to explain one sample or one class.")
     data = prepare_for_splitting(data)
     folds = folds_for(data, cv, model.config.seed or 0)
     results = cross_validate(data, folds, model.config, progress or no_progress)
     return combine_importances([result.importance for result in results])
+
+
+def explain_rows(
+    parts: Iterable[tuple[SAMVModel, MultiViewData]], with_direction: bool, with_prediction: bool
+) -> Explanation:
+    """Each model explains its own rows. The prediction is that of the last part's first row."""
+    importances = []
+    for model, rows in parts:
+        importances.append(measure_importance(model, rows))
+    explanation = combine_importances(importances, with_direction)
+    if not with_prediction:
+        return explanation
+    predictions = predict(model, input_rows(model.schema, rows))
+    y = model.task.recode(rows.task, labels_of(rows)) if has_label(rows).all() else None
+    table = model.head.prediction_table(predictions, model.head.decide(predictions, model.calibration), y)
+    return replace(explanation, prediction=to_json(dict(zip(table.columns, table.to_numpy(object)[0], strict=True))))
 
 
 def select_rows(data: MultiViewData, sample: Name | None, label: Name | None) -> np.ndarray:

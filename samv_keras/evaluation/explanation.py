@@ -27,12 +27,16 @@ class Explanation:
     Attributes:
         views: One row a view: `attention`, `worth`, `alone`, `shift` and `rank_agreement`.
         features: One row a column, the most important of each view first: `importance`, `effect`, `rank`, `stability`.
+            For one class or one sample, `direction` says whether the value is above the training mean. `effect` does
+            not: it is the push toward the predicted class.
         attention: Hops by views. None for a fusion that has no weights.
         attention_by_class: Classes by views, or None.
         hop_overlap: From 0, where the hops read different views, to 1, where they are alike. None with one hop.
         metric: That of `worth` and `alone`.
         samples: The rows that were read, in all folds together.
         folds: The models that it is the mean of.
+        prediction: For one sample, its row of a table of predictions, by the model that is explained.
+        held_out: Whether it is known that no model was trained on the rows that it explains.
 
     Example:
         explanation = samv.explain(model, test)
@@ -47,6 +51,8 @@ class Explanation:
     metric: str
     samples: int
     folds: int
+    prediction: dict[str, Any] | None = None
+    held_out: bool = False
 
     def top(self, count: int = TOP) -> pd.DataFrame:
         """The rows of `features` for each view's `count` most important features."""
@@ -79,11 +85,11 @@ class Explanation:
         return cls(**{**stored, **tables})
 
 
-def combine_importances(importances: Sequence[Importance]) -> Explanation:
-    """The mean over the models of a cross-validation, or just one model's."""
+def combine_importances(importances: Sequence[Importance], with_direction: bool = False) -> Explanation:
+    """The mean over the models of a cross-validation, or just one model's. Only a class or a sample has a direction."""
     names = importances[0].schema.names
     attention = _attention_by_hop(importances)
-    features = [_feature_table(importances, view) for view in range(len(names))]
+    features = [_feature_table(importances, view, with_direction) for view in range(len(names))]
 
     views = _mean_by_index([pd.DataFrame(importance.views, names) for importance in importances])
     views.insert(0, "attention", np.nan if attention is None else attention.mean())
@@ -98,6 +104,7 @@ def combine_importances(importances: Sequence[Importance]) -> Explanation:
         metric=importances[0].metric,
         samples=sum(importance.samples for importance in importances),
         folds=len(importances),
+        held_out=len(importances) > 1,
     )
 
 
@@ -118,18 +125,24 @@ def _absolute_attributions(importances: Sequence[Importance], view: int) -> pd.D
     return pd.DataFrame(np.transpose([importance.features[view].absolute for importance in importances]))
 
 
-def _feature_table(importances: Sequence[Importance], view: int) -> pd.DataFrame:
+def stability_of(importance: pd.DataFrame) -> pd.Series:
+    """From (a view's columns, models), the share of the models in which each column is among the first."""
+    is_among_top = (importance.rank(ascending=False) <= min(TOP, math.ceil(len(importance) / 4))) & (importance > 0)
+    return is_among_top.mean(axis=1) * (1 if importance.shape[1] > 1 else np.nan)
+
+
+def _feature_table(importances: Sequence[Importance], view: int, with_direction: bool) -> pd.DataFrame:
     schema = importances[0].schema.views[view]
     absolute = _absolute_attributions(importances, view)
-    is_among_top = (absolute.rank(ascending=False) <= min(TOP, math.ceil(schema.n_columns / 4))) & (absolute > 0)
-    noun = "column" if schema.kind == "table" else "channel"
+    shift = np.mean([importance.features[view].shift for importance in importances], axis=0)
     table = pd.DataFrame(
         {
             "view": schema.name,
-            "feature": schema.columns or [f"{noun} {number}" for number in range(1, schema.n_columns + 1)],
+            "feature": schema.feature_names,
             "importance": absolute.mean(axis=1),
             "effect": np.mean([importance.features[view].signed for importance in importances], axis=0),
-            "stability": is_among_top.mean(axis=1) if len(importances) > 1 else np.nan,
+            "stability": stability_of(absolute),
+            **({"direction": np.select([shift > 0, shift < 0], ["up", "down"], "")} if with_direction else {}),
         }
     ).sort_values("importance", ascending=False, kind="stable")
     table.insert(2, "rank", np.arange(1, schema.n_columns + 1))

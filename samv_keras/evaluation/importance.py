@@ -1,22 +1,19 @@
 """What one model makes of some rows: its attention, and how much each view and each feature matters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import keras
 import numpy as np
-from keras import ops
 
 from samv_data.dataset import MultiViewData, has_label, labels_of
 from samv_data.schema import Schema
 from samv_keras.evaluation.attribution import Attribution, integrated_gradients
 from samv_keras.heads.base import LabelledPredictions
-from samv_keras.model.inference import compute_tensors
+from samv_keras.model.inference import compute_from_codes, compute_tensors
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import input_rows
 
 MAX_ROWS = 5000
 MAX_ROWS_FOR_FEATURES = 500
-MAX_CELLS_PER_BATCH = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +38,8 @@ class Importance:
     features: list[Attribution]
 
 
-def measure_importance(model: SAMVModel, data: MultiViewData) -> Importance:
+def measure_importance(model: SAMVModel, data: MultiViewData, with_markers: bool = False) -> Importance:
+    """`with_markers` also measures each feature's `by_output`, and needs a label for every row."""
     data = data[np.random.default_rng(0).permutation(len(data))[:MAX_ROWS]]
     rows = input_rows(model.schema, data)
     is_labelled = has_label(data)
@@ -60,7 +58,8 @@ def measure_importance(model: SAMVModel, data: MultiViewData) -> Importance:
             if y is not None and code in y:
                 by_class[str(name)] = weights[is_labelled][y == code].mean(axis=(0, 1))
     views = _ablate_views(model, codes, present.astype(bool), is_labelled, y, metric)
-    features = integrated_gradients(model, rows.take(slice(MAX_ROWS_FOR_FEATURES)))
+    explained = replace(rows, y=y if with_markers else None).take(slice(MAX_ROWS_FOR_FEATURES))
+    features = integrated_gradients(model, explained)
     return Importance(model.schema, metric, len(rows), attention, by_class, overlap, views, features)
 
 
@@ -79,11 +78,14 @@ def _ablate_views(
     model: SAMVModel, codes: np.ndarray, present: np.ndarray, is_labelled: np.ndarray, y: np.ndarray | None, metric: str
 ) -> dict[str, list[float]]:
     """What changes when each view is absent, and what each achieves alone. `y` is that of the labelled rows."""
-    backbone, output = model.network.backbone, model.network.outputs[0]
-    after_encoders = keras.Model([backbone.codes, backbone.mask], output.predictions, name="after_encoders")
+    output = model.network.outputs[0]
 
     def predict_with(subsets: np.ndarray) -> np.ndarray:
-        return _predict_with_subsets(after_encoders, codes, present, subsets)
+        """(subsets, samples, outputs), when only the views of each of `subsets` (subsets, views) are kept."""
+        subset, rows = np.divmod(np.arange(len(subsets) * len(codes)), len(codes))
+        masks = present[rows] & subsets[subset]
+        predictions = compute_from_codes(model.network, output.predictions, codes, rows, masks)
+        return predictions.reshape(len(subsets), len(codes), -1)
 
     def score(predictions: np.ndarray) -> float:
         if y is None:
@@ -99,22 +101,3 @@ def _ablate_views(
         "alone": [np.nan] * len(each_alone) if y is None else list(map(score, predict_with(each_alone))),
         "shift": [(np.abs(with_all - predictions) / unit).max(axis=1).mean() for predictions in without_each],
     }
-
-
-def _predict_with_subsets(
-    after_encoders: keras.Model, codes: np.ndarray, present: np.ndarray, subsets: np.ndarray
-) -> np.ndarray:
-    """The predictions (subsets, samples, outputs), when only the views of each of `subsets` (subsets, views) are kept.
-
-    A view's code does not depend on the other views, so only the fusion and the head run again.
-    """
-    n_pairs = len(subsets) * len(codes)
-    batch_size = min(max(MAX_CELLS_PER_BATCH // codes[0].size, 1), n_pairs)
-    batches = []
-    for start in range(0, n_pairs, batch_size):
-        # The last batch is filled up from the start, so that equal inputs are rounded alike.
-        subset, row = np.divmod(np.arange(start, start + batch_size) % n_pairs, len(codes))
-        mask = present[row] & subsets[subset]
-        predictions = after_encoders([codes[row] * mask[..., None], mask], training=False)
-        batches.append(ops.convert_to_numpy(predictions))
-    return np.concatenate(batches)[:n_pairs].reshape(len(subsets), len(codes), -1)

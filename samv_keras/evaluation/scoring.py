@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from samv_data.dataset import MultiViewData
 from samv_keras.heads.base import Head, LabelledPredictions
 from samv_keras.model.inference import compute_tensor
 from samv_keras.model.json_values import to_json
@@ -37,10 +38,16 @@ def pool(parts: Sequence[LabelledPredictions]) -> LabelledPredictions:
     )
 
 
-def all_scores(scored: LabelledPredictions) -> dict[str, Any]:
-    """Every metric, the same for guessing under "baseline", and the head's detailed scores."""
+def all_scores(scored: LabelledPredictions, data: MultiViewData, rows: np.ndarray) -> dict[str, Any]:
+    """Every metric, the same for guessing under "baseline", and the detailed scores. `rows` are positions in `data`."""
     baseline = predict_baseline(scored.head, scored.y, scored.y).metrics()
     details = scored.head.detailed_scores(scored)
+    if data.batches is not None:
+        batches = data.batches[rows]
+        details["by_batch"] = {
+            name: {"samples": len(set(rows[batches == name])), **scored.take(batches == name).metrics()}
+            for name in sorted(set(batches))
+        }
     return to_json({"samples": len(scored.y), **scored.metrics(), "baseline": baseline, **details})
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from samv_data.schema import Schema
 from samv_keras.layers.scaling import ViewScaling
+from samv_keras.model.conformal import ConformalCalibration
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.network import Output
 
@@ -24,6 +25,7 @@ class Exportable:
         scalings: The scaling layer of each view that is known to have one.
         targets: The outputs whose head is known, and which therefore come with decisions such as `class_id`.
         required_views: Those that the model cannot do without.
+        conformal: The thresholds of the first target's prediction sets or intervals.
     """
 
     schema: Schema
@@ -32,6 +34,7 @@ class Exportable:
     scalings: dict[str, ViewScaling]
     targets: tuple[Output, ...] = ()
     required_views: tuple[str, ...] = ()
+    conformal: ConformalCalibration | None = None
 
     @classmethod
     def of(cls, model: SAMVModel) -> "Exportable":
@@ -43,4 +46,5 @@ class Exportable:
             {output.output_layer.name: output.output_layer.difference_unit for output in outputs},
             {name: model.scaling_of(name) for name in model.schema.names},
             outputs,
+            conformal=model.conformal,
         )

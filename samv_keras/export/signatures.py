@@ -51,6 +51,8 @@ class Signatures:
         stored = self.schema.to_dict()
         if not self.exportable.targets:
             stored = {"views": stored["views"], "required_views": list(self.exportable.required_views)}
+        if self.exportable.conformal:
+            stored["conformal"] = self.exportable.conformal.to_dict()
         batch_size = {"batch_size": self.batch_size} if self.batch_size else {}
         return {"format_version": FORMAT_VERSION, **stored, "outputs": sorted(self.network.output), **batch_size}
 

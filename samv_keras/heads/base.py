@@ -40,6 +40,9 @@ class LabelledPredictions:
     ) -> "LabelledPredictions":
         return cls(head, y, predictions, head.decide(predictions, calibration or {}))
 
+    def take(self, rows: np.ndarray) -> "LabelledPredictions":
+        return LabelledPredictions(self.head, self.y[rows], self.predictions[rows], self.decisions[rows])
+
     def metric(self, name: str) -> float:
         return float(self.head.metrics[name].compute(self))
 
@@ -158,14 +161,40 @@ class Head(ABC):
     def prediction_table(self, predictions: np.ndarray, decisions: np.ndarray, y: np.ndarray | None) -> pd.DataFrame:
         """The columns of a file of predictions, with the true labels if there are any."""
 
+    def nonconformity(self, predictions: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+        """(samples, columns): how badly each label fits its prediction. None for a kind with no conformal regions."""
+        return None
+
+    def prediction_region(self, predictions: np.ndarray, decisions: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+        """The labels whose `nonconformity` would be at most the `thresholds` (samples, columns)."""
+        raise NotImplementedError
+
+    def region_table(self, region: np.ndarray) -> pd.DataFrame:
+        """The columns that a `prediction_region` adds to a file of predictions."""
+        raise NotImplementedError
+
     def detailed_scores(self, scored: LabelledPredictions) -> dict[str, Any]:
         """What metrics.json holds beyond the metrics. The report shows each entry "by_NAME" as a table."""
         return {}
+
+    def label_shift(self, scores: Mapping[str, Any], training_scores: Mapping[str, Any]) -> str | None:
+        """How a cohort's labels differ from the training rows', in words, by the `detailed_scores` of both."""
+        return None
 
     def attribution_weights(self, scores: np.ndarray) -> list[np.ndarray]:
         """Feature importance explains these weighted sums of the scores, and adds them up. Each is like `scores`."""
         n_outputs = self.target.n_outputs
         return [np.broadcast_to(one_hot / n_outputs, scores.shape) for one_hot in np.eye(n_outputs)]
+
+    def label_attribution_weights(self, y: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For markers: pairs of weights on the scores, and each row's share in each output's importance.
+
+        Both are (samples, outputs). By default, importance is the covariance of an attribution with the label in
+        standard deviations.
+        """
+        contrasts = pd.DataFrame(self.target.contrasts(y))
+        shares = ((contrasts - contrasts.mean()) / contrasts.std(ddof=0) / contrasts.count()).fillna(0).to_numpy()
+        return [(np.broadcast_to(one_hot, shares.shape), shares * one_hot) for one_hot in np.eye(shares.shape[1])]
 
     def export_outputs(self, predictions: Tensor, calibration: Calibration, with_text: bool) -> dict[str, Tensor]:
         """What an export returns beside the predictions, as TensorFlow tensors."""

@@ -1,4 +1,7 @@
-"""A classifier's metrics, from scikit-learn. A mean over classes takes those that occur among the rows."""
+"""A classifier's metrics, as scikit-learn defines them. A mean over classes takes those that occur among the rows.
+
+scikit-learn's own functions spend milliseconds on checking their input, and a bootstrap calls each a thousand times.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,11 +11,11 @@ import numpy as np
 
 from samv_data.targets.classes import ClassTarget
 from samv_keras.heads.base import LabelledPredictions, Metric
-from samv_keras.heads.sklearn_metrics import sklearn_metric
 
 MAX_CLASSES_IN_A_MATRIX = 1000
+EPSILON = np.finfo("float32").eps
 
-SklearnMetric = Callable[..., float]
+RankingMetric = Callable[[np.ndarray, np.ndarray], float]  # Of the sorted scores of a class, and those of the rest.
 
 
 def positive_code(scored: LabelledPredictions) -> int | None:
@@ -24,53 +27,78 @@ def positive_code(scored: LabelledPredictions) -> int | None:
 
 
 def _accuracy(scored: LabelledPredictions) -> float:
-    return sklearn_metric("accuracy_score")(scored.y, scored.decisions)
+    return np.mean(scored.y == scored.decisions)
 
 
-def _macro_average(metric: SklearnMetric, scored: LabelledPredictions) -> float:
-    return metric(scored.y, scored.decisions, labels=np.unique(scored.y), average="macro", zero_division=0)
+def _class_counts(scored: LabelledPredictions) -> list[np.ndarray]:
+    """For each class that occurs: its rows, those of them that are decided rightly, and all the decisions for it."""
+    codes = (scored.y, scored.y[scored.y == scored.decisions], scored.decisions)
+    counts = [np.bincount(each, minlength=scored.head.target.n_outputs) for each in codes]
+    return [each[counts[0] > 0] for each in counts]
 
 
-def _one_vs_rest(metric: SklearnMetric, scored: LabelledPredictions, code: int) -> float:
-    is_class = scored.y == code
-    return float(metric(is_class, scored.predictions[:, code])) if 0 < is_class.sum() < len(is_class) else np.nan
+def _balanced_accuracy(scored: LabelledPredictions) -> float:
+    true, right, _ = _class_counts(scored)
+    return np.mean(right / true)
 
 
-def _ranking_score(metric: SklearnMetric, scored: LabelledPredictions) -> float:
+def _macro_f1(scored: LabelledPredictions) -> float:
+    true, right, decided = _class_counts(scored)
+    return np.mean(2 * right / (true + decided))
+
+
+def _auroc(positives: np.ndarray, negatives: np.ndarray) -> float:
+    below, not_above = (np.searchsorted(negatives, positives, side) for side in ("left", "right"))
+    return np.mean(below + not_above) / 2 / len(negatives)
+
+
+def _average_precision(positives: np.ndarray, negatives: np.ndarray) -> float:
+    true, false = (len(scores) - np.searchsorted(scores, positives) for scores in (positives, negatives))
+    return np.mean(true / (true + false))
+
+
+def _one_vs_rest(metric: RankingMetric, scored: LabelledPredictions, code: int) -> float:
+    is_class, scores = scored.y == code, scored.predictions[:, code]
+    if is_class.all() or not is_class.any() or np.isnan(scores).any():
+        return np.nan
+    return float(metric(np.sort(scores[is_class]), np.sort(scores[~is_class])))
+
+
+def _ranking_score(metric: RankingMetric, scored: LabelledPredictions) -> float:
+    return float(np.mean([_one_vs_rest(metric, scored, code) for code in ranked_classes(scored)]))
+
+
+def ranked_classes(scored: LabelledPredictions) -> list[int]:
+    """Those that are each set against the rest."""
     positive = positive_code(scored)
-    codes = np.unique(scored.y) if positive is None else [positive]
-    return float(np.mean([_one_vs_rest(metric, scored, code) for code in codes]))
+    return np.unique(scored.y).tolist() if positive is None else [positive]
 
 
 def _log_loss(scored: LabelledPredictions) -> float:
-    return sklearn_metric("log_loss")(
-        scored.y, scored.predictions.astype("float32"), labels=np.arange(scored.predictions.shape[1])
-    )
+    of_labels = scored.predictions[np.arange(len(scored.y)), scored.y].astype("float32")
+    return -np.log(of_labels.clip(EPSILON, 1 - EPSILON)).mean(dtype="float64")
 
 
 METRICS = {
     "accuracy": Metric("accuracy", _accuracy),
-    "balanced_accuracy": Metric("balanced accuracy", partial(_macro_average, sklearn_metric("recall_score"))),
-    "macro_f1": Metric("macro-F1", partial(_macro_average, sklearn_metric("f1_score"))),
-    "auroc": Metric("AUROC", partial(_ranking_score, sklearn_metric("roc_auc_score")), ranks_rows=True),
-    "auprc": Metric("AUPRC", partial(_ranking_score, sklearn_metric("average_precision_score")), ranks_rows=True),
+    "balanced_accuracy": Metric("balanced accuracy", _balanced_accuracy),
+    "macro_f1": Metric("macro-F1", _macro_f1),
+    "auroc": Metric("AUROC", partial(_ranking_score, _auroc), ranks_rows=True),
+    "auprc": Metric("AUPRC", partial(_ranking_score, _average_precision), ranks_rows=True),
     "log_loss": Metric("log loss", _log_loss, bounds=(0, np.inf), sign=-1),
 }
 
 
 def scores_by_class(scored: LabelledPredictions) -> dict[str, dict[str, float]]:
-    codes = np.unique(scored.y)
-    precision, recall, _, support = sklearn_metric("precision_recall_fscore_support")(
-        scored.y, scored.decisions, labels=codes, zero_division=np.nan
-    )
+    true, right, decided = _class_counts(scored)
     return {
         str(scored.head.target.output_names[code]): {
-            "samples": int(support[index]),
-            "recall": recall[index],
-            "precision": precision[index],
-            "auprc": _one_vs_rest(sklearn_metric("average_precision_score"), scored, code),
+            "samples": int(true[index]),
+            "recall": right[index] / true[index],
+            "precision": right[index] / decided[index] if decided[index] else np.nan,
+            "auprc": _one_vs_rest(_average_precision, scored, code),
         }
-        for index, code in enumerate(codes)
+        for index, code in enumerate(np.unique(scored.y))
     }
 
 
@@ -79,5 +107,6 @@ def confusion_matrix(scored: LabelledPredictions) -> dict[str, Any] | None:
     classes = scored.head.target.output_names
     if len(classes) > MAX_CLASSES_IN_A_MATRIX:
         return None
-    counts = sklearn_metric("confusion_matrix")(scored.y, scored.decisions, labels=range(len(classes)))
+    counts = np.zeros((len(classes), len(classes)), int)
+    np.add.at(counts, (scored.y, scored.decisions), 1)
     return {"classes": classes.tolist(), "counts": counts.tolist()}

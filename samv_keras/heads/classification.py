@@ -1,5 +1,6 @@
 """The head for classes: logits, a softmax, and the cross-entropy."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ THRESHOLD_METRICS = {
     "macro_f1": "macro_f1",
     "auprc": "macro_f1",
 }
+MAX_MOVED_SHARE = 0.15  # Of a cohort's samples, before its mix of classes counts as another.
 
 
 class ClassificationHead(Head):
@@ -28,7 +30,7 @@ class ClassificationHead(Head):
 
     metrics = class_metrics.METRICS
     keras_metrics = ("accuracy",)
-    plots = ("confusion_matrix", "calibration")
+    plots = ("roc_curve", "precision_recall_curve", "confusion_matrix", "calibration")
     teacher_loss = "cross_entropy"
     estimator_type = "classifier"
 
@@ -125,6 +127,20 @@ class ClassificationHead(Head):
             table.insert(0, "label", self.classes[y])
         return table
 
+    def nonconformity(self, predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """It gives the smallest sets on average (Sadinle, Lei and Wasserman, 2019)."""
+        return 1 - predictions[np.arange(len(y)), y][:, None]
+
+    def prediction_region(self, predictions: np.ndarray, decisions: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+        """Boolean (samples, classes). A set always holds the decision, and so is never empty."""
+        is_decision = decisions[:, None] == np.arange(len(self.classes))
+        return (1 - predictions <= thresholds) | is_decision
+
+    def region_table(self, region: np.ndarray) -> pd.DataFrame:
+        table = pd.DataFrame(region.astype(int), columns=[f"in_set_{label}" for label in self.classes])
+        table.insert(0, "set_size", region.sum(axis=1))
+        return table
+
     def detailed_scores(self, scored: LabelledPredictions) -> dict[str, Any]:
         positive = class_metrics.positive_code(scored)
         return {
@@ -134,9 +150,25 @@ class ClassificationHead(Head):
             "confusion": class_metrics.confusion_matrix(scored),
         }
 
+    def label_shift(self, scores: Mapping[str, Any], training_scores: Mapping[str, Any]) -> str | None:
+        now, before = (
+            pd.Series({name: row["samples"] / part["samples"] for name, row in part.get("by_class", {}).items()})
+            for part in (scores, training_scores)
+        )
+        change = now.sub(before, fill_value=0).abs()
+        if before.empty or change.sum() / 2 <= MAX_MOVED_SHARE:
+            return None
+        name = change.idxmax()
+        return f"the class {name!r} is {now.get(name, 0):.0%} of them, and was {before.get(name, 0):.0%} in training"
+
     def attribution_weights(self, scores: np.ndarray) -> list[np.ndarray]:
         """The lead of the likeliest class's logit over the mean logit."""
         return [self._centred_one_hot(scores.argmax(axis=1))]
+
+    def label_attribution_weights(self, y: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The lead of the true class's logit, as a mean over that class's rows. One pass serves every class."""
+        is_class = self.target.contrasts(y)
+        return [(self._centred_one_hot(y), is_class / is_class.sum(axis=0).clip(1))]
 
     def export_outputs(self, predictions: Tensor, calibration: Calibration, with_text: bool) -> dict[str, Tensor]:
         import tensorflow as tf

@@ -1,6 +1,5 @@
 """The head for numbers: standardised scores, and the mean squared error."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +13,6 @@ from samv_data.errors import InputError, quoted
 from samv_data.targets.numbers import MIN_RANGE, NumericTarget, as_columns
 from samv_keras.heads.base import Head, LabelledPredictions, Loss, Metric
 from samv_keras.heads.output_layers import Calibration, OutputLayer, Quantities, StandardisedError
-from samv_keras.heads.sklearn_metrics import sklearn_metric
 
 
 def _mean_over_columns(metric: Callable[[np.ndarray, np.ndarray], float], scored: LabelledPredictions) -> float:
@@ -23,28 +21,29 @@ def _mean_over_columns(metric: Callable[[np.ndarray, np.ndarray], float], scored
 
 
 def _r2(true: np.ndarray, predicted: np.ndarray) -> float:
-    return sklearn_metric("r2_score")(true, predicted) if np.ptp(true) else np.nan
+    return 1 - np.mean((true - predicted) ** 2) / true.var() if np.ptp(true) else np.nan
+
+
+def _rmse(true: np.ndarray, predicted: np.ndarray) -> float:
+    return np.sqrt(np.mean((true - predicted) ** 2))
+
+
+def _mae(true: np.ndarray, predicted: np.ndarray) -> float:
+    return np.mean(np.abs(true - predicted))
 
 
 def _spearman(true: np.ndarray, predicted: np.ndarray) -> float:
-    import scipy.stats  # Slow to import.
-
     if not np.ptp(true):
         return np.nan
     if not np.ptp(predicted):  # Predictions that are all alike rank nothing.
         return 0.0
-    with warnings.catch_warnings(action="ignore"):
-        return scipy.stats.spearmanr(true, predicted).statistic
+    return np.corrcoef(pd.Series(true).rank(), pd.Series(predicted).rank())[0, 1]
 
 
 METRICS = {
     "r2": Metric("R²", partial(_mean_over_columns, _r2), bounds=(-np.inf, 1)),
-    "rmse": Metric(
-        "RMSE", partial(_mean_over_columns, sklearn_metric("root_mean_squared_error")), bounds=(0, np.inf), sign=-1
-    ),
-    "mae": Metric(
-        "MAE", partial(_mean_over_columns, sklearn_metric("mean_absolute_error")), bounds=(0, np.inf), sign=-1
-    ),
+    "rmse": Metric("RMSE", partial(_mean_over_columns, _rmse), bounds=(0, np.inf), sign=-1),
+    "mae": Metric("MAE", partial(_mean_over_columns, _mae), bounds=(0, np.inf), sign=-1),
     "spearman": Metric("Spearman", partial(_mean_over_columns, _spearman), bounds=(-1, 1), ranks_rows=True),
 }
 
@@ -98,6 +97,17 @@ class RegressionHead(Head):
             return table
         true_values = pd.DataFrame(y.astype("float32"), columns=self.target.output_names)
         return pd.concat([true_values.add_prefix("true_"), table], axis=1)
+
+    def nonconformity(self, predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.abs(as_columns(y) - predictions)
+
+    def prediction_region(self, predictions: np.ndarray, decisions: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+        """(2, samples, columns): the lower bounds, and the upper ones."""
+        return np.stack([predictions - thresholds, predictions + thresholds])
+
+    def region_table(self, region: np.ndarray) -> pd.DataFrame:
+        names = [f"{bound}_{name}" for name in self.target.output_names for bound in ("lower", "upper")]
+        return pd.DataFrame(np.moveaxis(region, 0, -1).reshape(-1, len(names)).astype("float32"), columns=names)
 
     def detailed_scores(self, scored: LabelledPredictions) -> dict[str, Any]:
         columns = zip(self.target.output_names, as_columns(scored.y).T, scored.predictions.T, strict=True)

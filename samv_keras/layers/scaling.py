@@ -197,7 +197,7 @@ class ViewScaling(keras.layers.Layer):
             statistics = ColumnStatistics(view.width, roots=True).update(view)
             if statistics.negative:
                 raise InputError(f"{self.name} is log_cpm, which needs raw counts, but some values are negative.")
-            assign_clipped(self.mean_counts, statistics.mean)
+            assign_clipped(self.mean_counts, np.where(statistics.count, statistics.mean, self.mean_counts.numpy()))
         return self.normalised(view)
 
     def normalised(self, view: View) -> View:

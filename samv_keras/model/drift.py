@@ -28,7 +28,7 @@ MAX_COLUMN_SHIFT = 10.0
 MIN_STANDARD_ERRORS = 4.0  # So that one wild cell is no drift.
 NEARLY_CONSTANT = 0.02  # Of the training standard deviation.
 MAX_COLUMNS_FOR_CONSTANTS = 1000  # In a wider view, some column is nearly constant by chance.
-ADVICE_TO_ADAPT = " For a cohort from another platform or site, --adapt (adapt=True) estimates the scaling again."
+ADVICE_TO_ADAPT = " For a cohort from another platform or site, --adapt (adapted_to) estimates the scaling again."
 
 
 @dataclass(frozen=True, eq=False)

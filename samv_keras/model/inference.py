@@ -14,6 +14,8 @@ from samv_keras.model.fitting.batches import (
 from samv_keras.model.network import Network
 from samv_keras.model.rows import Rows
 
+MAX_CODE_CELLS = 2**20
+
 
 def compute_tensors(network: Network, tensors: list[Tensor], rows: Rows) -> list[np.ndarray]:
     """The values that these symbolic tensors of the network take for the rows."""
@@ -22,6 +24,24 @@ def compute_tensors(network: Network, tensors: list[Tensor], rows: Rows) -> list
 
 def compute_tensor(network: Network, tensor: Tensor, rows: Rows) -> np.ndarray:
     return compute_tensors(network, [tensor], rows)[0]
+
+
+def compute_from_codes(
+    network: Network, tensor: Tensor, codes: np.ndarray, rows: np.ndarray, masks: np.ndarray
+) -> np.ndarray:
+    """The tensor's value for each of `rows`, which are positions in `codes`, with only the views that `masks` keeps.
+
+    A view's code does not depend on the other views, so only the fusion and the head run again.
+    """
+    after_encoders = keras.Model([network.backbone.codes, network.backbone.mask], tensor, name="after_encoders")
+    batch_size = min(max(MAX_CODE_CELLS // codes[0].size, 1), len(rows))
+    batches = []
+    for start in range(0, len(rows), batch_size):
+        # The last batch is filled up from the start, so that equal inputs are rounded alike.
+        index = np.arange(start, start + batch_size) % len(rows)
+        values = after_encoders([codes[rows[index]] * masks[index, :, None], masks[index]], training=False)
+        batches.append(ops.convert_to_numpy(ops.cast(values, "float32")))
+    return np.concatenate(batches)[: len(rows)]
 
 
 def predict_rows(model: keras.Model, rows: Rows) -> list[np.ndarray]:

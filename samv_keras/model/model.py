@@ -23,6 +23,7 @@ from samv_keras.masking import Tensor
 from samv_keras.model.adaptation import adapt_scaling
 from samv_keras.model.backbone_model import BackboneModel
 from samv_keras.model.config import Config
+from samv_keras.model.conformal import ConformalCalibration
 from samv_keras.model.drift import warn_of_drift
 from samv_keras.model.fitting import evaluate_on_replicas, fit_model
 from samv_keras.model.fitting.batches import Batches, for_keras
@@ -69,6 +70,7 @@ class SAMVModel(keras.Model):
         self.config = config
         self.network = network
         self.task = schema.task
+        self.conformal: ConformalCalibration | None = None  # Of the first target.
         self.penalty = keras.metrics.Mean(name="penalty")
 
     # Its parts
@@ -112,12 +114,25 @@ class SAMVModel(keras.Model):
     def adapted_to(self, cohort: InMemory) -> "SAMVModel":
         """A copy whose scaling is estimated again on a cohort from another platform or site. No label is read.
 
-        It is sound only for some dozens of samples, with about the training rows' mix of classes: see docs/cohorts.md.
+        It needs some dozens of samples, with about the training rows' mix of classes: see docs/cohorts.md.
         """
         model, rows = copy_model(self), input_rows(self.schema, cohort)
-        if not sum(adapt_scaling(view, model.scaling_of(view.name), rows.views[view.name]) for view in self.schema.views):
+        changed = [
+            adapt_scaling(view, model.scaling_of(view.name), rows.views[view.name]) for view in self.schema.views
+        ]
+        if not any(changed):
             warn("No column could be adapted: only measurements with the scaling standard or log_cpm are.")
         return model
+
+    def prediction_region(self, predictions: np.ndarray, present: np.ndarray, coverage: float) -> np.ndarray:
+        """The first target's conformal sets or intervals, for rows that have the views `present` (samples, views)."""
+        if self.conformal is None:
+            raise InputError(
+                "The model is not calibrated for a coverage: it is from an earlier release, or was trained without"
+                " validation rows, or was trained further. Call samv.calibrate on held-out rows, or train it again."
+            )
+        thresholds = self.conformal.thresholds_for(present, coverage)
+        return self.head.prediction_region(predictions, self.head.decide(predictions, self.calibration), thresholds)
 
     def warn_of_drift(self, rows: Rows) -> None:
         warn_of_drift(self.schema, self.scaling_of, rows)
@@ -301,6 +316,7 @@ class SAMVModel(keras.Model):
 
     def clear_calibration(self) -> None:
         """Called before any training, since a calibration holds only for the weights that it was fitted to."""
+        self.conformal = None
         for output in self.network.outputs:
             if output.output_layer.get_calibration() != output.output_layer.uncalibrated:
                 warn("Further training clears the model's calibration. Call samv.calibrate again afterwards.")

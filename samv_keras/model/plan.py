@@ -144,7 +144,9 @@ def _check_options(config: Config, schema: Schema) -> None:
             _check_suits_view(config, "select_features", view, suitable=[None])
 
 
-def _resolve(config: Config, schema: Schema, statistics: Mapping[str, ColumnStatistics], views: Mapping[str, View]) -> Config:
+def _resolve(
+    config: Config, schema: Schema, statistics: Mapping[str, ColumnStatistics], views: Mapping[str, View]
+) -> Config:
     scalings, encoders = {}, {}
     for view in schema.views:
         table_scalings = _table_scalings(config, view, statistics[view.name], views.get(view.name))

@@ -39,6 +39,11 @@ class Rows:
         assert self.y is not None
         return self.y
 
+    @property
+    def present(self) -> np.ndarray:
+        """(samples, views), True where the sample has that view."""
+        return np.stack([view.present for view in self.views.values()], axis=1)
+
     def take(self, index: Index) -> "Rows":
         return Rows(
             {name: view.take(index) for name, view in self.views.items()},

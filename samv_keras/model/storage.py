@@ -9,6 +9,7 @@ import keras
 from samv_data.errors import refuse_newer
 from samv_data.schema import Schema
 from samv_keras.model.config import Config
+from samv_keras.model.conformal import ConformalCalibration
 from samv_keras.model.scopes import dtype_policy
 from samv_keras.model.serialization import restore_layer
 from samv_keras.sublayers import frozen_weights, restore_frozen_weights
@@ -37,6 +38,7 @@ def stored_config(model: keras.Model) -> dict[str, Any]:
         "dtype": model.compute_policy,
         "frozen": [layer.name for layer in model.layers if layer.weights and not layer.trainable],
         "frozen_weights": frozen_weights(model),
+        "conformal": model.conformal and json.dumps(model.conformal.to_dict()),
     }
 
 
@@ -52,6 +54,8 @@ def restored_model(model_class: type[keras.Model], config: Mapping[str, Any]) ->
     with dtype_policy(config["dtype"]):
         model = model_class(schema, Config.from_stored(options), config["name"])
     model.network.outputs[0].output_layer.set_calibration(config.get("calibration", {}))  # Formats 2 and 3.
+    if config.get("conformal"):
+        model.conformal = ConformalCalibration.from_dict(json.loads(config["conformal"]))
     for name in config["frozen"]:
         model.get_layer(name).trainable = False
     if "frozen_weights" in config:

@@ -1,7 +1,17 @@
-"""The report's plots. Each draws on `ax`, or on a new figure, and returns the axes."""
+"""The reports' plots. Each draws on `ax`, or on a new figure, and returns the axes."""
 
+from samv_keras.plots.comparisons import method_differences, method_scores
 from samv_keras.plots.explanations import attention_map, feature_importance, representation, view_importance
-from samv_keras.plots.scores import calibration, confusion_matrix, learning_curves, predicted_against_true, residuals
+from samv_keras.plots.markers import marker_correlations, marker_heat_map, panel_curve
+from samv_keras.plots.scores import (
+    calibration,
+    confusion_matrix,
+    learning_curves,
+    precision_recall_curve,
+    predicted_against_true,
+    residuals,
+    roc_curve,
+)
 
 __all__ = [
     "attention_map",
@@ -9,8 +19,15 @@ __all__ = [
     "confusion_matrix",
     "feature_importance",
     "learning_curves",
+    "marker_correlations",
+    "marker_heat_map",
+    "method_differences",
+    "method_scores",
+    "panel_curve",
+    "precision_recall_curve",
     "predicted_against_true",
     "representation",
     "residuals",
+    "roc_curve",
     "view_importance",
 ]

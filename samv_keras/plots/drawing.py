@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_NAME_LENGTH = 24
+MAX_FEATURE_LENGTH = 30
+MAX_VIEW_LENGTH = 16
+MAX_LEGEND_ENTRIES = 10
 MAX_TICKS = 25
 MAX_ANNOTATED_CELLS = 12  # Along a side.
 MAX_LEVEL_CHARACTERS = 45  # Tick labels that take more room than this are slanted.
@@ -77,7 +80,7 @@ def heat_map(
 ) -> None:
     """`shares` are from 0 to 1. Each cell gets its `cell_text(row, column)` if there is room, or else a colour bar."""
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=max(shares.max(), 1e-9), aspect="auto", interpolation="none")
-    _label_ticks(ax, row_names, column_names)
+    _label_ticks(ax, display_names(row_names), display_names(column_names))
     if max(shares.shape) > MAX_ANNOTATED_CELLS:
         ax.figure.colorbar(ax.images[-1], ax=ax, shrink=0.7)
         return
@@ -86,9 +89,24 @@ def heat_map(
         ax.text(column, row, cell_text(row, column), ha="center", va="center", color=colour, fontsize="small")
 
 
-def _label_ticks(ax: "Axes", row_names: Sequence[object], column_names: Sequence[object]) -> None:
+def correlation_map(ax: "Axes", values: np.ndarray, row_labels: list[str], column_names: Sequence[object]) -> None:
+    image = ax.imshow(values, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none")
+    _label_ticks(ax, row_labels, display_names(column_names))
+    ax.figure.colorbar(image, ax=ax, shrink=0.7, ticks=[-1, -0.5, 0, 0.5, 1], label="Spearman correlation")
+
+
+def feature_labels(pairs: Iterable[tuple[str, str]]) -> list[str]:
+    """For pairs of a view and a feature. The views are named if there are several."""
+    views, features = zip(*pairs, strict=True)
+    labels = display_names(features, MAX_FEATURE_LENGTH)
+    if len(set(views)) == 1:
+        return labels
+    return [f"{label} ({view})" for label, view in zip(labels, display_names(views, MAX_VIEW_LENGTH), strict=True)]
+
+
+def _label_ticks(ax: "Axes", row_names: list[str], column_names: list[str]) -> None:
     x_step, y_step = (math.ceil(len(names) / MAX_TICKS) for names in (column_names, row_names))
-    x_labels, y_labels = display_names(column_names)[::x_step], display_names(row_names)[::y_step]
+    x_labels, y_labels = column_names[::x_step], row_names[::y_step]
     fontsize = "small" if max(len(x_labels), len(y_labels)) <= MAX_ANNOTATED_CELLS else "x-small"
     ax.set_xticks(range(0, len(column_names), x_step), x_labels, fontsize=fontsize)
     ax.set_yticks(range(0, len(row_names), y_step), y_labels, fontsize=fontsize)

@@ -14,10 +14,12 @@ from samv_keras.model.inference import compute_tensor
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import input_rows
 from samv_keras.plots.drawing import (
+    MAX_LEGEND_ENTRIES,
     HasModel,
     add_legend,
     display_name,
     display_names,
+    feature_labels,
     heat_map,
     model_of,
     prepare_axes,
@@ -27,9 +29,6 @@ from samv_keras.plots.drawing import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_LEGEND_ENTRIES = 10
-MAX_FEATURE_LENGTH = 30
-MAX_VIEW_LENGTH = 16
 POINT_SIZE = 16
 
 
@@ -55,7 +54,7 @@ def attention_map(explanation: Explanation, by: str = "hop", ax: "Axes | None" =
     weights = table.to_numpy(float)
     ax = prepare_axes(ax)
     heat_map(ax, weights, list(table.index), list(table.columns), lambda row, column: f"{weights[row, column]:.2f}")
-    ax.set(xlabel="view", ylabel=by)
+    ax.set(xlabel="view", ylabel="attention hop" if by == "hop" else by)
     return ax
 
 
@@ -67,7 +66,7 @@ def view_importance(explanation: Explanation, ax: "Axes | None" = None) -> "Axes
     views = explanation.views
     ax = prepare_axes(ax)
     if views["worth"].notna().any():
-        column, title = "worth", f"worsening of {all_metrics()[explanation.metric].title} without the view"
+        column, title = "worth", f"loss in {all_metrics()[explanation.metric].title} without the view"
     else:
         column, title = "shift", "change without the view"
     _bars(ax, views[column], display_names(views.index))
@@ -100,13 +99,10 @@ def feature_importance(
             raise unknown_name("view", view, explanation.views.index)
         table = table[table["view"] == view]
     table = table.nlargest(top, "importance")
-    names = display_names(table["feature"], MAX_FEATURE_LENGTH)
-    if view is None:
-        views = display_names(table["view"], MAX_VIEW_LENGTH)
-        names = [f"{feature} ({its_view})" for feature, its_view in zip(names, views, strict=True)]
+    names = feature_labels(zip(table["view"], table["feature"], strict=True)) if len(table) else []
     ax = prepare_axes(ax)
     _bars(ax, table["importance"], names)
-    ax.set_xlabel("importance")
+    ax.set_xlabel("mean absolute attribution")
     return ax
 
 
@@ -133,7 +129,7 @@ def representation(model: SAMVModel | HasModel, data: MultiViewData, ax: "Axes |
     if is_labelled.any():
         labels = data.task.decode(labels_of(data)[is_labelled]).iloc[:, 0]
         _scatter_by_label(ax, points[is_labelled], labels)
-    ax.set(xlabel="first principal axis", ylabel="second principal axis", xticks=[], yticks=[])
+    ax.set(xlabel="principal component 1", ylabel="principal component 2", xticks=[], yticks=[])
     return ax
 
 
@@ -169,7 +165,7 @@ def _attention_dots(ax: "Axes", attention: pd.Series) -> None:
     top_high = 1.1 * attention.max()
     top.set_xlim(top_high * low / high, top_high)
     top.set_xticks([tick for tick in top.get_xticks() if 0 <= tick <= top_high])
-    top.set_xlabel("attention", color="C1")
+    top.set_xlabel("mean attention weight", color="C1")
 
 
 def _bars(ax: "Axes", values: pd.Series, names: list[str]) -> None:

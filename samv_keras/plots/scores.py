@@ -1,20 +1,32 @@
 """Plots of how training went, and of how good the predictions are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
 from keras.callbacks import History
+from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from samv_data.errors import InputError, unknown_name
 from samv_data.targets.numbers import as_columns
 from samv_keras.evaluation.scoring import predict_labelled
+from samv_keras.heads import all_metrics
 from samv_keras.heads.base import LabelledPredictions
+from samv_keras.heads.class_metrics import ranked_classes
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import LabelledData
-from samv_keras.plots.drawing import HasModel, add_legend, display_name, heat_map, model_of, prepare_axes, sample_rows
+from samv_keras.plots.drawing import (
+    MAX_LEGEND_ENTRIES,
+    HasModel,
+    add_legend,
+    display_name,
+    heat_map,
+    model_of,
+    prepare_axes,
+    sample_rows,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,6 +37,7 @@ Predictor: TypeAlias = SAMVModel | HasModel | LabelledPredictions
 MAX_TARGETS = 10
 MAX_MARKED_EPOCHS = 30
 ROWS_PER_BIN = 15
+UNIT_SQUARE = {"xlim": (-0.03, 1.03), "ylim": (-0.03, 1.03)}
 
 
 def learning_curves(
@@ -52,7 +65,7 @@ def learning_curves(
             curve = table[column].dropna()
             ax.plot(curve.index + 1, curve, colour, marker="." if len(curve) < MAX_MARKED_EPOCHS else "", label=label)
     ax.locator_params(axis="x", integer=True)
-    ax.set(xlabel="epoch", ylabel=metric.replace("_", " "))
+    ax.set(xlabel="epoch", ylabel=all_metrics()[metric].title if metric in all_metrics() else metric.replace("_", " "))
     ax.legend(frameon=False)
     return ax
 
@@ -78,7 +91,32 @@ def confusion_matrix(model: Predictor, data: LabelledData | None = None, ax: "Ax
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     ax = prepare_axes(ax)
     heat_map(ax, shares, classes, classes, lambda row, column: str(counts[row, column]))
-    ax.set(xlabel="predicted", ylabel="true")
+    ax.set(xlabel="predicted class", ylabel="true class")
+    return ax
+
+
+def roc_curve(model: Predictor, data: LabelledData | None = None, ax: "Axes | None" = None) -> "Axes":
+    """The ROC curve of the positive class or, of more than two classes, of each against the rest.
+
+    The arguments and the result are those of `confusion_matrix`.
+    """
+    scored, ax = _predictions(model, data, "roc_curve"), prepare_axes(ax)
+    _curves_by_class(ax, scored, lambda *pair: metrics.roc_curve(*pair)[:2], "default")
+    _guide_line(ax, through=0, slope=1)
+    ax.set(xlabel="false positive rate (1 - specificity)", ylabel="true positive rate (sensitivity)", **UNIT_SQUARE)
+    return ax
+
+
+def precision_recall_curve(model: Predictor, data: LabelledData | None = None, ax: "Axes | None" = None) -> "Axes":
+    """Precision against recall, for the classes that `roc_curve` shows.
+
+    The arguments and the result are those of `confusion_matrix`.
+    """
+    scored, ax = _predictions(model, data, "precision_recall_curve"), prepare_axes(ax)
+    _curves_by_class(ax, scored, lambda *pair: metrics.precision_recall_curve(*pair)[1::-1], "steps-post")
+    if len(codes := ranked_classes(scored)) == 1:
+        _guide_line(ax, through=np.mean(scored.y == codes[0]), slope=0)
+    ax.set(xlabel="recall (sensitivity)", ylabel="precision (positive predictive value)", **UNIT_SQUARE)
     return ax
 
 
@@ -90,16 +128,16 @@ def calibration(model: Predictor, data: LabelledData | None = None, ax: "Axes | 
     scored = _predictions(model, data, "calibration")
     classes = scored.head.target.output_names
     if len(classes) == 2:
-        is_true, probabilities, name = scored.y == 1, scored.predictions[:, 1], display_name(classes[1])
+        is_true, probabilities, name = scored.y == 1, scored.predictions[:, 1], f"class {display_name(classes[1])}"
     else:
         is_true = scored.predictions.argmax(axis=1) == scored.y
-        probabilities, name = scored.predictions.max(axis=1), "the likeliest class"
+        probabilities, name = scored.predictions.max(axis=1), "the top class"
     n_bins = int(np.clip(len(probabilities) // ROWS_PER_BIN, 2, 10))
     observed, predicted = calibration_curve(is_true, probabilities.clip(0, 1), n_bins=n_bins, strategy="quantile")
     ax = prepare_axes(ax)
     _guide_line(ax, through=0, slope=1)
     ax.plot(predicted, observed, marker="o")
-    ax.set(xlabel=f"probability of {name}", ylabel="observed frequency", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+    ax.set(xlabel=f"predicted probability of {name}", ylabel="observed frequency", **UNIT_SQUARE)
     return ax
 
 
@@ -113,7 +151,7 @@ def predicted_against_true(model: Predictor, data: LabelledData | None = None, a
     ax = prepare_axes(ax)
     _scatter_by_target(ax, true, predicted, scored)
     _guide_line(ax, through=true.mean(), slope=1)
-    ax.set(xlabel=f"true {title}", ylabel="predicted")
+    ax.set(xlabel=f"observed {title}", ylabel=f"predicted {title}")
     return ax
 
 
@@ -127,7 +165,7 @@ def residuals(model: Predictor, data: LabelledData | None = None, ax: "Axes | No
     ax = prepare_axes(ax)
     _scatter_by_target(ax, predicted, true - predicted, scored)
     ax.axhline(0, color="grey", linestyle="--", linewidth=1, zorder=0)
-    ax.set(xlabel=f"predicted {title}", ylabel="true minus predicted")
+    ax.set(xlabel=f"predicted {title}", ylabel="residual (observed minus predicted)")
     return ax
 
 
@@ -137,10 +175,27 @@ def _predictions(model: Predictor, data: LabelledData | None, plot: str) -> Labe
     keras_model = model_of(model)
     head = keras_model.head
     if plot not in head.plots:
-        raise InputError(f"{plot} is not for {head.target.kind}, which has {' and '.join(head.plots)}.")
+        raise InputError(f"{plot} is not for {head.target.kind}, which has {', '.join(head.plots)}.")
     if data is None:
         raise InputError(f"{plot} needs labelled rows as its second argument, such as run.held_out().")
     return predict_labelled(keras_model, data)
+
+
+def _curves_by_class(
+    ax: "Axes", scored: LabelledPredictions, curve: Callable[..., Sequence[np.ndarray]], drawstyle: str
+) -> None:
+    """Too many classes for a legend are pooled into one curve."""
+    codes = [code for code in ranked_classes(scored) if 0 < np.sum(scored.y == code) < len(scored.y)]
+    names = scored.head.target.output_names
+    columns = {f"class {names[code]}": [code] for code in codes}
+    if len(codes) > MAX_LEGEND_ENTRIES:
+        columns = {"micro-average": codes}
+    lines = []
+    for its_codes in columns.values():
+        x, y = curve((scored.y[:, None] == its_codes).ravel(), scored.predictions[:, its_codes].ravel())
+        lines += ax.plot(x, y, drawstyle=drawstyle)
+    if lines:
+        add_legend(ax, lines, list(columns))
 
 
 def _guide_line(ax: "Axes", through: float, slope: float) -> None:
@@ -155,7 +210,7 @@ def _values_to_plot(scored: LabelledPredictions) -> tuple[np.ndarray, np.ndarray
     if len(names) == 1:
         return true, predicted, display_name(names[0]).replace("prediction", "value")
     mean, std = true.mean(axis=0), true.std(axis=0).clip(1e-30)
-    return (true - mean) / std, (predicted - mean) / std, "value, in deviations"
+    return (true - mean) / std, (predicted - mean) / std, "value (z-score)"
 
 
 def _scatter_by_target(ax: "Axes", x: np.ndarray, y: np.ndarray, scored: LabelledPredictions) -> None:

@@ -10,6 +10,7 @@ from samv_data.errors import InputError, refuse_newer
 from samv_data.files import reading_stored
 from samv_data.folds import UNLABELLED_PART, UNUSED_PART
 from samv_data.splits import PARTS
+from samv_data.spreadsheets import from_text
 
 FORMAT_VERSION = 3
 
@@ -24,7 +25,15 @@ OUT_OF_FOLD = "out_of_fold.csv"
 EXPLANATION = "explanation.json"
 REPORT = "report.html"
 PLAN = "plan.json"
-ALL_FILES = (MODEL, RECORD, METRICS, HISTORY, SPLIT, FOLDS, TEST_PREDICTIONS, OUT_OF_FOLD, EXPLANATION, REPORT, PLAN)
+HELD_OUT = "held_out.npz"
+LOADINGS = "loadings.npz"
+MARKERS = "markers.csv"
+PANEL = "panel.csv"
+PANEL_VIEWS = "panel_{size}.json"
+ALL_FILES = (
+    *(MODEL, RECORD, METRICS, HISTORY, SPLIT, FOLDS, TEST_PREDICTIONS, OUT_OF_FOLD, HELD_OUT),
+    *(EXPLANATION, MARKERS, PANEL, REPORT, PLAN, LOADINGS),
+)
 
 IF_DAMAGED = "Restore it from a copy, or train the run again."
 
@@ -68,6 +77,15 @@ def read_split(folder: Path, record: dict[str, Any]) -> pd.DataFrame | None:
         if not table["part"].isin([*PARTS, UNLABELLED_PART, UNUSED_PART]).all():
             raise ValueError("a sample's part is not train, validation or test")
     return table
+
+
+def read_markers(folder: Path) -> pd.DataFrame | None:
+    if not (folder / MARKERS).exists():
+        return None
+    with reading_stored(folder / MARKERS, IF_DAMAGED):
+        names = dict.fromkeys(("view", "feature", "class", "direction"), from_text)
+        numbers = dict.fromkeys(("importance", "stability", "q", "correlation"), float)
+        return pd.read_csv(folder / MARKERS, converters=names).astype(numbers)
 
 
 def _check_types(stored: dict[str, Any], types: Types) -> None:

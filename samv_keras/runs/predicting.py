@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from samv_data.dataset import stored_views
+from samv_data.dataset import MultiViewData, lacking_columns, stored_views
 from samv_data.errors import InputError
 from samv_data.readers.formats.chunks import NotStreamable
 from samv_data.readers.streaming import MIN_CHUNK_ROWS, Chunk
@@ -18,6 +18,7 @@ from samv_keras.model import drift
 from samv_keras.model.inference import predict_many_rows, predict_rows
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import Rows, empty_rows, warn_of_empty_rows
+from samv_keras.runs.imputation import Loadings, with_estimated_columns
 from samv_keras.training.progress import Progress
 
 STAGE = "Predicting"
@@ -29,29 +30,35 @@ MIN_TRACED_ROWS = 2 * MIN_CHUNK_ROWS
 class Predictor:
     """Makes tables of predictions, and traces the model at most once for all of them."""
 
-    def __init__(self, model: SAMVModel) -> None:
+    def __init__(self, model: SAMVModel, loadings: Loadings, coverage: float | None = None) -> None:
         self.model = model
+        self.loadings = loadings
+        self.coverage = coverage
         self._submodel = model.network.submodel(model.network.outputs[0].predictions)
 
-    def table(self, rows: Rows, ids: np.ndarray, traced: bool) -> pd.DataFrame:
+    def table(self, rows: Rows, data: MultiViewData, traced: bool) -> pd.DataFrame:
+        """`rows` are those of `data`, as the model takes them."""
+        rows = with_estimated_columns(self.model, self.loadings, rows, lacking_columns(data))
         predictions = predict_many_rows(self._submodel, rows) if traced else predict_rows(self._submodel, rows)[0]
         head = self.model.head
         table = head.prediction_table(predictions, head.decide(predictions, self.model.calibration), y=None)
-        table.insert(0, "id", ids, allow_duplicates=True)
+        if self.coverage is not None:
+            region = self.model.prediction_region(predictions, rows.present, self.coverage)
+            table = pd.concat([table, head.region_table(region)], axis=1)
+        table.insert(0, "id", data.ids, allow_duplicates=True)
         return table
 
 
-def write_predictions(model: SAMVModel, chunks: Iterable[Chunk], path: Path, progress: Progress) -> int:
+def write_predictions(predictor: Predictor, chunks: Iterable[Chunk], path: Path, progress: Progress) -> int:
     """Writes each chunk's predictions to a new file, and returns their number. It warns once, for all the rows."""
-    predictor = Predictor(model)
-    summary = _RowSummary()
+    model, summary = predictor.model, _RowSummary()
     with _warning_once():
         for chunk in chunks:
             try:
                 rows = Rows(model.schema.align(stored_views(chunk.data)))
             except InputError as error:  # Its message would be about this chunk alone.
                 raise NotStreamable("a chunk does not fit the model") from error
-            append_csv(predictor.table(rows, chunk.data.ids, traced=True), path)
+            append_csv(predictor.table(rows, chunk.data, traced=True), path)
             summary.add(rows)
             progress(STAGE, round(100 * chunk.share_read), 100, {})
     if summary.empty_count:

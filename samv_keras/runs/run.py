@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 
 from samv_data.annotated import Annotated, is_annotated
-from samv_data.dataset import MultiViewData, stored_views, with_views
+from samv_data.audit.batches import find_confounded_batches
+from samv_data.dataset import MultiViewData, has_label, lacking_columns, stored_views, with_views
 from samv_data.errors import InputError, quoted, warn
 from samv_data.files import PathLike, new_file, reading_stored, refuse_replacing
 from samv_data.folds import CrossValidation
@@ -25,12 +26,17 @@ from samv_data.readers.formats.chunks import NotStreamable
 from samv_data.readers.streaming import ChunkStream
 from samv_data.spreadsheets import append_csv
 from samv_data.untyped import as_stored
+from samv_keras.evaluation.bootstrap import bootstrap_intervals
+from samv_keras.evaluation.chance import chance_warning
 from samv_keras.evaluation.explanation import Explanation
+from samv_keras.evaluation.intervals import LEVEL
 from samv_keras.evaluation.scoring import all_scores, predict_labelled
 from samv_keras.model.inference import compute_tensor
+from samv_keras.model.json_values import to_json
 from samv_keras.model.model import SAMVModel, check_model
-from samv_keras.model.rows import input_rows
+from samv_keras.model.rows import input_rows, labelled_rows
 from samv_keras.runs import folder as files
+from samv_keras.runs.imputation import read_loadings, with_estimated_columns
 from samv_keras.runs.migrations import add_positive_class
 from samv_keras.runs.predicting import MIN_TRACED_ROWS, Predictor, write_predictions
 from samv_keras.runs.trained_rows import were_trained_on
@@ -85,6 +91,19 @@ class Run:
         with reading_stored(path, files.IF_DAMAGED):
             return Explanation.from_dict(json.loads(path.read_bytes()))
 
+    @cached_property
+    def markers(self) -> pd.DataFrame | None:
+        """The content of markers.csv, which docs/markers.md describes. None if the run has none."""
+        return files.read_markers(self.path)
+
+    @cached_property
+    def panel(self) -> pd.DataFrame | None:
+        """The scores of the few best features alone, by their number. None unless `train` was asked for them."""
+        if not (self.path / files.PANEL).exists():
+            return None
+        with reading_stored(self.path / files.PANEL, files.IF_DAMAGED):
+            return pd.read_csv(self.path / files.PANEL)
+
     def read(self, path: PathLike | Sequence[PathLike] | Annotated, **options: Any) -> MultiViewData:
         """Reads new samples. What `load_views` would have to guess is taken from the model and its training data.
 
@@ -94,25 +113,49 @@ class Run:
         """
         return load_views(path, **self._reading_options(options))
 
-    def evaluate(self, data: MultiViewData) -> dict[str, Any]:
+    def evaluate(self, data: MultiViewData, *, adapt: bool = False) -> dict[str, Any]:
         """Scores the labelled rows, and warns of any that the model was trained on.
 
+        Args:
+            data: The samples, as `read` gives them.
+            adapt: First estimates the scaling again on all of them, as `SAMVModel.adapted_to` does.
+
         Returns:
-            The scores, in the form of each part of `metrics`.
+            The scores, in the form of each part of `metrics`. "interval" has each metric's 95% bootstrap interval.
         """
         data = self._with_known_views(data)
-        scores = all_scores(predict_labelled(self.model, data))
-        self.model.warn_of_drift(input_rows(self.model.schema, data))
-        _warn_of_training_rows(self._were_trained_on(data))
-        return scores
+        model = self.model.adapted_to(data) if adapt else self.model
+        labelled = labelled_rows(model.schema, data)
+        labelled = with_estimated_columns(model, read_loadings(self.path), labelled, lacking_columns(data))
+        scored, rows = predict_labelled(model, labelled), np.flatnonzero(has_label(data))
+        scores = all_scores(scored, data, rows)
+        model.warn_of_drift(input_rows(model.schema, data))
+        warn_of_training_rows(self._were_trained_on(data))
+        for finding in find_confounded_batches(data):
+            warn(finding)
+        if adapt and (shift := model.head.label_shift(scores, self.metrics["train"])):
+            warn(f"Adapting assumes the training rows' mix, and is biased on these samples: {shift}.")
+        groups = None if data.groups is None else data.groups[rows]
+        return scores | {"level": LEVEL, "interval": to_json(bootstrap_intervals(scored, groups))}
 
-    def predict(self, data: MultiViewData, out: PathLike | None = None, overwrite: bool = False) -> pd.DataFrame:
+    def predict(
+        self,
+        data: MultiViewData,
+        out: PathLike | None = None,
+        overwrite: bool = False,
+        *,
+        adapt: bool = False,
+        coverage: float | None = None,
+    ) -> pd.DataFrame:
         """Predicts every row. Labels are not needed.
 
         Args:
             data: The samples, as `read` gives them.
             out: A CSV file to write the table to.
             overwrite: Replace `out` if it exists. A file of the data or of the run is never replaced.
+            adapt: As in `evaluate`.
+            coverage: Such as 0.9. Adds conformal prediction sets, as `set_size` and `in_set_CLASS`, or intervals, as
+                `lower_TARGET` and `upper_TARGET`.
 
         Returns:
             `id`, and then `prediction` and one probability a class, or one column a target.
@@ -120,8 +163,9 @@ class Run:
         if out is not None:
             self._refuse_replacing_inputs(out, data.source.files if data.source else [])
         rows = input_rows(self.model.schema, self._with_known_views(data))
-        self.model.warn_of_drift(rows)
-        table = Predictor(self.model).table(rows, data.ids, traced=len(rows) >= MIN_TRACED_ROWS)
+        model = self.model.adapted_to(rows) if adapt else self.model
+        model.warn_of_drift(rows)
+        table = self._predictor(model, coverage).table(rows, data, traced=len(rows) >= MIN_TRACED_ROWS)
         if out is not None:
             with new_file(out, overwrite) as temporary:
                 append_csv(table, temporary)
@@ -133,6 +177,8 @@ class Run:
         out: PathLike,
         overwrite: bool = False,
         *,
+        adapt: bool = False,
+        coverage: float | None = None,
         progress: Progress | None = None,
         on_notes: Callable[[list[str]], None] | None = None,
         **options: Any,
@@ -145,6 +191,8 @@ class Run:
             path: As in `load_views`.
             out: The CSV file to write. It appears whole or not at all.
             overwrite: As in `predict`.
+            adapt: As in `predict`. The files are then read whole.
+            coverage: As in `predict`.
             progress: Called after each chunk as `progress("Predicting", percent, 100, {})`.
             on_notes: Called once, with a sentence for each guess about the files.
             options: As in `load_views`.
@@ -157,15 +205,19 @@ class Run:
         """
         report_notes = on_notes or (lambda notes: None)
         with suppress(NotStreamable):
+            if adapt:
+                raise NotStreamable("adapting reads every row before it predicts any")
             stream = ChunkStream(path, self._reading_options(options))
             self._refuse_replacing_inputs(out, stream.files)
             with new_file(out, overwrite) as temporary:
-                count = write_predictions(self.model, stream, temporary, progress or no_progress)
+                count = write_predictions(
+                    self._predictor(self.model, coverage), stream, temporary, progress or no_progress
+                )
             report_notes(stream.notes)
             return count
         data = self.read(path, **options)
         report_notes(data.source.notes if data.source else [])
-        return len(self.predict(data, out, overwrite))
+        return len(self.predict(data, out, overwrite, adapt=adapt, coverage=coverage))
 
     def annotate(self, data: Annotated, key: str = "samv", **options: Any) -> None:
         """Adds the predictions to an AnnData or MuData object's `obs`, and the fused representation to its `obsm`.
@@ -206,21 +258,29 @@ class Run:
         progress: Progress | None = None,
     ) -> Explanation:
         """As `samv.explain`, on the rows that were not trained on. A cross-validated run adds its folds' stability."""
-        from samv_keras.evaluation.explaining import explain, select_rows  # It imports all of training.
+        from samv_keras.evaluation.explaining import explain  # These import all of training.
+        from samv_keras.runs.explaining import explain_run
 
+        if message := chance_warning(self.metrics):
+            warn(message)
         data = self._with_known_views(data)
         if cv is not None:
             return explain(self.model, data, sample=sample, label=label, cv=cv, progress=progress)
-        of_folds = self.explanation if self.record.get("cv") else None
-        if of_folds and sample is None and label is None and _has_values_of(self, data):
-            return of_folds
-        is_selected, was_trained_on = select_rows(data, sample, label), self._were_trained_on(data)
-        if not was_trained_on[is_selected].all():
-            is_selected &= ~was_trained_on
-        if sample is None:
-            _warn_of_training_rows(was_trained_on[is_selected])
-        explanation = explain(self.model, data[is_selected])
-        return _with_stability(explanation, of_folds) if of_folds else explanation
+        return explain_run(self, data, self._were_trained_on(data), sample, label, progress or no_progress)
+
+    def save_figures(self, out: PathLike, format: str = "svg") -> list[Path]:
+        """Writes each figure of the report as a file. Those that show samples need the run's data.
+
+        Args:
+            out: A new or empty folder.
+            format: "svg", "pdf" or "png".
+
+        Returns:
+            The files.
+        """
+        from samv_keras.runs.figures import save_figures  # It imports Matplotlib and scikit-learn.
+
+        return save_figures(self, out, format)
 
     def own_data(self) -> MultiViewData | None:
         """The data that it was trained from, or None if that has been moved or changed."""
@@ -249,6 +309,9 @@ class Run:
     def training_rows(self) -> MultiViewData | None:
         """The rows that the run trained on. None if its data has been moved or changed."""
         return self._rows_of_parts(["train"])
+
+    def _predictor(self, model: SAMVModel, coverage: float | None = None) -> Predictor:
+        return Predictor(model, read_loadings(self.path), coverage)
 
     def _rows_of_parts(self, parts: list[str]) -> MultiViewData | None:
         data, split = self.own_data(), files.read_split(self.path, self.record)
@@ -306,13 +369,13 @@ def load_run(path: PathLike) -> Run:
 def is_data_of(run: Run, data: MultiViewData) -> bool:
     """Whether these are the very rows that the run was made from, in the same order."""
     if "data" not in run.record:
-        return _has_values_of(run, data)
+        return has_values_of(run, data)
     stored, given = dict(run.record["data"]), identity(as_run_saw_it(run, data))
     # Data that is read for the model has the model's types, whatever was inferred at first.
     return stored | {TYPES_KEY: None} == given | {TYPES_KEY: None}
 
 
-def _has_values_of(run: Run, data: MultiViewData) -> bool:
+def has_values_of(run: Run, data: MultiViewData) -> bool:
     return digest(as_run_saw_it(run, data)) == run.record["digest"]
 
 
@@ -342,16 +405,9 @@ def _load_model(path: Path) -> SAMVModel:
             raise
 
 
-def _with_stability(explanation: Explanation, of_folds: Explanation) -> Explanation:
-    stability = of_folds.features[["view", "feature", "stability"]]
-    return replace(
-        explanation,
-        features=explanation.features.drop(columns="stability").merge(stability),
-        views=explanation.views.assign(rank_agreement=of_folds.views["rank_agreement"]),
-    )
-
-
-def _warn_of_training_rows(was_trained_on: np.ndarray) -> None:
-    if was_trained_on.any():
+def warn_of_training_rows(was_trained_on: np.ndarray) -> None:
+    if was_trained_on.tolist() == [True]:
+        warn("The run was trained on this sample, so its prediction is too good.")
+    elif was_trained_on.any():
         count = f"{was_trained_on.sum()} of these {len(was_trained_on)}"
         warn(f"The run was trained on {count} samples, so the scores are too good.")

@@ -1,6 +1,5 @@
 """All that is decided before a run trains: its data, its options, and which rows train and are tested."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +7,12 @@ from typing import Any
 from samv_data.audit import warn_of_findings
 from samv_data.dataset import MultiViewData, conform_to_schema
 from samv_data.errors import InputError
-from samv_data.files import PathLike, reading_stored
+from samv_data.files import PathLike
 from samv_data.folds import (
     CrossValidation,
     Fold,
     Splitter,
     cv_shape,
-    draw_folds,
     draw_split,
     folds_for,
     given_split,
@@ -24,8 +22,8 @@ from samv_data.folds import (
 from samv_data.identity import DIGEST_KEY, identity
 from samv_data.readers import load_views
 from samv_keras.model.config import Config
-from samv_keras.runs import folder as files
 from samv_keras.runs.run import Run, as_run_saw_it, is_data_of
+from samv_keras.runs.stored_rows import stored_split_and_folds
 
 DataArgument = MultiViewData | PathLike | Sequence[PathLike]
 
@@ -40,6 +38,7 @@ class RunSetup:
         folds: Those of the cross-validation. Empty without one.
         provenance: What run.json needs in order to read the data again, and under "plan" what plan.json holds.
         findings: Those of the audit.
+        panel: Whether to score panels of a few features too.
     """
 
     data: MultiViewData
@@ -50,6 +49,7 @@ class RunSetup:
     folds: list[Fold]
     provenance: dict[str, Any]
     findings: list[str]
+    panel: bool = False
 
 
 def set_up_run(
@@ -85,7 +85,7 @@ def set_up_run_like(
     seed, shape = config.seed or 0, earlier.record.get("cv") and tuple(earlier.record["cv"])
     same_cv = repeats_cv or (not isinstance(cv, Splitter) and shape == (None if cv is None else parse_cv(cv)))
     if same_cv and seed == earlier.model.config.seed and is_data_of(earlier, loaded):
-        split, folds = _stored_rows(earlier, prepared, shape, seed)
+        split, folds = stored_split_and_folds(earlier.path, earlier.record, prepared, seed)
     else:
         split, folds = _draw_rows(prepared, cv, seed)
         shape = None if cv is None else cv_shape(cv, folds)
@@ -110,15 +110,3 @@ def _draw_rows(data: MultiViewData, cv: CrossValidation | None, seed: int) -> tu
     if cv is None:
         return draw_split(data, seed), []
     return given_split(data, seed), folds_for(data, cv, seed)
-
-
-def _stored_rows(run: Run, data: MultiViewData, cv: tuple[int, int] | None, seed: int) -> tuple[Fold, list[Fold]]:
-    """The run's own split and folds. What it did not store is drawn as its format drew it."""
-    if (table := files.read_split(run.path, run.record)) is not None:
-        split = Fold.from_parts(table["part"].to_numpy(), seed)
-    else:
-        split = draw_split(data, seed) if cv is None else given_split(data, seed)
-    if (path := run.path / files.FOLDS).exists():
-        with reading_stored(path, files.IF_DAMAGED):
-            return split, [Fold.from_dict(fold, len(data)) for fold in json.loads(path.read_bytes())]
-    return split, [] if cv is None else draw_folds(data, *cv, seed, legacy=run.record["format_version"] < 3)

@@ -1,5 +1,6 @@
 """train: from data to a run folder."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -7,6 +8,7 @@ from samv_data.files import PathLike, new_folder
 from samv_data.folds import CrossValidation
 from samv_data.unlabelled import with_unlabelled
 from samv_keras.evaluation.cross_validation import FoldResult, cross_validate
+from samv_keras.evaluation.panel import panel_sizes
 from samv_keras.model.config import Options
 from samv_keras.runs.run import Run, load_run
 from samv_keras.runs.setup import DataArgument, RunSetup, set_up_run, set_up_run_like
@@ -14,6 +16,8 @@ from samv_keras.runs.writing import write_run
 from samv_keras.training.progress import Progress, no_progress
 from samv_keras.training.recipe import FitResult, fit_recipe
 from samv_keras.training.refit import refit
+
+PANEL_FOLDS = 5
 
 
 def train(
@@ -23,6 +27,7 @@ def train(
     *,
     cv: CrossValidation | None = None,
     like: Run | PathLike | None = None,
+    panel: bool = False,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Run:
@@ -41,6 +46,8 @@ def train(
         cv: FOLDSxREPEATS, such as "5x10", or a splitter of scikit-learn. Cross-validates in place of the split, and
             then trains on all those rows.
         like: An earlier run, whose options, views, columns, categories and classes the new model keeps.
+        panel: Also scores the 5, 10, 20, 50, ... best features alone, chosen inside each fold, as `run.panel`. With
+            no `cv`, it cross-validates in five folds.
         progress: Called as `progress(stage, done, total, logs)`.
         options: As in `build_model`. `seed`, which is 0 unless given, also draws the split.
 
@@ -52,11 +59,17 @@ def train(
         run.metrics["cv"]["balanced_accuracy"]
     """
     earlier = like if isinstance(like, Run | None) else load_run(like)
+    repeats_folds = earlier is not None and data is None and earlier.record.get("cv")
+    if panel and cv is None and not repeats_folds:
+        cv = PANEL_FOLDS
     with new_folder(out) as folder:
         if earlier:
             setup = set_up_run_like(earlier, data, preset, cv, options)
         else:
             setup = set_up_run(data, preset, cv, options)
+        if panel:
+            panel_sizes(setup.data)  # For its error, before any training.
+            setup = replace(setup, panel=True)
         model = train_and_write(setup, folder, Path(out).resolve().name, progress or no_progress).model
     run = load_run(out)
     vars(run)["model"] = model  # Fills the cached property, so that the model need not be loaded again.
@@ -67,7 +80,7 @@ def train_and_write(setup: RunSetup, folder: Path, title: str, progress: Progres
     """Cross-validates if there are folds, fits the final model, and fills the empty `folder`."""
     fold_results = cross_validate(setup.data, setup.folds, setup.config, progress) if setup.folds else []
     result = _fit_final_model(setup, fold_results, progress)
-    write_run(folder, title, setup, result, fold_results)
+    write_run(folder, title, setup, result, fold_results, progress)
     return result
 
 

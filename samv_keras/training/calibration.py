@@ -1,17 +1,24 @@
-"""A classifier's temperature and decision threshold, which are kept inside the model."""
+"""A classifier's temperature and decision threshold, and the conformal thresholds, which are kept inside the model."""
 
+from collections.abc import Sequence
+
+import numpy as np
 from keras import ops
 
-from samv_keras.model.inference import compute_tensors
+from samv_keras.model.conformal import ConformalCalibration, Nonconformity, calibration_rows
+from samv_keras.model.inference import compute_from_codes, compute_tensors
 from samv_keras.model.model import SAMVModel, check_model
 from samv_keras.model.rows import LabelledData, Rows, unpack_labelled
+
+MAX_CONFORMAL_ROWS = 4000
 
 
 def calibrate(model: SAMVModel, validation_data: LabelledData) -> float:
     """Divides the model's logits by the temperature that fits these rows best.
 
-    For two classes it also sets the threshold, if the options `metric` or `threshold` ask for one. Both are saved and
-    exported with the model, and further training clears them. A regression is left as it is.
+    For two classes it also sets the threshold, if the options `metric` or `threshold` ask for one. Then it calibrates
+    the prediction sets or, in a regression, the intervals. All are saved and exported with the model, and further
+    training clears them.
 
     Args:
         model: A trained model from `build_model`.
@@ -24,7 +31,9 @@ def calibrate(model: SAMVModel, validation_data: LabelledData) -> float:
         model.fit(train, epochs=20)
         temperature = samv.calibrate(model, validation)
     """
-    fit_calibration(model, unpack_labelled(check_model(model).schema, validation_data), with_temperature=True)
+    validation = unpack_labelled(check_model(model).schema, validation_data)
+    fit_calibration(model, validation, with_temperature=True)
+    set_conformal(model, [measure_nonconformity(model, validation)])
     return model.calibration.get("temperature", 1.0)
 
 
@@ -48,3 +57,33 @@ def set_fixed_threshold(model: SAMVModel) -> None:
     """All the calibration that there can be without validation rows."""
     if not isinstance(model.config.threshold, str):
         model.network.outputs[0].output_layer.set_calibration({"threshold": model.config.threshold})
+
+
+def measure_nonconformity(
+    model: SAMVModel, rows: Rows, left_out_scores: np.ndarray | None = None
+) -> Nonconformity | None:
+    """That of the first target, with each pattern of absent views. None for a kind of target that has none.
+
+    Args:
+        rows: Labelled rows that the model was not trained on, unless there are `left_out_scores`.
+        left_out_scores: For the first of the training `rows`, the scores that a teacher gave without having seen
+            them. The model's own are too good, and are corrected by the difference.
+    """
+    rng, network, output = np.random.default_rng(0), model.network, model.network.outputs[0]
+    sample = rng.permutation(len(rows if left_out_scores is None else left_out_scores))[:MAX_CONFORMAL_ROWS]
+    rows = rows.take(sample)
+    codes, own_scores = compute_tensors(network, [network.backbone.codes, output.scores], rows)
+    by_stratum = calibration_rows(rows.present, rng)
+    positions, masks = map(np.concatenate, zip(*by_stratum, strict=True))
+    scores = compute_from_codes(network, output.scores, codes, positions, masks)
+    if left_out_scores is not None:
+        scores += (left_out_scores[sample, : own_scores.shape[1]] - own_scores)[positions]
+    predictions = ops.convert_to_numpy(output.output_layer(scores))
+    values = model.head.nonconformity(predictions, model.task.split(rows.labels)[0][positions])
+    return None if values is None else np.split(values, np.cumsum([len(each) for each, _ in by_stratum])[:-1])
+
+
+def set_conformal(model: SAMVModel, parts: Sequence[Nonconformity | None]) -> None:
+    """From the rows of all parts together. With none, the model keeps what it has."""
+    if measured := [part for part in parts if part]:
+        model.conformal = ConformalCalibration.fit(measured)

@@ -19,6 +19,7 @@ from samv_keras.model.fitting.replicas import strategy_scope
 from samv_keras.model.model import SAMVModel, Verbosity, check_model
 from samv_keras.model.rows import LabelledData, Rows, input_rows, unpack_labelled
 from samv_keras.model.schedules import schedule_callbacks
+from samv_keras.training.calibration import measure_nonconformity, set_conformal
 from samv_keras.training.callbacks import LinearDecay, ValidationMetric
 from samv_keras.training.projection import project_rows
 from samv_keras.training.student import Student
@@ -142,7 +143,7 @@ def distill_rows(
         student_callbacks.append(ValidationMetric(model, projected, EPOCHS_BETWEEN_VALIDATIONS, student.network))
     student_callbacks += schedule_callbacks(student.scores_model.optimizer, has_validation=False)
     try:
-        return fit_model(
+        history = fit_model(
             student.scores_model,
             synthetic,
             batch_size=batch_size,
@@ -154,3 +155,6 @@ def distill_rows(
         )
     finally:  # After Ctrl-C too.
         student.copy_weights_back()
+    if validation is None and list(fitted.train.views) == model.schema.names:
+        set_conformal(model, [measure_nonconformity(model, fitted.train, fitted.teacher.left_out_scores)])
+    return history

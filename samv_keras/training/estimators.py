@@ -135,6 +135,13 @@ class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
         network = self.model_.network
         return compute_tensor(network, network.backbone.fused, rows).reshape(len(rows), -1)
 
+    def adapted_to(self, X: EstimatorInput) -> Self:
+        """A copy whose scaling is estimated again on a cohort from another platform, as by `SAMVModel.adapted_to`."""
+        check_is_fitted(self, "model_")
+        adapted = copy.copy(self)
+        adapted.model_ = self.model_.adapted_to(as_views(self, X, fitting=False))
+        return adapted
+
     def get_feature_names_out(self, input_features: npt.ArrayLike | None = None) -> np.ndarray:
         """The names of the columns of `transform`."""
         check_is_fitted(self, "model_")
@@ -163,6 +170,11 @@ class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
     def _predictions(self, X: EstimatorInput) -> np.ndarray:
         rows = self._input_rows(X)
         return compute_tensor(self.model_.network, self.model_.network.outputs[0].predictions, rows)
+
+    def _region(self, X: EstimatorInput, coverage: float) -> np.ndarray:
+        rows = self._input_rows(X)
+        predictions = compute_tensor(self.model_.network, self.model_.network.outputs[0].predictions, rows)
+        return self.model_.prediction_region(predictions, rows.present, coverage)
 
     def _decisions(self, X: EstimatorInput) -> np.ndarray:
         predictions = self._predictions(X)
@@ -212,6 +224,18 @@ class SAMVClassifier(ClassifierMixin, _Estimator):
         codes = self._decisions(X)
         return self.classes_[codes]
 
+    def predict_set(self, X: EstimatorInput, coverage: float = 0.9) -> np.ndarray:
+        """Conformal prediction sets. docs/uncertainty.md says what they guarantee.
+
+        Args:
+            X: The samples. One that lacks views gets a larger set.
+            coverage: The least share of samples, from 0.5 to 0.999, whose set is to hold their class.
+
+        Returns:
+            Boolean (samples, classes), in the order of `classes_`. Each set holds the class that `predict` gives.
+        """
+        return self._region(X, coverage)
+
     def _validate_labels(self, y: Any) -> Labels:
         y = column_or_1d(y, warn=True)
         is_labelled = pd.notna(y)
@@ -230,6 +254,20 @@ class SAMVRegressor(RegressorMixin, _Estimator):
     def predict(self, X: EstimatorInput) -> np.ndarray:
         """(samples,) for one target, and (samples, targets) for several."""
         return self._decisions(X).astype("float64")
+
+    def predict_interval(self, X: EstimatorInput, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """Conformal prediction intervals. docs/uncertainty.md says what they guarantee.
+
+        Args:
+            X: The samples. One that lacks views gets a wider interval.
+            coverage: The least share of samples, from 0.5 to 0.999, whose interval is to hold their value.
+
+        Returns:
+            The lower and the upper bounds, each in the shape that `predict` gives.
+        """
+        bounds = self._region(X, coverage)
+        lower, upper = bounds[..., 0] if bounds.shape[-1] == 1 else bounds
+        return lower, upper
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -15,11 +15,12 @@ from samv_data.errors import InputError
 from samv_keras.heads.output_layers import Calibration
 from samv_keras.model.builder import build_from_plan
 from samv_keras.model.config import Config
+from samv_keras.model.conformal import Nonconformity
 from samv_keras.model.encoders import dense_views
 from samv_keras.model.model import SAMVModel, Verbosity
 from samv_keras.model.plan import ModelPlan, plan_model
 from samv_keras.model.rows import Rows, labelled_rows
-from samv_keras.training.calibration import fit_calibration, set_fixed_threshold
+from samv_keras.training.calibration import fit_calibration, measure_nonconformity, set_conformal, set_fixed_threshold
 from samv_keras.training.callbacks import EarlyStoppingOnMetric, EpochRecorder, LinearDecay, Logs, ValidationMetric
 from samv_keras.training.distillation import (
     BATCH_SIZE_FACTOR,
@@ -44,11 +45,13 @@ class Selection:
         best_epoch: The epoch whose weights were kept, counted from 1 through distillation and then the labels.
         calibrations: One for each target.
         epochs_saved: Those of `distillation_epochs` that the student did not need.
+        nonconformity: That of held-out rows, for the conformal thresholds.
     """
 
     best_epoch: int
     calibrations: list[Calibration]
     epochs_saved: int = 0
+    nonconformity: Nonconformity | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,4 +222,7 @@ def _select_and_calibrate(
         set_fixed_threshold(model)
     else:
         fit_calibration(model, validation, with_temperature=model.config.calibration)
-    return Selection(best_epoch, [output.output_layer.get_calibration() for output in model.network.outputs])
+    nonconformity = None if validation is None else measure_nonconformity(model, validation)
+    set_conformal(model, [nonconformity])
+    calibrations = [output.output_layer.get_calibration() for output in model.network.outputs]
+    return Selection(best_epoch, calibrations, nonconformity=nonconformity)

@@ -12,6 +12,7 @@ from samv_data.folds import INNER_SHARES
 from samv_keras.model.config import Config
 from samv_keras.model.model import Verbosity
 from samv_keras.model.plan import plan_model
+from samv_keras.training.calibration import set_conformal
 from samv_keras.training.progress import Progress, no_progress
 from samv_keras.training.recipe import FitResult, Selection, distillation_epochs, fit_recipe, needs_label_training
 
@@ -27,6 +28,8 @@ def refit(
     verbose: Verbosity = 0,
 ) -> FitResult:
     """Trains on every row, for the earlier fits' median number of epochs, and takes their median calibration.
+
+    The conformal thresholds are those of all the earlier fits' held-out rows together.
 
     Where the network must also train on the labels, the earlier fits may not say for how many epochs:
     they had fewer rows, or kept their distilled weights. One more fit then chooses that.
@@ -44,6 +47,7 @@ def refit(
     for index, output in enumerate(result.model.network.outputs):
         calibrations = pd.DataFrame([selection.calibrations[index] for selection in selections])
         output.output_layer.set_calibration(calibrations.median().to_dict())
+    set_conformal(result.model, [selection.nonconformity for selection in selections])
     return result
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from samv_data.dataset import MultiViewData, stored_views, with_views
+from samv_data.dataset import MultiViewData, stored_views, with_lacking_columns, with_views
 from samv_data.errors import InputError, quoted
 from samv_data.joining import Indexed, unique_ids
 from samv_data.readers import limits
@@ -28,11 +28,12 @@ def carry_out(plan: ReadPlan, contents: Contents, reading: Reading) -> MultiView
     for part, inputs in plan.by_part().items():
         data = _read_part(used_inputs(inputs), plan, contents, reading)
         if part is None:
-            return data
+            return with_lacking_columns(data, reading.lacking_columns)
         parts[str(part)] = data
     first = next(iter(parts.values()))
     parts = {part: _with_views_of(first, data, part, reading) for part, data in parts.items()}
-    return stack_rows(parts, reading.task, keep_ids=True, keep_split=plan.keep_split)
+    data = stack_rows(parts, reading.task, keep_ids=True, keep_split=plan.keep_split)
+    return with_lacking_columns(data, reading.lacking_columns)
 
 
 def _read_part(inputs: list[InputPlan], plan: ReadPlan, contents: Contents, reading: Reading) -> MultiViewData:
@@ -123,6 +124,7 @@ def _join(
         groups=others.get("group"),
         parts=others.get("split"),
         order=others.get("order"),
+        batches=others.get("batch"),
         task=reading.task,
     )
 

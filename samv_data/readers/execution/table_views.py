@@ -190,6 +190,7 @@ def with_model_columns(view: View, name: str, origin: str, reading: Reading) -> 
     if not reading.impute_missing:
         raise InputError(f"{origin} lacks the column {quoted(missing_columns)}. Add it, or pass --impute-missing.")
     reading.note(f"{origin} lacks the column {quoted(missing_columns)}, which is imputed.")
+    reading.lacking_columns[name] = missing_columns
     gaps = np.full((len(view), len(missing_columns)), np.nan, "float32")
     values = (
         scipy.sparse.hstack([view.values, scipy.sparse.csr_array(gaps)], "csr")

@@ -15,7 +15,7 @@ from samv_data.readers.reading import NONE, Reading
 from samv_data.readers.tables.table import Table
 from samv_data.readers.vectors import Vector, distinct_vectors, refuse_differing
 
-# The vectors that have each role: "label", "group", "split", "order", and for further targets "label 2", "label 3", ...
+# The vectors that have each role: "label", "group", "split", "batch", "order", and for further targets "label 2", ...
 # A role may have no vector, or several copies of one, such as a label column in every table.
 Roles = dict[str, list[Vector]]
 
@@ -47,7 +47,7 @@ def plan_roles(draft: Draft, name_lists: Entries) -> Roles:
 def named_roles(candidates: list[Vector], reading: Reading, finds_order: bool = True) -> Roles:
     first_target, *further_targets = _named_targets(candidates, reading)
     roles = {"label": first_target}
-    for role in ("group", "split", "order")[: 2 + finds_order]:
+    for role in ("group", "split", "batch", "order")[: 3 + finds_order]:
         roles[role] = _named_copies(role, reading.name_for(role), candidates, reading)
     return roles | {f"label {number}": copies for number, copies in enumerate(further_targets, 2)}
 

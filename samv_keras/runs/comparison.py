@@ -22,6 +22,7 @@ from samv_keras.heads import head_for
 from samv_keras.model.config import Config, Options
 from samv_keras.model.json_values import to_json
 from samv_keras.model.plan import plan_model
+from samv_keras.runs.comparison_report import write_comparison_report
 from samv_keras.training.progress import Progress, no_progress
 
 
@@ -35,7 +36,7 @@ def compare(
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Comparison:
-    """Scores each method on the same folds, and writes the tables as CSV, Markdown and LaTeX.
+    """Scores each method on the same folds, and writes the tables as CSV, Markdown, LaTeX and a page.
 
     The same call carries on a comparison that was stopped or killed, and one with more methods adds them.
 
@@ -79,6 +80,7 @@ def compare(
             positive_class=head.target.to_dict().get("positive_class"),
         )
         write_tables(comparison, scratch, findings)
+        write_comparison_report(comparison, record, findings, scratch)
         for file in list(scratch.iterdir()):
             file.replace(folder / file.name)
     return comparison

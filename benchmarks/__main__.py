@@ -25,6 +25,8 @@ JOBS: list[tuple[str, ...]] = [
     *(("exports", name, "int8") for name in ("leaves", "handwritten", "bbc")),
     ("exports", "handwritten", "int8-small"),
     *(("regression", name) for name in ("diabetes", "mfeat")),
+    *(("coverage", name) for name in SET_NAMES),
+    *(("cohorts", name) for name in ("adapting", "rosmap", "pie", "reuters")),
     ("factorisation",),
     *(("search_rate", name) for name in ("cornell", "handwritten")),
     *(("search_gain", name, str(seed)) for name in ("leaves", "cornell", "texas") for seed in range(3)),

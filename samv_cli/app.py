@@ -23,13 +23,8 @@ if TYPE_CHECKING:
 
 EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130
-RUN_FILE_SUFFIXES = (
-    ".keras",
-    ".json",
-    ".csv",
-    ".npz",
-    ".html",
-)  # Not those of exports, which a run's folder may hold too.
+# Not those of exports, which a run's folder may hold too.
+RUN_FILE_SUFFIXES = (".keras", ".json", ".csv", ".npz", ".html")
 
 app = typer.Typer(
     help="Learn from several feature tables (views) about the same samples.",

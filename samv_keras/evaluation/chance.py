@@ -44,7 +44,7 @@ def chance_warning(metrics: Mapping[str, Any]) -> str | None:
     if (test := metrics.get("chance")) is None or test["better"]:
         return None
     return (
-        f"The model is no better than chance, as far as {test['samples']} held-out samples can show (p = {test['p']:.2g}"
-        f" by permutation, and {MAX_P} is needed). It has no markers, and its features' importance means nothing."
+        f"The model is no better than chance, as far as {test['samples']} held-out samples can show"
+        f" (p = {test['p']:.2g} by permutation, above {MAX_P}). It has no markers. Do not quote its features."
         + ("" if "cv" in metrics else " --cv 5 tests on every sample.")
     )

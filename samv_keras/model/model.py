@@ -117,9 +117,8 @@ class SAMVModel(keras.Model):
         It needs some dozens of samples, with about the training rows' mix of classes: see docs/cohorts.md.
         """
         model, rows = copy_model(self), input_rows(self.schema, cohort)
-        changed = [
-            adapt_scaling(view, model.scaling_of(view.name), rows.views[view.name]) for view in self.schema.views
-        ]
+        views = self.schema.views
+        changed = [adapt_scaling(view, model.scaling_of(view.name), rows.views[view.name]) for view in views]
         if not any(changed):
             warn("No column could be adapted: only measurements with the scaling standard or log_cpm are.")
         return model

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from samv_data.files import reading_stored
 from samv_data.read_counts import size_factors
@@ -54,13 +55,22 @@ def with_estimated_columns(
     """The rows with the `lacking` columns of each view filled in, wherever the view is present."""
     views = dict(rows.views)
     for schema in model.schema.views:
-        if schema.name in lacking and schema.input in loadings:
-            scaling = model.scaling_of(schema.name)
-            is_lacking = np.isin(
-                schema.column_of_input, np.flatnonzero(np.isin(schema.feature_names, lacking[schema.name]))
-            )
-            views[schema.name] = _filled(schema, scaling, loadings[schema.input], views[schema.name], is_lacking)
+        if schema.name not in lacking or schema.kind != "table":
+            continue
+        scaling, view = model.scaling_of(schema.name), views[schema.name]
+        is_lacking = pd.Index(schema.feature_names).isin(lacking[schema.name])[schema.column_of_input]
+        if scaling.kind == "counts":
+            views[schema.name] = _stretched(scaling, view, is_lacking)
+        elif schema.input in loadings:
+            views[schema.name] = _filled(schema, scaling, loadings[schema.input], view, is_lacking)
     return replace(rows, views=views)
+
+
+def _stretched(scaling: ViewScaling, view: View, is_lacking: np.ndarray) -> View:
+    """Sparse counts get zeros, since a little of every word is like no real row. The others make up the total."""
+    means = np.abs(scaling.mean.numpy())
+    gain = means.sum() / means[~is_lacking].sum() if means[~is_lacking].any() else 1
+    return View(np.where(is_lacking & view.present[:, None], 0, view.dense() * gain), view.present)
 
 
 def _filled(schema: ViewSchema, scaling: ViewScaling, loadings: np.ndarray, view: View, is_lacking: np.ndarray) -> View:

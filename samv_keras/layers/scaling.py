@@ -139,6 +139,11 @@ class ViewScaling(keras.layers.Layer):
         return self.mean.shape[0] * (self.bins + 1) if self.bins else 0
 
     @property
+    def n_form_outputs(self) -> int:
+        """The first outputs, which hold the one or two forms. The norms and the bins follow."""
+        return self.mean.shape[0] * (1 + self.second) + len(self._indicator_columns())
+
+    @property
     def tails(self) -> Tails:
         if not self.robust:
             return Tails.none(self.mean.shape[0])

@@ -9,6 +9,8 @@ from samv_data.schema import ViewSchema
 from samv_keras.layers.fusions import FUSIONS
 from samv_keras.layers.scaling import ViewScaling
 from samv_keras.layers.stack import StackViews
+from samv_keras.layers.trust.profiles import ViewProfiles
+from samv_keras.layers.trust.verdict import ViewTrust
 from samv_keras.masking import Tensor
 from samv_keras.model.config import NetworkConfig
 from samv_keras.model.custom_layers import apply_fusion, make_layer
@@ -25,6 +27,8 @@ class Backbone:
         mask: (batch, views), False for an absent view.
         fused: (batch, rows, width), which the heads read. With the default fusion there is a row for each hop.
         attention: (batch, rows, views), or None for a fusion that has no weights.
+        profiles: What each view says for itself, as in `ViewProfiles`, or None in a model without trust.
+        trust: (batch, views), and 0 for an absent view. Or None likewise.
     """
 
     inputs: dict[str, Tensor]
@@ -32,11 +36,13 @@ class Backbone:
     mask: Tensor
     fused: Tensor
     attention: Tensor | None
+    profiles: Tensor | None
+    trust: Tensor | None
 
     @property
     def diagnostics(self) -> dict[str, Tensor]:
         """What exports and the backbone's own model return about the views, by the name of the output."""
-        tensors = {"attention": self.attention}
+        tensors = {"attention": self.attention, "trust": self.trust}
         return {name: tensor for name, tensor in tensors.items() if tensor is not None}
 
 
@@ -48,25 +54,34 @@ def apply_backbone(views: Sequence[ViewSchema], config: NetworkConfig, reserved_
     encoders = config.per_view("encoder", names)
     scalings = make_scalings(views, config)
 
-    codes, presence = [], []
+    codes, presence, scaled_views = [], [], []
     for view in views:
         scaled, is_present = scalings[view.name](inputs[view.name])
         codes.append(apply_encoder(view, encoders[view.name], units[view.name], config, scaled, is_present))
         presence.append(is_present)
+        scaled_views.append(scaled)
     view_dropout = config.dropout if config.drop_views else 0.0
     stacked, mask = StackViews(view_dropout, return_mask=True, name="view_stack")(codes, mask=presence)
-    return fuse_views(inputs, stacked, mask, config)
+    profiles = None
+    if config.has_trust:
+        n_columns = [scaling.n_form_outputs for scaling in scalings.values()]
+        layer = ViewProfiles([view.kind for view in views], n_columns, name="view_profiles")
+        profiles = layer([list(inputs.values()), scaled_views])
+    return fuse_views(inputs, stacked, mask, config, profiles)
 
 
-def fuse_views(inputs: dict[str, Tensor], stacked: Tensor, mask: Tensor, config: NetworkConfig) -> Backbone:
+def fuse_views(
+    inputs: dict[str, Tensor], stacked: Tensor, mask: Tensor, config: NetworkConfig, profiles: Tensor | None = None
+) -> Backbone:
     """Completes a backbone, whose encoders lead from `inputs` to the `stacked` codes and their `mask`."""
     fusion = make_layer(
         FUSIONS[config.fusion] if isinstance(config.fusion, str) else config.fusion,
         name="fusion",
         options={name: getattr(config, name) for name in ("attention_units", "hops", "penalty", "dropout")},
     )
-    fused, attention = apply_fusion(fusion, stacked, mask)
-    return Backbone(inputs, stacked, mask, fused, attention)
+    trust = None if profiles is None else ViewTrust(name="view_trust")(profiles, mask=mask)
+    fused, attention = apply_fusion(fusion, stacked, mask, trust)
+    return Backbone(inputs, stacked, mask, fused, attention, profiles, trust)
 
 
 def make_scalings(views: Sequence[ViewSchema], config: NetworkConfig) -> dict[str, ViewScaling]:
@@ -92,7 +107,7 @@ def make_scalings(views: Sequence[ViewSchema], config: NetworkConfig) -> dict[st
 
 
 def _make_inputs(views: Sequence[ViewSchema], reserved_names: Collection[str]) -> dict[str, Tensor]:
-    taken = {"view_stack", "fusion", *reserved_names}
+    taken = {"view_stack", "view_profiles", "view_trust", "fusion", *reserved_names}
     taken |= {f"{view.input}_{layer}" for view in views for layer in ("scaling", "encoder")}
     inputs = {}
     for view in views:

@@ -16,6 +16,7 @@ from samv_keras.model.plan import ModelPlan, TrainingData, plan_model
 from samv_keras.model.schedules import ScheduledAdam
 from samv_keras.model.scopes import dtype_policy
 from samv_keras.model.streams import StreamWithSchema
+from samv_keras.model.trust_fitting import fit_trust
 
 
 def build_model(
@@ -62,7 +63,8 @@ def build_backbone(
 
     Returns:
         A Keras model from a dict of raw views to a dict of "fused" (batch, hops, width) and, if the fusion has
-        weights, "attention" (batch, hops, views). Its `schema` says how the views are coded.
+        weights, "attention" (batch, hops, views). By default there is also "trust" (batch, views), which is 0 for an
+        absent view. Its `schema` says how the views are coded.
 
     Example:
         >>> import numpy as np, samv_keras as samv
@@ -86,6 +88,10 @@ def build_from_plan(plan: ModelPlan) -> SAMVModel:
         model = SAMVModel(plan.schema, plan.config)
     plan.adapt_scalings({name: model.scaling_of(name) for name in plan.schema.names})
     model.adapt_outputs(plan.y)
+    if plan.config.has_trust and plan.views:
+        layers = model.get_layer("view_profiles"), model.get_layer("view_trust")
+        scalings = [model.scaling_of(name) for name in plan.views]
+        fit_trust(*layers, scalings, list(plan.views.values()), model.task.strata(plan.y)[0], plan.groups)
     losses = {head.target.name: head.loss() for head in model.heads}
     metrics = {head.target.name: list(head.keras_metrics) for head in model.heads}
     if len(model.heads) > 1:

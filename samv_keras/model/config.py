@@ -67,6 +67,9 @@ class NetworkConfig:
     attention_units: int = option(64, checks.integer, used_when=_fusions_that_take("attention_units"))
     hops: int | None = option(None, checks.integer, recompiles=True, used_when=_fusions_that_take("hops"))
     penalty: float = option(1e-4, checks.number, recompiles=True, used_when=_fusions_that_take("penalty"))
+    trust: bool = option(
+        True, checks.boolean, recompiles=True, used_when=("fusion", ["attention"]), value_in_old_files=False
+    )
 
     head: LayerChoice = option("diversity", check.name_or_layer(["diversity"]), recompiles=True, takes_layer=True)
     head_units: int = option(256, checks.integer, recompiles=True)
@@ -85,6 +88,10 @@ class NetworkConfig:
 
     def __post_init__(self) -> None:
         _check_fields(self)
+
+    @property
+    def has_trust(self) -> bool:
+        return self.trust and self.fusion == "attention"
 
     def sized_for(self, n_views: int) -> Self:
         """With the encoders' widths and the hops filled in, where they were left to the number of views."""
@@ -187,6 +194,7 @@ class Options(TypedDict, total=False):
     attention_units: int
     hops: int | None
     penalty: float
+    trust: bool
     head: LayerChoice
     head_units: int
     dropout: float

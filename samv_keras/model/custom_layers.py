@@ -36,9 +36,11 @@ def check_fusion(fusion: Layer | type[Layer]) -> None:
         raise InputError(f"{fusion_class.__name__}.call needs a `mask` argument: (batch, views), False where absent.")
 
 
-def apply_fusion(fusion: Layer, stacked: Tensor, mask: Tensor) -> tuple[Tensor, Tensor | None]:
+def apply_fusion(fusion: Layer, stacked: Tensor, mask: Tensor, trust: Tensor | None) -> tuple[Tensor, Tensor | None]:
     """The fused rows, and the attention weights if the fusion has any."""
     stop_mask_propagation(fusion)
+    if trust is not None:
+        return fusion(stacked, mask=mask, return_attention_scores=True, trust=trust)
     if "return_attention_scores" in inspect.signature(fusion.call).parameters:
         return fusion(stacked, mask=mask, return_attention_scores=True)
     return fusion(stacked, mask=mask), None

@@ -24,6 +24,11 @@ def compute_tensor(network: Network, tensor: Tensor, rows: Rows) -> np.ndarray:
     return compute_tensors(network, [tensor], rows)[0]
 
 
+def trust_or_nan(trust: np.ndarray, rows: Rows) -> np.ndarray:
+    """The network's trust (samples, views), with NaN for the absent views."""
+    return np.where(np.stack([view.present for view in rows.views.values()], axis=1), trust, np.float32("nan"))
+
+
 def predict_rows(model: keras.Model, rows: Rows) -> list[np.ndarray]:
     """Each of the model's outputs, in float32.
 

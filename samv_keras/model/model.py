@@ -26,6 +26,7 @@ from samv_keras.model.drift import warn_of_drift
 from samv_keras.model.fitting import evaluate_on_replicas, fit_model
 from samv_keras.model.fitting.batches import Batches, for_keras
 from samv_keras.model.fitting.replicas import replica_count, with_replica_share
+from samv_keras.model.inference import compute_tensor, trust_or_nan
 from samv_keras.model.network import build_network
 from samv_keras.model.rows import InMemory, LabelledData, Rows, Stream, in_memory, input_rows, labelled_rows
 from samv_keras.model.schedules import schedule_callbacks
@@ -252,6 +253,24 @@ class SAMVModel(keras.Model):
         if isinstance(data, Rows):
             self.warn_of_drift(data)
         return super().predict(**for_keras(data, batch_size), verbose=verbose, steps=steps, callbacks=callbacks)
+
+    def predict_trust(self, x: InMemory) -> np.ndarray:
+        """How far each view of each sample can be trusted, as (samples, views) in the order of `schema.names`.
+
+        A value near 1 means that the view is usual and fits the sample's other views. One near 0 means that it is
+        broken or another sample's, and the attention then leaves it out. An absent view has NaN.
+        """
+        rows = input_rows(self.schema, x)
+        return trust_or_nan(compute_tensor(self.network, self.trust_tensor(), rows), rows)
+
+    def trust_tensor(self) -> Tensor:
+        """The backbone's, with an InputError in a model that has none."""
+        if self.network.backbone.trust is None:
+            raise InputError(
+                "This model does not judge its views. Trust needs the default attention, trust=True and training rows"
+                " in memory. The presets and the models of earlier releases have none: train a new model for it."
+            )
+        return self.network.backbone.trust
 
     def train_on_batch(
         self,

@@ -3,12 +3,21 @@
 import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import keras
 import numpy as np
 
-from samv_data.dataset import MultiViewData, drop_unlabelled, labels_of, schema_of, stored_views, with_views
+from samv_data.dataset import (
+    MultiViewData,
+    drop_unlabelled,
+    labels_of,
+    schema_of,
+    split_groups,
+    stored_views,
+    with_views,
+)
 from samv_data.errors import InputError, quoted
 from samv_data.kinds import KINDS, as_kind, refuse_zero_padding
 from samv_data.schema import Schema, ViewSchema
@@ -42,6 +51,7 @@ class ModelPlan:
         statistics: Of each view's columns, for its scaling.
         y: The training labels.
         views: The labelled training rows as the model's inputs, or None if they were a stream.
+        data: The same rows as they were given.
     """
 
     schema: Schema
@@ -49,6 +59,12 @@ class ModelPlan:
     statistics: dict[str, ColumnStatistics]
     y: np.ndarray
     views: dict[str, View] | None
+    data: MultiViewData | None
+
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        """Each training row's, if the data has groups or duplicates."""
+        return None if self.data is None else split_groups(self.data)
 
     def adapt_scalings(self, scalings: Mapping[str, ViewScaling]) -> None:
         """Fits each view's scaling layer to the training rows. Feature selection is part of that."""
@@ -98,7 +114,8 @@ def plan_model(train: TrainingData, config: Config) -> ModelPlan:
     elif in_memory(train):
         raise InputError(f"Expected samv.MultiViewData(views, labels), but received a {type(train).__name__}.")
     else:
-        views = None
+        rows, views = None, None
+        config = replace(config, trust=False)  # It is fitted to rows in memory.
         schema, statistics, y = summarise_stream(train)
     schema = replace(schema, task=schema.task.fit(y))
     if always_absent := [name for name, columns in statistics.items() if not columns.count.any()]:
@@ -107,7 +124,7 @@ def plan_model(train: TrainingData, config: Config) -> ModelPlan:
     _check_options(config, schema)
     config = _resolve(config, schema, statistics)
     config = replace(config, bins=_resolve_bins(config, schema, views, statistics))
-    return ModelPlan(schema, config, statistics, y, views)
+    return ModelPlan(schema, config, statistics, y, views, rows)
 
 
 def _with_view_kinds(train: MultiViewData, config: Config) -> MultiViewData:

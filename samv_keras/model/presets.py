@@ -5,6 +5,7 @@ from typing import Any
 PUBLISHED: dict[str, Any] = {
     "attention_units": 300,
     "penalty": 1e-4,
+    "trust": False,
     "head_units": 512,
     "dropout": 0.5,
     "robust_scaling": False,

@@ -135,6 +135,11 @@ class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
         network = self.model_.network
         return compute_tensor(network, network.backbone.fused, rows).reshape(len(rows), -1)
 
+    def predict_trust(self, X: EstimatorInput) -> np.ndarray:
+        """How far each view of each row can be trusted, as (samples, views), from 0 to 1. An absent view has NaN."""
+        rows = self._input_rows(X)
+        return self.model_.predict_trust(rows)
+
     def get_feature_names_out(self, input_features: npt.ArrayLike | None = None) -> np.ndarray:
         """The names of the columns of `transform`."""
         check_is_fitted(self, "model_")

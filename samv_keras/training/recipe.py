@@ -26,7 +26,6 @@ from samv_keras.training.distillation import (
     LEARNING_RATE_FACTOR,
     WARMUP_EPOCHS,
     distill_rows,
-    labelled_groups,
     unlabelled_rows,
 )
 from samv_keras.training.pretraining import PretrainingCache
@@ -121,7 +120,7 @@ def fit_recipe(
         if epochs := distillation_epochs(plan):
             epochs = min(epochs, MAX_DISTILL_EPOCHS_BEFORE_FINETUNING) if finetunes else epochs
             listeners = [recorder, begin_stage(progress, "Distilling", epochs), *callbacks]
-            groups, tolerance = labelled_groups(train), config.distill_tolerance
+            groups, tolerance = plan.groups, config.distill_tolerance
             unlabelled = unlabelled_rows(model, given_rows, validation)
             distill_rows(model, train_rows, groups, unlabelled, validation_rows, epochs, tolerance, listeners, verbose)
             epochs_saved = distillation_epochs(plan) - len(recorder.history)

@@ -14,6 +14,10 @@ from samv_keras.layers.fusions.base import Fusion
 from samv_keras.masking import Shape, Tensor, batch_mean, mask_or_ones, masked_softmax, zero_masked
 from samv_keras.saving import saveable
 
+FULL_TRUST = 0.75  # Above it, trust changes no weight. Nearly every sound view lies there.
+TRUST_EXPONENT = 5.0
+MIN_TRUST = 1e-6
+
 
 @saveable
 class StructuredSelfAttention(Fusion):
@@ -37,6 +41,8 @@ class StructuredSelfAttention(Fusion):
         inputs: The views' codes Z (batch, views, width).
         mask: (batch, views), False for absent views. By default Keras's mask of `inputs`.
         return_attention_scores: Whether A is returned too.
+        trust: (batch, views), from 0 to 1. In every hop, a view's weight is multiplied by min(1, trust / 0.75)^5
+            before the weights are scaled to a sum of 1. With None, A is the paper's.
 
     Returns:
         M (batch, hops, width) and, if asked for, A (batch, hops, views).
@@ -88,11 +94,18 @@ class StructuredSelfAttention(Fusion):
         )
 
     def call(
-        self, inputs: Tensor, mask: Tensor | None = None, return_attention_scores: bool = False
+        self,
+        inputs: Tensor,
+        mask: Tensor | None = None,
+        return_attention_scores: bool = False,
+        trust: Tensor | None = None,
     ) -> Tensor | tuple[Tensor, Tensor]:
         codes = zero_masked(inputs, mask)
         present = mask_or_ones(inputs, mask)
         scores = hop_scores(codes, self.w_s1, self.w_s2, self.activation)
+        if trust is not None:
+            log_factors = TRUST_EXPONENT * ops.log(ops.clip(ops.cast(trust, "float32") / FULL_TRUST, MIN_TRUST, 1))
+            scores = ops.cast(scores, "float32") + ops.expand_dims(log_factors, 2)
         weights = masked_softmax(ops.swapaxes(scores, 1, 2), ops.expand_dims(present, 1))
         if self.penalty:
             self.add_loss(self.penalty * self._redundancy(weights, present))

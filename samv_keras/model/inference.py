@@ -44,6 +44,11 @@ def compute_from_codes(
     return np.concatenate(batches)[: len(rows)]
 
 
+def trust_or_nan(trust: np.ndarray, rows: Rows) -> np.ndarray:
+    """The network's trust (samples, views), with NaN for the absent views."""
+    return np.where(rows.present, trust, np.float32("nan"))
+
+
 def predict_rows(model: keras.Model, rows: Rows) -> list[np.ndarray]:
     """Each of the model's outputs, in float32.
 

@@ -142,6 +142,11 @@ class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
         adapted.model_ = self.model_.adapted_to(as_views(self, X, fitting=False))
         return adapted
 
+    def predict_trust(self, X: EstimatorInput) -> np.ndarray:
+        """How far each view of each row can be trusted, as (samples, views), from 0 to 1. An absent view has NaN."""
+        rows = self._input_rows(X)
+        return self.model_.predict_trust(rows)
+
     def get_feature_names_out(self, input_features: npt.ArrayLike | None = None) -> np.ndarray:
         """The names of the columns of `transform`."""
         check_is_fitted(self, "model_")

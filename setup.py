@@ -65,6 +65,7 @@ setup(
             "build",
             "import-linter",
             "jax",
+            "mapie",
             "mypy",
             "psutil",
             "pytest",

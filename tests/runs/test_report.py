@@ -9,9 +9,11 @@ import pytest
 from matplotlib.figure import Figure
 
 import samv_keras as samv
+from samv_keras.evaluation.scoring import predict_labelled
 from tests.helpers import TINY, make_data, tiny_model
 
 NAMES = ["<b>x</b>", "$\\nonsense{$", "_基因\x1b", "<script>alert(1)</script>" + "long " * 40]
+CURVES = ("roc_curve", "precision_recall_curve")
 
 
 def test_the_page_is_whole_and_names_stay_text(tmp_path):
@@ -26,7 +28,7 @@ def test_the_page_is_whole_and_names_stay_text(tmp_path):
     assert f"Accuracy {run.metrics['test']['accuracy']:.3f}" in texts
     sources = [given["src"].removeprefix("data:image/svg+xml;base64,") for _, given in tags if "src" in given]
     pictures = [" ".join(ElementTree.fromstring(base64.b64decode(source)).itertext()) for source in sources]
-    assert len(pictures) == 9 and all(name in pictures[0] for name in NAMES[:2])
+    assert len(pictures) == 11 and all(name in pictures[2] for name in NAMES[:2])
     assert not re.search(r"url\(|@import", page)
 
 
@@ -35,10 +37,10 @@ def test_each_plot_draws_on_the_axes_that_it_is_given():
     numbers = samv.MultiViewData(data.views, np.arange(60) / 7)
     model, regression = tiny_model(data), tiny_model(numbers)
     given = {"learning_curves": ({"loss": [2, 1]},)}
-    given |= dict.fromkeys(("calibration", "confusion_matrix", "representation"), (model, data))
+    given |= dict.fromkeys(("calibration", "confusion_matrix", "representation", *CURVES), (model, data))
     given |= dict.fromkeys(("predicted_against_true", "residuals"), (regression, numbers))
     given |= dict.fromkeys(("attention_map", "feature_importance", "view_importance"), (samv.explain(model, data),))
-    for name in samv.plots.__all__:
+    for name in given:
         ax = Figure().subplots()
         assert getattr(samv.plots, name)(*given[name], ax=ax) is ax and ax.has_data()
     with pytest.raises(samv.InputError, match="not for regression"):
@@ -50,3 +52,12 @@ def test_long_names_that_differ_in_the_middle_stay_apart():
     data = samv.MultiViewData(make_data().views, np.array(names)[make_data().y])
     ax = samv.plots.confusion_matrix(tiny_model(data), data, ax=Figure().subplots())
     assert [re.search(r"\d+", label.get_text())[0] for label in ax.get_yticklabels()] == ["1", "12", "2"]
+
+
+def test_the_curves_enclose_the_areas_that_are_reported():
+    data = samv.MultiViewData(make_data().views, make_data().y > 0)
+    model = tiny_model(data)
+    roc, precision = (getattr(samv.plots, name)(model, data, ax=Figure().subplots()).lines[0] for name in CURVES)
+    scores = predict_labelled(model, data).metrics()
+    assert np.trapezoid(roc.get_ydata(), roc.get_xdata()) == pytest.approx(scores["auroc"])
+    assert -np.diff(precision.get_xdata()) @ precision.get_ydata()[:-1] == pytest.approx(scores["auprc"])

@@ -40,6 +40,11 @@ class Backbone:
     trust: Tensor | None
 
     @property
+    def by_view(self) -> list[Tensor]:
+        """All that the fusion learns of the views: their codes, and any profiles."""
+        return [self.codes] if self.profiles is None else [self.codes, self.profiles]
+
+    @property
     def diagnostics(self) -> dict[str, Tensor]:
         """What exports and the backbone's own model return about the views, by the name of the output."""
         tensors = {"attention": self.attention, "trust": self.trust}

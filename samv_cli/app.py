@@ -204,6 +204,7 @@ def predict(
     coverage: Annotated[
         float | None, typer.Option(help="Such as 0.9. Adds prediction sets or intervals that hold the truth so often.")
     ] = None,
+    trust: Annotated[bool, typer.Option("--trust", help="Adds how far each view can be trusted, from 0 to 1.")] = False,
     impute_missing: ImputeFlag = False,
     adapt: AdaptFlag = False,
     overwrite: OverwriteFlag = False,
@@ -213,7 +214,7 @@ def predict(
     import samv_keras as samv
 
     trained = samv.load_run(run)
-    reading = {"impute_missing": impute_missing, "adapt": adapt, "coverage": coverage, **reading}
+    reading = {"impute_missing": impute_missing, "adapt": adapt, "coverage": coverage, "trust": trust, **reading}
     with ProgressDisplay() as progress:
         count = trained.predict_file(data, out, overwrite, progress=progress, on_notes=printing.print_notes, **reading)
     if adapt:

@@ -167,6 +167,8 @@ def print_run(run: "Run") -> None:
         _print_panel(run.panel)
     if run.markers is not None and len(run.markers):
         _print_markers(run.markers)
+    if run.suspects is not None and (count := run.suspects["id"].nunique()):
+        out.print(f"Held-out samples with a suspect view: {count}. They are in suspects.csv.")
     prefix = "Interrupted. " if metrics["interrupted"] else ""
     out.print(f"{prefix}Kept epoch {metrics['best_epoch']} of {metrics['epochs']}. The run is in {printable(run.path)}")
 

@@ -60,10 +60,11 @@ def integrated_gradients(model: SAMVModel, rows: Rows) -> list[Attribution]:
             _path_from_mean(scalings[index], scaled[index], presence[index], view.kind == "tokens")
             for index, view in enumerate(views)
         ]
-        scores = ops.convert_to_numpy(ops.cast(network([*scaled, *presence]), "float32"))
+        fixed = [*presence, *_profiles(model, list(inputs.values()), scaled)]
+        scores = ops.convert_to_numpy(ops.cast(network([*scaled, *fixed]), "float32"))
         passes = [(weights, None) for weights in head.attribution_weights(scores)]
         for score_weights, shares in [*passes, *((weights[batch], shares[batch]) for weights, shares in label_passes)]:
-            gradients = _mean_gradients(network, scaled, presence, paths, score_weights.astype("float32"))
+            gradients = _mean_gradients(network, scaled, fixed, paths, score_weights.astype("float32"))
             for index, scaling in enumerate(scalings):
                 by_column = _sum_by_column(views[index], scaling, paths[index] * gradients[index])
                 if shares is None:
@@ -89,10 +90,16 @@ def integrated_gradients(model: SAMVModel, rows: Rows) -> list[Attribution]:
 
 
 def _after_scaling(model: SAMVModel, scalings: list[ViewScaling]) -> keras.Model:
-    """The model from each view's scaled values, and then each view's presence, to the scores."""
+    """The model from each view's scaled values, then each view's presence, and then any profiles, to the scores."""
     inputs = [*(scaling.output[0] for scaling in scalings), *(scaling.output[1] for scaling in scalings)]
+    inputs += model.network.backbone.by_view[1:]
     with allowing_any_input_key():
         return keras.Model(inputs, model.network.outputs[0].scores, name="after_scaling")
+
+
+def _profiles(model: SAMVModel, raw: list[np.ndarray], scaled: list[Tensor]) -> list[Tensor]:
+    """A sample keeps its trust along the path, since the rows on it are no real ones."""
+    return [model.get_layer("view_profiles")([raw, scaled])] if model.config.has_trust else []
 
 
 def _path_from_mean(scaling: ViewScaling, scaled: Tensor, is_present: Tensor, is_tokens: bool) -> np.ndarray:
@@ -102,7 +109,7 @@ def _path_from_mean(scaling: ViewScaling, scaled: Tensor, is_present: Tensor, is
 
 
 def _mean_gradients(
-    network: keras.Model, scaled: list[Tensor], presence: list[Tensor], paths: list[np.ndarray], weights: np.ndarray
+    network: keras.Model, scaled: list[Tensor], fixed: list[Tensor], paths: list[np.ndarray], weights: np.ndarray
 ) -> list[np.ndarray]:
     """The gradient of the weighted scores for each view, averaged along the path by the midpoint rule."""
     fractions = [(step + 0.5) / PATH_STEPS for step in range(PATH_STEPS)]
@@ -111,9 +118,9 @@ def _mean_gradients(
         ops.convert_to_tensor(np.concatenate([x - fraction * path for fraction in fractions]))
         for x, path in zip(map(ops.convert_to_numpy, scaled), paths, strict=True)
     ]
-    presence = [ops.concatenate([is_present] * PATH_STEPS) for is_present in presence]
+    fixed = [ops.concatenate([tensor] * PATH_STEPS) for tensor in fixed]
     weights = np.tile(weights, (PATH_STEPS, 1))
-    gradients = ops.grad(lambda views: ops.cast(network([*views, *presence]), "float32") * weights)(points)
+    gradients = ops.grad(lambda views: ops.cast(network([*views, *fixed]), "float32") * weights)(points)
     return [
         ops.convert_to_numpy(gradient).reshape(PATH_STEPS, *path.shape).mean(axis=0)
         for gradient, path in zip(gradients, paths, strict=True)

@@ -13,6 +13,7 @@ from samv_data.unlabelled import with_unlabelled
 from samv_keras.evaluation.importance import Importance, measure_importance
 from samv_keras.evaluation.intervals import LEVEL, Resampling
 from samv_keras.evaluation.scoring import all_scores, pool, predict_labelled, prediction_table
+from samv_keras.evaluation.suspects import judge_views
 from samv_keras.heads.base import LabelledPredictions
 from samv_keras.model.config import Config
 from samv_keras.model.json_values import to_json
@@ -25,13 +26,14 @@ from samv_keras.training.recipe import FitResult, Selection, fit_recipe
 
 @dataclass(frozen=True, eq=False)
 class FoldResult:
-    """What is kept of one fold. The predictions and the importance are of its test rows, and its model is dropped."""
+    """What is kept of one fold. All but the history is of its test rows, and its model is dropped."""
 
     fold: Fold
     predictions: LabelledPredictions
     importance: Importance
     history: list[Logs]
     selection: Selection
+    judgements: pd.DataFrame | None
 
 
 def fit_fold(data: MultiViewData, fold: Fold, config: Config, **recipe_arguments: Any) -> FitResult:
@@ -54,7 +56,8 @@ def cross_validate(data: MultiViewData, folds: Sequence[Fold], config: Config, p
         # The test rows chose nothing, unlike the validation rows. One repeat has each of them once.
         nonconformity = None if fold.repeat else measure_nonconformity(fit.model, labelled_rows(fit.model.schema, test))
         selection = replace(fit.selection, nonconformity=nonconformity)
-        results.append(FoldResult(fold, predictions, importance, fit.history, selection))
+        judgements = judge_views(fit.model, data, fold.test)
+        results.append(FoldResult(fold, predictions, importance, fit.history, selection, judgements))
     progress("Cross-validating", len(results), len(folds), {})
     return results
 

@@ -47,8 +47,9 @@ def measure_importance(model: SAMVModel, data: MultiViewData, with_markers: bool
     metric = model.head.resolve_metric(model.config.metric)
 
     backbone = model.network.backbone
-    tensors = [tensor for tensor in (backbone.codes, backbone.mask, backbone.attention) if tensor is not None]
-    codes, present, *attention_weights = compute_tensors(model.network, tensors, rows)
+    tensors = [tensor for tensor in (*backbone.by_view, backbone.attention) if tensor is not None]
+    values = compute_tensors(model.network, tensors, rows)
+    codes, attention_weights = values[: len(backbone.by_view)], values[len(backbone.by_view) :]
 
     attention, by_class, overlap = None, {}, np.nan
     if attention_weights:
@@ -57,7 +58,7 @@ def measure_importance(model: SAMVModel, data: MultiViewData, with_markers: bool
         for code, name in enumerate(model.schema.classes):
             if y is not None and code in y:
                 by_class[str(name)] = weights[is_labelled][y == code].mean(axis=(0, 1))
-    views = _ablate_views(model, codes, present.astype(bool), is_labelled, y, metric)
+    views = _ablate_views(model, codes, rows.present, is_labelled, y, metric)
     explained = replace(rows, y=y if with_markers else None).take(slice(MAX_ROWS_FOR_FEATURES))
     features = integrated_gradients(model, explained)
     return Importance(model.schema, metric, len(rows), attention, by_class, overlap, views, features)
@@ -75,17 +76,22 @@ def hop_overlap(weights: np.ndarray) -> float:
 
 
 def _ablate_views(
-    model: SAMVModel, codes: np.ndarray, present: np.ndarray, is_labelled: np.ndarray, y: np.ndarray | None, metric: str
+    model: SAMVModel,
+    codes: list[np.ndarray],
+    present: np.ndarray,
+    is_labelled: np.ndarray,
+    y: np.ndarray | None,
+    metric: str,
 ) -> dict[str, list[float]]:
     """What changes when each view is absent, and what each achieves alone. `y` is that of the labelled rows."""
     output = model.network.outputs[0]
 
     def predict_with(subsets: np.ndarray) -> np.ndarray:
         """(subsets, samples, outputs), when only the views of each of `subsets` (subsets, views) are kept."""
-        subset, rows = np.divmod(np.arange(len(subsets) * len(codes)), len(codes))
+        subset, rows = np.divmod(np.arange(len(subsets) * len(present)), len(present))
         masks = present[rows] & subsets[subset]
         predictions = compute_from_codes(model.network, output.predictions, codes, rows, masks)
-        return predictions.reshape(len(subsets), len(codes), -1)
+        return predictions.reshape(len(subsets), len(present), -1)
 
     def score(predictions: np.ndarray) -> float:
         if y is None:

@@ -28,6 +28,8 @@ WHITENING_RIDGE = 0.01  # Of the mean variance.
 ROUNDING_RIDGE = 1e-6
 USUAL_QUANTILE = 0.99
 MIN_RELATIVE_RANGE = 0.05
+# For each distance. Rows whose missing columns were estimated are smoother than measured ones, and are sound.
+MIN_RELATIVE_RANGES_BELOW = np.array([MIN_RELATIVE_RANGE, 0.35, 0.35])
 MIN_RESIDUAL_RANGE = 0.15  # Of the median norm. It leaves room for the rounding of a quantized export.
 MAX_VALUES_IN_NEARLY_EMPTY_ROW = 3
 MAX_LOADING = 0.98
@@ -200,6 +202,7 @@ def _bounds(usual: np.ndarray, changes_by_gaps: np.ndarray, legitimate: np.ndarr
     least_ranges = MIN_RELATIVE_RANGE * medians + TINY
     least_ranges[1] = max(least_ranges[1], MIN_RESIDUAL_RANGE * medians[2])
     below = np.maximum(medians - np.minimum(lower, legitimate.min(axis=0)), least_ranges)
+    below = np.maximum(below, MIN_RELATIVE_RANGES_BELOW * medians)
     above = np.maximum(np.maximum(upper, legitimate.max(axis=0)) - medians, least_ranges)
     for_missing = np.quantile(changes_by_gaps, USUAL_QUANTILE, axis=0) / math.sqrt(0.5) + TINY
     return np.array([medians, below, above, for_missing])

@@ -28,11 +28,12 @@ PLAN = "plan.json"
 HELD_OUT = "held_out.npz"
 LOADINGS = "loadings.npz"
 MARKERS = "markers.csv"
+SUSPECTS = "suspects.csv"
 PANEL = "panel.csv"
 PANEL_VIEWS = "panel_{size}.json"
 ALL_FILES = (
     *(MODEL, RECORD, METRICS, HISTORY, SPLIT, FOLDS, TEST_PREDICTIONS, OUT_OF_FOLD, HELD_OUT),
-    *(EXPLANATION, MARKERS, PANEL, REPORT, PLAN, LOADINGS),
+    *(EXPLANATION, MARKERS, SUSPECTS, PANEL, REPORT, PLAN, LOADINGS),
 )
 
 IF_DAMAGED = "Restore it from a copy, or train the run again."
@@ -86,6 +87,13 @@ def read_markers(folder: Path) -> pd.DataFrame | None:
         names = dict.fromkeys(("view", "feature", "class", "direction"), from_text)
         numbers = dict.fromkeys(("importance", "stability", "q", "correlation"), float)
         return pd.read_csv(folder / MARKERS, converters=names).astype(numbers)
+
+
+def read_suspects(folder: Path) -> pd.DataFrame | None:
+    if not (folder / SUSPECTS).exists():
+        return None
+    with reading_stored(folder / SUSPECTS, IF_DAMAGED):
+        return pd.read_csv(folder / SUSPECTS, converters=dict.fromkeys(("id", "view", "reason"), from_text))
 
 
 def _check_types(stored: dict[str, Any], types: Types) -> None:

@@ -15,7 +15,7 @@ from samv_data.readers.streaming import MIN_CHUNK_ROWS, Chunk
 from samv_data.spreadsheets import append_csv
 from samv_data.view import View
 from samv_keras.model import drift
-from samv_keras.model.inference import predict_many_rows, predict_rows
+from samv_keras.model.inference import predict_many_rows, predict_rows, trust_or_nan
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import Rows, empty_rows, warn_of_empty_rows
 from samv_keras.runs.imputation import Loadings, with_estimated_columns
@@ -30,21 +30,27 @@ MIN_TRACED_ROWS = 2 * MIN_CHUNK_ROWS
 class Predictor:
     """Makes tables of predictions, and traces the model at most once for all of them."""
 
-    def __init__(self, model: SAMVModel, loadings: Loadings, coverage: float | None = None) -> None:
+    def __init__(
+        self, model: SAMVModel, loadings: Loadings, coverage: float | None = None, trust: bool = False
+    ) -> None:
         self.model = model
         self.loadings = loadings
         self.coverage = coverage
-        self._submodel = model.network.submodel(model.network.outputs[0].predictions)
+        tensors = [model.network.outputs[0].predictions, *([model.trust_tensor()] if trust else [])]
+        self._submodel = model.network.submodel(tensors)
 
     def table(self, rows: Rows, data: MultiViewData, traced: bool) -> pd.DataFrame:
         """`rows` are those of `data`, as the model takes them."""
         rows = with_estimated_columns(self.model, self.loadings, rows, lacking_columns(data))
-        predictions = predict_many_rows(self._submodel, rows) if traced else predict_rows(self._submodel, rows)[0]
+        predictions, *trust = (predict_many_rows if traced else predict_rows)(self._submodel, rows)
         head = self.model.head
         table = head.prediction_table(predictions, head.decide(predictions, self.model.calibration), y=None)
         if self.coverage is not None:
             region = self.model.prediction_region(predictions, rows.present, self.coverage)
             table = pd.concat([table, head.region_table(region)], axis=1)
+        if trust:
+            by_view = pd.DataFrame(trust_or_nan(trust[0], rows), columns=self.model.schema.names)
+            table = pd.concat([table, by_view.add_prefix("trust_")], axis=1)
         table.insert(0, "id", data.ids, allow_duplicates=True)
         return table
 

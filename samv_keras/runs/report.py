@@ -20,6 +20,7 @@ from samv_keras.runs.stored_rows import read_held_out
 
 MAX_CONFUSIONS = 10
 MAX_MARKERS = 30
+MAX_SUSPECTS = 30
 
 
 def write_report(run: Run, title: str, data: MultiViewData, represented: MultiViewData) -> None:
@@ -52,6 +53,8 @@ def write_report(run: Run, title: str, data: MultiViewData, represented: MultiVi
         n_markers=len(called.drop_duplicates(["view", "feature"])),
         max_q=MAX_Q,
         panel=None if run.panel is None else run.panel.to_dict("records"),
+        suspects=run.suspects,
+        max_suspects=MAX_SUSPECTS,
         resamples=RESAMPLES,
     )
 

@@ -97,6 +97,11 @@ class Run:
         return files.read_markers(self.path)
 
     @cached_property
+    def suspects(self) -> pd.DataFrame | None:
+        """The views of held-out samples that the model distrusts, as in suspects.csv. None if it has no trust."""
+        return files.read_suspects(self.path)
+
+    @cached_property
     def panel(self) -> pd.DataFrame | None:
         """The scores of the few best features alone, by their number. None unless `train` was asked for them."""
         if not (self.path / files.PANEL).exists():
@@ -146,6 +151,7 @@ class Run:
         *,
         adapt: bool = False,
         coverage: float | None = None,
+        trust: bool = False,
     ) -> pd.DataFrame:
         """Predicts every row. Labels are not needed.
 
@@ -156,6 +162,7 @@ class Run:
             adapt: As in `evaluate`.
             coverage: Such as 0.9. Adds conformal prediction sets, as `set_size` and `in_set_CLASS`, or intervals, as
                 `lower_TARGET` and `upper_TARGET`.
+            trust: Adds each view's trust, as `trust_VIEW`. It is empty for an absent view.
 
         Returns:
             `id`, and then `prediction` and one probability a class, or one column a target.
@@ -165,7 +172,7 @@ class Run:
         rows = input_rows(self.model.schema, self._with_known_views(data))
         model = self.model.adapted_to(rows) if adapt else self.model
         model.warn_of_drift(rows)
-        table = self._predictor(model, coverage).table(rows, data, traced=len(rows) >= MIN_TRACED_ROWS)
+        table = self._predictor(model, coverage, trust).table(rows, data, traced=len(rows) >= MIN_TRACED_ROWS)
         if out is not None:
             with new_file(out, overwrite) as temporary:
                 append_csv(table, temporary)
@@ -179,6 +186,7 @@ class Run:
         *,
         adapt: bool = False,
         coverage: float | None = None,
+        trust: bool = False,
         progress: Progress | None = None,
         on_notes: Callable[[list[str]], None] | None = None,
         **options: Any,
@@ -192,7 +200,7 @@ class Run:
             out: The CSV file to write. It appears whole or not at all.
             overwrite: As in `predict`.
             adapt: As in `predict`. The files are then read whole.
-            coverage: As in `predict`.
+            coverage, trust: As in `predict`.
             progress: Called after each chunk as `progress("Predicting", percent, 100, {})`.
             on_notes: Called once, with a sentence for each guess about the files.
             options: As in `load_views`.
@@ -211,13 +219,13 @@ class Run:
             self._refuse_replacing_inputs(out, stream.files)
             with new_file(out, overwrite) as temporary:
                 count = write_predictions(
-                    self._predictor(self.model, coverage), stream, temporary, progress or no_progress
+                    self._predictor(self.model, coverage, trust), stream, temporary, progress or no_progress
                 )
             report_notes(stream.notes)
             return count
         data = self.read(path, **options)
         report_notes(data.source.notes if data.source else [])
-        return len(self.predict(data, out, overwrite, adapt=adapt, coverage=coverage))
+        return len(self.predict(data, out, overwrite, adapt=adapt, coverage=coverage, trust=trust))
 
     def annotate(self, data: Annotated, key: str = "samv", **options: Any) -> None:
         """Adds the predictions to an AnnData or MuData object's `obs`, and the fused representation to its `obsm`.
@@ -310,8 +318,8 @@ class Run:
         """The rows that the run trained on. None if its data has been moved or changed."""
         return self._rows_of_parts(["train"])
 
-    def _predictor(self, model: SAMVModel, coverage: float | None = None) -> Predictor:
-        return Predictor(model, read_loadings(self.path), coverage)
+    def _predictor(self, model: SAMVModel, coverage: float | None = None, trust: bool = False) -> Predictor:
+        return Predictor(model, read_loadings(self.path), coverage, trust)
 
     def _rows_of_parts(self, parts: list[str]) -> MultiViewData | None:
         data, split = self.own_data(), files.read_split(self.path, self.record)

@@ -20,6 +20,7 @@ from samv_keras.evaluation.importance import measure_importance
 from samv_keras.evaluation.markers import MARKER_COLUMNS, find_markers
 from samv_keras.evaluation.panel import panel_of, panel_sizes, rank_features, score_panels
 from samv_keras.evaluation.scoring import all_scores, pool, predict_labelled, prediction_table
+from samv_keras.evaluation.suspects import judge_views, suspects_table
 from samv_keras.model.json_values import to_json
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import input_rows
@@ -85,6 +86,10 @@ def _write_model_and_scores(
     held_out = pool([fold.predictions for fold in fold_results]) if fold_results else predictions["test"]
     held_out_rows = np.concatenate([fold.test for fold in setup.folds]) if fold_results else split.test
     write_held_out(held_out, folder)
+    judgements = [fold.judgements for fold in fold_results]
+    judgements.append(judge_views(model, data, np.r_[split.validation, split.test].astype(int)))
+    if judged := [table for table in judgements if table is not None]:
+        write_csv(suspects_table(judged, data.ids), folder / files.SUSPECTS)
 
     metrics |= {part: all_scores(scored, data, rows_by_part[part]) for part, scored in predictions.items()}
     metrics |= {

@@ -72,7 +72,7 @@ def measure_nonconformity(
     rng, network, output = np.random.default_rng(0), model.network, model.network.outputs[0]
     sample = rng.permutation(len(rows if left_out_scores is None else left_out_scores))[:MAX_CONFORMAL_ROWS]
     rows = rows.take(sample)
-    codes, own_scores = compute_tensors(network, [network.backbone.codes, output.scores], rows)
+    *codes, own_scores = compute_tensors(network, [*network.backbone.by_view, output.scores], rows)
     by_stratum = calibration_rows(rows.present, rng)
     positions, masks = map(np.concatenate, zip(*by_stratum, strict=True))
     scores = compute_from_codes(network, output.scores, codes, positions, masks)

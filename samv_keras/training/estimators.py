@@ -135,17 +135,17 @@ class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
         network = self.model_.network
         return compute_tensor(network, network.backbone.fused, rows).reshape(len(rows), -1)
 
+    def predict_trust(self, X: EstimatorInput) -> np.ndarray:
+        """How far each view of each row can be trusted, as (samples, views), from 0 to 1. An absent view has NaN."""
+        rows = self._input_rows(X)
+        return self.model_.predict_trust(rows)
+
     def adapted_to(self, X: EstimatorInput) -> Self:
         """A copy whose scaling is estimated again on a cohort from another platform, as by `SAMVModel.adapted_to`."""
         check_is_fitted(self, "model_")
         adapted = copy.copy(self)
         adapted.model_ = self.model_.adapted_to(as_views(self, X, fitting=False))
         return adapted
-
-    def predict_trust(self, X: EstimatorInput) -> np.ndarray:
-        """How far each view of each row can be trusted, as (samples, views), from 0 to 1. An absent view has NaN."""
-        rows = self._input_rows(X)
-        return self.model_.predict_trust(rows)
 
     def get_feature_names_out(self, input_features: npt.ArrayLike | None = None) -> np.ndarray:
         """The names of the columns of `transform`."""

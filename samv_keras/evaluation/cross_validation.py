@@ -12,7 +12,7 @@ from samv_data.folds import Fold
 from samv_data.unlabelled import with_unlabelled
 from samv_keras.evaluation.importance import Importance, measure_importance
 from samv_keras.evaluation.intervals import LEVEL, Resampling
-from samv_keras.evaluation.scoring import all_scores, pool, predict_labelled, prediction_table
+from samv_keras.evaluation.scoring import pool, predict_labelled, prediction_table, scores_of_rows
 from samv_keras.evaluation.suspects import judge_views
 from samv_keras.heads.base import LabelledPredictions
 from samv_keras.model.config import Config
@@ -63,10 +63,10 @@ def cross_validate(data: MultiViewData, folds: Sequence[Fold], config: Config, p
 
 
 def cross_validated_scores(data: MultiViewData, results: Sequence[FoldResult]) -> dict[str, Any]:
-    """As `all_scores`, with each metric's deviation over the folds and its interval."""
+    """As `scores_of_rows`, with each metric's deviation over the folds and its interval."""
     folds, predictions = [result.fold for result in results], [result.predictions for result in results]
     rows = np.concatenate([fold.test for fold in folds])
-    return all_scores(pool(predictions), data, rows) | to_json(fold_summary(folds, predictions))
+    return scores_of_rows(pool(predictions), data, rows) | to_json(fold_summary(folds, predictions))
 
 
 def fold_summary(folds: Sequence[Fold], predictions: Sequence[LabelledPredictions]) -> dict[str, Any]:

@@ -38,17 +38,23 @@ def pool(parts: Sequence[LabelledPredictions]) -> LabelledPredictions:
     )
 
 
-def all_scores(scored: LabelledPredictions, data: MultiViewData, rows: np.ndarray) -> dict[str, Any]:
-    """Every metric, the same for guessing under "baseline", and the detailed scores. `rows` are positions in `data`."""
+def all_scores(scored: LabelledPredictions) -> dict[str, Any]:
+    """Every metric, the same for guessing under "baseline", and the head's detailed scores."""
     baseline = predict_baseline(scored.head, scored.y, scored.y).metrics()
     details = scored.head.detailed_scores(scored)
-    if data.batches is not None:
-        batches = data.batches[rows]
-        details["by_batch"] = {
-            name: {"samples": len(set(rows[batches == name])), **scored.take(batches == name).metrics()}
-            for name in sorted(set(batches))
-        }
     return to_json({"samples": len(scored.y), **scored.metrics(), "baseline": baseline, **details})
+
+
+def scores_of_rows(scored: LabelledPredictions, data: MultiViewData, rows: np.ndarray) -> dict[str, Any]:
+    """`all_scores` of these rows of the data and, if it has batches, the metrics of each under "by_batch"."""
+    if data.batches is None:
+        return all_scores(scored)
+    batches = data.batches[rows]
+    by_batch = {
+        name: {"samples": len(set(rows[batches == name])), **scored.take(batches == name).metrics()}
+        for name in sorted(set(batches))
+    }
+    return all_scores(scored) | {"by_batch": to_json(by_batch)}
 
 
 def prediction_table(scored: LabelledPredictions) -> pd.DataFrame:

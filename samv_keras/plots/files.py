@@ -14,7 +14,7 @@ METADATA: dict[str, dict[str, None]] = {
     "png": {},
 }
 # Text stays text, which a journal can edit and a browser sets in any script.
-STYLE = {"svg.fonttype": "none", "pdf.fonttype": 42, "text.usetex": False}
+STYLE = {"svg.fonttype": "none", "svg.hashsalt": "samv", "pdf.fonttype": 42, "text.usetex": False}
 
 
 @dataclass(frozen=True, eq=False)

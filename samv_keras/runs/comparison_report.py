@@ -28,7 +28,7 @@ def write_comparison_report(
     write_page(
         "comparison.html.jinja",
         folder / files.REPORT,
-        name=comparison.path.resolve().name,
+        name="Comparison of methods",
         findings=findings,
         comparison=comparison,
         metric=all_metrics()[comparison.metric],

@@ -30,7 +30,7 @@ from samv_keras.evaluation.bootstrap import bootstrap_intervals
 from samv_keras.evaluation.chance import chance_warning
 from samv_keras.evaluation.explanation import Explanation
 from samv_keras.evaluation.intervals import LEVEL
-from samv_keras.evaluation.scoring import all_scores, predict_labelled
+from samv_keras.evaluation.scoring import predict_labelled, scores_of_rows
 from samv_keras.model.inference import compute_tensor
 from samv_keras.model.json_values import to_json
 from samv_keras.model.model import SAMVModel, check_model
@@ -133,7 +133,7 @@ class Run:
         labelled = labelled_rows(model.schema, data)
         labelled = with_estimated_columns(model, read_loadings(self.path), labelled, lacking_columns(data))
         scored, rows = predict_labelled(model, labelled), np.flatnonzero(has_label(data))
-        scores = all_scores(scored, data, rows)
+        scores = scores_of_rows(scored, data, rows)
         model.warn_of_drift(input_rows(model.schema, data))
         warn_of_training_rows(self._were_trained_on(data))
         for finding in find_confounded_batches(data):

@@ -19,7 +19,7 @@ from samv_keras.evaluation.explanation import combine_importances
 from samv_keras.evaluation.importance import measure_importance
 from samv_keras.evaluation.markers import MARKER_COLUMNS, find_markers
 from samv_keras.evaluation.panel import panel_of, panel_sizes, rank_features, score_panels
-from samv_keras.evaluation.scoring import all_scores, pool, predict_labelled, prediction_table
+from samv_keras.evaluation.scoring import pool, predict_labelled, prediction_table, scores_of_rows
 from samv_keras.evaluation.suspects import judge_views, suspects_table
 from samv_keras.model.json_values import to_json
 from samv_keras.model.model import SAMVModel
@@ -91,7 +91,7 @@ def _write_model_and_scores(
     if judged := [table for table in judgements if table is not None]:
         write_csv(suspects_table(judged, data.ids), folder / files.SUSPECTS)
 
-    metrics |= {part: all_scores(scored, data, rows_by_part[part]) for part, scored in predictions.items()}
+    metrics |= {part: scores_of_rows(scored, data, rows_by_part[part]) for part, scored in predictions.items()}
     metrics |= {
         "epochs": len(result.history),
         "best_epoch": result.selection.best_epoch,

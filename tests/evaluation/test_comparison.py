@@ -50,6 +50,9 @@ def test_a_name_stays_text_in_every_table(tmp_path):
     assert "'=a|b_<i>" in (tmp_path / "summary.csv").read_text()
     assert r"| =a\|b\_\<i\> |" in (tmp_path / "summary.md").read_text(encoding="utf-8")
     assert r"\textbackslash{}input\{x\} 5\% \& &" in (tmp_path / "summary.tex").read_text()
+    for name in ("report.html", "scores.svg", "differences.svg"):
+        text = (tmp_path / name).read_text(encoding="utf-8")
+        assert "=a|b_&lt;i&gt;" in text and "<i>" not in text
 
 
 @pytest.mark.parametrize(

@@ -113,3 +113,20 @@ def test_weights_and_a_threshold_each_find_a_rare_class(tmp_path):
 def test_options_that_do_not_fit_the_classes_are_refused(options, message):
     with pytest.raises(samv.InputError, match=message):
         tiny_model(make_data(), **options)
+
+
+def test_metrics_are_scikit_learns_with_ties_and_a_class_that_no_row_has():
+    random, head = np.random.default_rng(0), head_for(make_data().task.first)
+    y, counts = random.integers(2, size=200), random.integers(4, size=(200, 3)) + [0, 0, 1]
+    scored = LabelledPredictions.of(head, y, (counts / counts.sum(axis=1, keepdims=True)).astype("float32"))
+    one_hot, probabilities = np.eye(2)[y], scored.predictions[:, :2]
+    assert scored.metrics() == pytest.approx(
+        {
+            "accuracy": sklearn.metrics.accuracy_score(y, scored.decisions),
+            "balanced_accuracy": sklearn.metrics.recall_score(y, scored.decisions, labels=[0, 1], average="macro"),
+            "macro_f1": sklearn.metrics.f1_score(y, scored.decisions, labels=[0, 1], average="macro"),
+            "auroc": sklearn.metrics.roc_auc_score(one_hot, probabilities),
+            "auprc": sklearn.metrics.average_precision_score(one_hot, probabilities),
+            "log_loss": sklearn.metrics.log_loss(y, scored.predictions, labels=[0, 1, 2]),
+        }
+    )

@@ -11,7 +11,9 @@ from samv_keras.model.rows import input_rows
 from tests.helpers import call_eagerly, make_data, tiny_model, warnings_of
 
 RANDOM = np.random.default_rng(0)
-COUNTS = RANDOM.poisson(np.exp(RANDOM.uniform(3, 8, 80) + RANDOM.normal(size=(60, 80)) / 2 + RANDOM.normal(size=(60, 1))))
+COUNTS = RANDOM.poisson(
+    np.exp(RANDOM.uniform(3, 8, 80) + RANDOM.normal(size=(60, 80)) / 2 + RANDOM.normal(size=(60, 1)))
+)
 
 
 def test_log_cpm_is_the_z_score_of_log_counts_per_million():

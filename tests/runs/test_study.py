@@ -72,7 +72,9 @@ def test_a_sample_and_a_class_are_explained_by_the_folds_that_held_them_out(run)
 def test_each_batch_is_scored_and_a_confounded_one_is_a_finding(run):
     table = pd.read_csv(run.path / "out_of_fold.csv")
     first_site = table[table["id"].str[3:].astype(int) < 50]
-    assert run.metrics["cv"]["by_batch"]["0"]["accuracy"] == accuracy_score(first_site["label"], first_site["prediction"])
+    assert run.metrics["cv"]["by_batch"]["0"]["accuracy"] == accuracy_score(
+        first_site["label"], first_site["prediction"]
+    )
     assert not run.record["findings"] and run.model.schema.names == ["protein", "rna"]
     data = make_data()
     for y in (data.y, data.y + np.arange(60) / 100):
@@ -88,14 +90,18 @@ def test_a_cohort_in_other_units_that_lacks_columns_is_adapted_to(run, tmp_path)
 
     samv_command("predict", run.path, cohort, "--impute-missing", "--adapt", "--coverage=0.9", "--out", tmp_path / "p")
     table, data = pd.read_csv(tmp_path / "p"), run.read(cohort, impute_missing=True)
-    assert np.where(data.y, table["in_set_ill"], table["in_set_=control"]).mean() > 0.85 and table["set_size"].min() == 1
+    assert (
+        np.where(data.y, table["in_set_ill"], table["in_set_=control"]).mean() > 0.85 and table["set_size"].min() == 1
+    )
     assert run.predict(data)["prediction"].nunique() == 1
     one_sided = data[(data.y == 1) | (np.arange(150) < 40)]
     assert "'ill' is 79%" in warnings_of(lambda: run.evaluate(one_sided, adapt=True))
 
 
 def test_lacking_columns_are_estimated_from_those_that_go_with_them(run, tmp_path):
-    lacking = run.read(write_study(tmp_path / "some", 1, lambda rna: rna.drop(columns=["g1", "g2"])), impute_missing=True)
+    lacking = run.read(
+        write_study(tmp_path / "some", 1, lambda rna: rna.drop(columns=["g1", "g2"])), impute_missing=True
+    )
     expected = call_with(run, run.read(write_study(tmp_path / "all", 1)))
     estimated, at_the_mean = run.predict(lacking)["probability_ill"], call_with(run, lacking)
     assert np.abs(estimated - expected).mean() < np.abs(at_the_mean - expected).mean() / 3

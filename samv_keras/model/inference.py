@@ -26,14 +26,11 @@ def compute_tensor(network: Network, tensor: Tensor, rows: Rows) -> np.ndarray:
     return compute_tensors(network, [tensor], rows)[0]
 
 
-<<<<<<< HEAD
-=======
 def trust_or_nan(trust: np.ndarray, rows: Rows) -> np.ndarray:
     """The network's trust (samples, views), with NaN for the absent views."""
     return np.where(rows.present, trust, np.float32("nan"))
 
 
->>>>>>> main
 def compute_from_codes(
     network: Network, tensor: Tensor, codes: list[np.ndarray], rows: np.ndarray, masks: np.ndarray
 ) -> np.ndarray:
@@ -52,14 +49,6 @@ def compute_from_codes(
         values = after_encoders([*kept, masks[index]], training=False)
         batches.append(ops.convert_to_numpy(ops.cast(values, "float32")))
     return np.concatenate(batches)[: len(rows)]
-<<<<<<< HEAD
-
-
-def trust_or_nan(trust: np.ndarray, rows: Rows) -> np.ndarray:
-    """The network's trust (samples, views), with NaN for the absent views."""
-    return np.where(rows.present, trust, np.float32("nan"))
-=======
->>>>>>> main
 
 
 def predict_rows(model: keras.Model, rows: Rows) -> list[np.ndarray]:

@@ -117,7 +117,7 @@ def test_options_that_do_not_fit_the_classes_are_refused(options, message):
 
 def test_metrics_are_scikit_learns_with_ties_and_a_class_that_no_row_has():
     random, head = np.random.default_rng(0), head_for(make_data().task.first)
-    y, counts = random.integers(2, size=200), random.integers(4, size=(200, 3)) + [0, 0, 1]
+    y, counts = random.integers(2, size=200), random.integers([0, 0, 1], 4, size=(200, 3))
     scored = LabelledPredictions.of(head, y, (counts / counts.sum(axis=1, keepdims=True)).astype("float32"))
     one_hot, probabilities = np.eye(2)[y], scored.predictions[:, :2]
     assert scored.metrics() == pytest.approx(

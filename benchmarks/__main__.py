@@ -18,6 +18,7 @@ JOBS: list[tuple[str, ...]] = [
     *(("scale", str(rows)) for rows in (10_000, 100_000, 1_000_000)),
     *(("recipe_scale", str(rows)) for rows in (10_000, 100_000, 1_000_000)),
     *(("unlabelled", name) for name in ("scene15", "handwritten", "bbc")),
+    *(("faulty_views", name) for name in ("scene15", "handwritten", "pie", "bbc")),
     *(("sparse", preset) for preset in ("default", "paper")),
     *(("reading", case) for case in ("tall-100", "tall-1000", "wide-20000", "wide-200000", "mat-10000", "mat-100000")),
     *(("predicting", case) for case in ("csv-30", "csv-120", "parquet-30", "parquet-120")),

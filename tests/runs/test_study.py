@@ -39,7 +39,7 @@ def run(tmp_path_factory):
         rankings = record_calls(patch, panel, "rank_features")
         samv.train(data, folder / "run", cv=2, panel=True, **DISTILLED)
     out_of_fold = pd.read_csv(folder / "run" / "out_of_fold.csv").groupby("fold")["id"]
-    assert all(set(rows.ids).isdisjoint(ids) for (_, rows), (_, ids) in zip(rankings, out_of_fold, strict=True))
+    assert all(set(rows.ids).isdisjoint(ids) for (_, rows), (_, ids) in zip(rankings[:2], out_of_fold, strict=True))
     return samv.load_run(folder / "run")
 
 

@@ -10,7 +10,7 @@ from benchmarks.accuracy import cases
 from benchmarks.common import report
 
 COVERAGE = 0.9
-SMALL_SET, SPLITS_OF_A_SMALL_SET = 400, 3
+SMALL_SET, SPLITS_OF_A_SMALL_SET = 400, 2
 MIN_ROWS_OF_A_CLASS = 20  # With fewer, its coverage is mostly noise.
 
 

@@ -76,18 +76,21 @@ def measure_nonconformity(
     by_stratum = calibration_rows(rows.present, rng)
     positions, masks = map(np.concatenate, zip(*by_stratum, strict=True))
     scores = compute_from_codes(network, output.scores, codes, positions, masks)
-    y, ends = model.task.split(rows.labels)[0][positions], np.cumsum([len(each) for each, _ in by_stratum])
+    if left_out_scores is not None:
+        scores += (left_out_scores[sample, : own_scores.shape[1]] - own_scores)[positions]
+    predictions = ops.convert_to_numpy(output.output_layer(scores))
+    values = model.head.nonconformity(predictions, model.task.split(rows.labels)[0][positions])
+    return None if values is None else np.split(values, np.cumsum([len(each) for each, _ in by_stratum])[:-1])
 
-    def sorted_by_stratum(scores: np.ndarray) -> Nonconformity | None:
-        values = model.head.nonconformity(ops.convert_to_numpy(output.output_layer(scores)), y)
-        return None if values is None else [np.sort(part, axis=0) for part in np.split(values, ends[:-1])]
 
-    own = sorted_by_stratum(scores)
-    if own is None or left_out_scores is None:
-        return own
-    corrected = sorted_by_stratum(scores + (left_out_scores[sample, : own_scores.shape[1]] - own_scores)[positions])
-    # A network that has not caught up with its teacher does no better on new rows than on these.
-    return list(map(np.maximum, own, corrected or own))
+def calibrate_by_teacher(model: SAMVModel, train: Rows, left_out_scores: np.ndarray, student_error: float) -> None:
+    """Conformal thresholds for a distilled model that has no validation rows.
+
+    On a new row it errs as the teacher does on a row that was left out, and further by the mean squared
+    `student_error` with which it copies the teacher.
+    """
+    noise = np.random.default_rng(0).normal(size=left_out_scores.shape) * np.sqrt(student_error)
+    set_conformal(model, [measure_nonconformity(model, train, left_out_scores + noise)])
 
 
 def set_conformal(model: SAMVModel, parts: Sequence[Nonconformity | None]) -> None:

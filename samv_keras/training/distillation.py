@@ -19,7 +19,7 @@ from samv_keras.model.fitting.replicas import strategy_scope
 from samv_keras.model.model import SAMVModel, Verbosity, check_model
 from samv_keras.model.rows import LabelledData, Rows, input_rows, unpack_labelled
 from samv_keras.model.schedules import schedule_callbacks
-from samv_keras.training.calibration import measure_nonconformity, set_conformal
+from samv_keras.training.calibration import calibrate_by_teacher
 from samv_keras.training.callbacks import LinearDecay, ValidationMetric
 from samv_keras.training.projection import project_rows
 from samv_keras.training.student import Student
@@ -156,5 +156,5 @@ def distill_rows(
     finally:  # After Ctrl-C too.
         student.copy_weights_back()
     if validation is None and list(fitted.train.views) == model.schema.names:
-        set_conformal(model, [measure_nonconformity(model, fitted.train, fitted.teacher.left_out_scores)])
+        calibrate_by_teacher(model, fitted.train, fitted.teacher.left_out_scores, history.history["loss"][-1])
     return history

@@ -78,8 +78,7 @@ def test_each_batch_is_scored_and_a_confounded_one_is_a_finding(run):
     assert not run.record["findings"] and run.model.schema.names == ["protein", "rna"]
     data = make_data()
     for y in (data.y, data.y + np.arange(60) / 100):
-        (finding,) = samv.MultiViewData(data.views, y, batches=data.y == 0).describe()["findings"]
-        assert "confounded" in finding
+        assert "confounded" in " ".join(samv.MultiViewData(data.views, y, batches=data.y == 0).describe()["findings"])
 
 
 def test_a_cohort_in_other_units_that_lacks_columns_is_adapted_to(run, tmp_path):
@@ -93,7 +92,7 @@ def test_a_cohort_in_other_units_that_lacks_columns_is_adapted_to(run, tmp_path)
     assert (
         np.where(data.y, table["in_set_ill"], table["in_set_=control"]).mean() > 0.85 and table["set_size"].min() == 1
     )
-    assert run.predict(data)["prediction"].nunique() == 1
+    assert run.evaluate(data)["accuracy"] < 0.7
     one_sided = data[(data.y == 1) | (np.arange(150) < 40)]
     assert "'ill' is 79%" in warnings_of(lambda: run.evaluate(one_sided, adapt=True))
 

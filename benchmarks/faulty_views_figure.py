@@ -1,4 +1,4 @@
-"""python -m benchmarks.faulty_views_figure: prints the means of the `faulty_views` results, and draws docs/trust.png."""
+"""python -m benchmarks.faulty_views_figure: prints the means of `faulty_views`, and draws docs/trust.png."""
 
 import json
 from pathlib import Path

@@ -27,6 +27,8 @@ ROWS_PER_AXIS = 4
 WHITENING_RIDGE = 0.01  # Of the mean variance.
 ROUNDING_RIDGE = 1e-6
 USUAL_QUANTILE = 0.99
+BULK_QUANTILE = 0.95
+MIN_REMOTE_RATIO = 1.5
 MIN_RELATIVE_RANGE = 0.05
 # For each distance. Rows whose missing columns were estimated are smoother than measured ones, and are sound.
 MIN_RELATIVE_RANGES_BELOW = np.array([MIN_RELATIVE_RANGE, 0.35, 0.35])
@@ -77,12 +79,16 @@ def fit_trust(
     of_zero_rows = axes.describe(zero_rows)[1][0]
     bound_weights = profiles.medians, profiles.ranges_below, profiles.ranges_above, profiles.ranges_for_missing
     bounds = np.stack([weight.numpy() for weight in bound_weights], axis=1)
+    remote_distances = profiles.remote_distances.numpy()
     for index in np.flatnonzero(present.sum(axis=0) >= MIN_ROWS):
         rows = present[:, index]
         of_view, its_strata = usual[rows, index], strata[sample][rows]
         legitimate = [np.median(of_view[its_strata == stratum], axis=0) for stratum in np.unique(its_strata)]
         legitimate += [of_zero_rows[index]] * _may_be_all_zeros(views[index].take(sample[rows]))
         bounds[index] = _bounds(of_view, changes_by_gaps[rows, index], np.array(legitimate))
+        median, edge = np.quantile(of_view[:, 0], [0.5, BULK_QUANTILE])
+        remote_distances[index] = max(median + 2 * (edge - median), MIN_REMOTE_RATIO * median) + TINY
+    profiles.remote_distances.assign(remote_distances)
     for weight, values in zip(bound_weights, bounds.swapaxes(0, 1), strict=True):
         weight.assign(values)
 

@@ -19,6 +19,7 @@ MAX_FACTORS = 32
 N_DISTANCES = 3
 TINY = 1e-6  # In place of zero, since TFLite's converter mishandles a product with zeros throughout.
 NO_BOUND = 1e9
+REMOTE_STEEPNESS = 20.0
 MIN_RESIDUAL_SHARE = 1e-3  # Of a row's squared norm. A smaller residual is mostly rounding.
 
 
@@ -35,7 +36,8 @@ class ViewProfiles(FittedLayer):
 
     Returns:
         (batch, views, factors + 2). The view's estimate of the factors that all views share comes first. Then come
-        its unusualness, which is 1 at the edge of what training held, and the share of its cells that are missing.
+        its unusualness, which is 1 at the edge of what training held, and the weight of that estimate. The weight
+        is low where cells are missing, and far from most training rows, where a rare class may lie.
 
     Attributes:
         kernels: For each view, (features, axes): its principal axes, each divided by its deviation.
@@ -45,6 +47,7 @@ class ViewProfiles(FittedLayer):
         medians: (views, 3), of the `distances`.
         ranges_below, ranges_above: How far the usual distances reach from their median.
         ranges_for_missing: What both ranges grow by, times the root of the share of cells that are missing.
+        remote_distances: (views, 1), the Mahalanobis distance at which an estimate has half its weight.
     """
 
     def __init__(self, kinds: Sequence[str], n_columns: Sequence[int], **kwargs: Any) -> None:
@@ -67,6 +70,7 @@ class ViewProfiles(FittedLayer):
         self.ranges_below = self.add_fitted("ranges_below", (n_views, N_DISTANCES), NO_BOUND)
         self.ranges_above = self.add_fitted("ranges_above", (n_views, N_DISTANCES), NO_BOUND)
         self.ranges_for_missing = self.add_fitted("ranges_for_missing", (n_views, N_DISTANCES), 1)
+        self.remote_distances = self.add_fitted("remote_distances", (n_views, 1), NO_BOUND)
 
     def features(self, view: int, raw: Tensor, scaled: Tensor) -> Tensor:
         """(batch, features), which the view's axes are those of."""
@@ -85,11 +89,14 @@ class ViewProfiles(FittedLayer):
 
         whitened = products - self.offsets
         factors = with_unit_size(ops.swapaxes(ops.matmul(ops.swapaxes(whitened, 0, 1), self.rotations), 0, 1))
-        excess = distances(whitened, products * self.deviations, squared_norms) - self.medians
+        row_distances = distances(whitened, products * self.deviations, squared_norms)
+        is_near = ops.sigmoid(REMOTE_STEEPNESS * (1 - row_distances[:, :, :1] / self.remote_distances))
+        excess = row_distances - self.medians
         widening = self.ranges_for_missing * ops.sqrt(missing_shares)
         by_distance = ops.maximum(excess / (widening + self.ranges_above), -excess / (widening + self.ranges_below))
         unusualness = ops.max(by_distance, axis=2, keepdims=True)
-        return ops.concatenate([factors / self.factor_sizes, unusualness, missing_shares], axis=2)
+        weights = is_near * ops.square(1 - missing_shares)
+        return ops.concatenate([factors / self.factor_sizes, unusualness, weights], axis=2)
 
     def compute_output_spec(self, inputs: Sequence[Sequence[Tensor]], training: bool | None = None) -> Tensor:
         return keras.KerasTensor((inputs[0][0].shape[0], len(self.kinds), self.n_factors + 2), "float32")

@@ -48,9 +48,9 @@ class ViewTrust(FittedLayer):
         present = ops.cast(mask, "float32")
         if training:
             return present
-        factors, unusualness, missing_shares = inputs[:, :, :-2], inputs[:, :, -2], inputs[:, :, -1]
+        factors, unusualness, own_weights = inputs[:, :, :-2], inputs[:, :, -2], inputs[:, :, -1]
         is_sound = present * ops.sigmoid(BROKEN_STEEPNESS * (BROKEN_UNUSUALNESS - _beyond_others(unusualness, present)))
-        weights = is_sound * ops.square(1 - missing_shares)
+        weights = is_sound * own_weights
         evidence = self.tempering * weights * log_likelihood_ratios(factors, weights, self.loadings)
         # The hypotheses are that nothing is mixed up, and for each view that it alone is.
         log_odds = ops.pad(MIX_UP_LOG_ODDS - evidence + ops.log(ops.maximum(present, TINY)), ((0, 0), (1, 0)))

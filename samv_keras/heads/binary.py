@@ -9,7 +9,7 @@ from samv_data.errors import InputError
 from samv_keras.masking import Tensor
 from samv_keras.saving import saveable
 
-BINARY_LOSSES = ("bce", "binarycrossentropy", "binaryfocalcrossentropy", "hinge", "squaredhinge")
+BINARY_LOSSES = ("bce", "binarycrossentropy", "binaryfocalcrossentropy", "dice", "hinge", "squaredhinge", "tversky")
 BINARY_METRICS = (
     metrics.AUC,
     metrics.BinaryAccuracy,
@@ -18,12 +18,14 @@ BINARY_METRICS = (
     metrics.FalseNegatives,
     metrics.FalsePositives,
     metrics.FBetaScore,
+    metrics.Hinge,
     metrics.Precision,
     metrics.PrecisionAtRecall,
     metrics.Recall,
     metrics.RecallAtPrecision,
     metrics.SensitivityAtSpecificity,
     metrics.SpecificityAtSensitivity,
+    metrics.SquaredHinge,
     metrics.TrueNegatives,
     metrics.TruePositives,
 )

@@ -133,7 +133,8 @@ class SAMVModel(keras.Model):
 
     def _loss_inputs(self, y: Any, y_pred: Any) -> tuple[Any, Any]:
         if len(self.heads) == 1:
-            return self.network.outputs[0].output_layer.loss_inputs(self.loss, y, y_pred)
+            loss = keras.tree.flatten(self.loss)[0]  # It may be given in a list or a dict of one.
+            return self.network.outputs[0].output_layer.loss_inputs(loss, y, y_pred)
         labels, predictions = {}, {}
         for output in self.network.outputs:
             name = output.head.target.name

@@ -76,6 +76,23 @@ def test_binary_losses_and_metrics_score_the_second_class(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("given", "loss"),
+    [
+        (["bce"], keras.losses.BinaryCrossentropy()),
+        ({"probabilities": "hinge"}, keras.losses.Hinge()),
+        ("dice", keras.losses.Dice()),
+        (keras.losses.Tversky(alpha=0.2), keras.losses.Tversky(alpha=0.2)),
+    ],
+)
+def test_a_binary_loss_works_however_it_is_given(given, loss):
+    model = tiny_model(BINARY, penalty=0)
+    model.compile("adam", given, metrics=["squared_hinge"], run_eagerly=True)
+    y, probability = BINARY.y[:, None].astype("float32"), call_eagerly(model, BINARY)[:, 1:]
+    expected = [loss(y, probability), keras.losses.SquaredHinge()(y, probability)]
+    np.testing.assert_allclose(model.test_on_batch(BINARY), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ({"loss": keras.losses.BinaryCrossentropy()}, "two classes, and the model has 3. Use 'sparse_categorical"),

@@ -49,9 +49,10 @@ def _one_hot_as_comparison(editor: GraphEditor, operator: tflite.OperatorT) -> N
     if operator.builtinOptions.axis not in (-1, len(rows_shape)) or not editor.has_type(indices, "int32"):
         editor.keep(operator)
         return
-    column = editor.new_tensor(indices, "int32", shape=[*rows_shape, 1], shapeSignature=None)
-    editor.add(Op.EXPAND_DIMS, [indices, editor.new_constant(np.array(-1, "int32"))], column)
-    choices = editor.new_constant(np.arange(depth, dtype="int32"))
+    # As floats, since that runtime expands no int32 tensor.
+    column = editor.new_tensor(indices, "float32", shape=[*rows_shape, 1], shapeSignature=None)
+    editor.add(Op.EXPAND_DIMS, [_as_float(editor, indices), editor.new_constant(np.array(-1, "int32"))], column)
+    choices = editor.new_constant(np.arange(depth, dtype="float32"))
     is_hot = editor.add(Op.EQUAL, [column, choices], editor.new_tensor(result, "bool"))
     editor.add(Op.SELECT_V2, [is_hot, on, off], result)
 

@@ -32,6 +32,7 @@ MAX_ROWS = 20  # Of a table with one row a class or target.
 COMPARISON_COLUMNS = 4  # The method, and the main metric's figures. The files have the rest.
 DEFAULT_THRESHOLD = 0.5
 MAX_Q = 0.1
+MAX_MARKERS = 5
 
 
 class TFLiteExport(Protocol):
@@ -182,8 +183,12 @@ def _print_panel(panel: "pd.DataFrame") -> None:
 
 
 def _print_markers(markers: "pd.DataFrame") -> None:
-    count = len(markers[markers["q"] < MAX_Q].drop_duplicates(["view", "feature"]))
-    out.print(f"Markers with q below {MAX_Q}: {count}. They are in markers.csv.")
+    called = markers[markers["q"] < MAX_Q].sort_values("importance", ascending=False)
+    called = called.drop_duplicates(["view", "feature"]).drop(columns="correlation")
+    out.print(f"\nMarkers with q below {MAX_Q}: {len(called)}. markers.csv has every feature.")
+    if len(called):
+        _print_frame(called.head(MAX_MARKERS).set_index("view"))
+    out.print()
 
 
 def print_comparison(comparison: "Comparison") -> None:

@@ -1,4 +1,5 @@
 import io
+import itertools
 import re
 import warnings
 
@@ -7,14 +8,15 @@ import pytest
 from samv_cli import printing
 from samv_cli.app import app
 from tests.helpers import ROOT
-from tests.tutorials import rerun, without_progress
+from tests.tutorials import link_cohorts, rerun, without_progress
 
 SMALL = ["--cv=2x1", *(f"--set={setting}" for setting in ("encoder_units=8", "head_units=8", "distill_epochs=2"))]
 
 
 def without_figures(text):
-    """They vary with the processor, and with the smaller settings. So does the order of views and classes by score."""
-    return [sorted(re.sub(r"\S*\d\S*", "#", line).split()) for line in text.splitlines()]
+    """They vary with the processor, and with the smaller settings. So do the top markers, and any order by score."""
+    lines = [re.sub(r"^\S+ .* (up|down)\b.*|\S*\d\S*", "#", line) for line in text.splitlines()]
+    return [words for words, _ in itertools.groupby(sorted(line.split()) for line in lines)]
 
 
 @pytest.mark.slow
@@ -22,6 +24,7 @@ def without_figures(text):
 def test_a_tutorial_prints_what_its_page_holds(name, tmp_path, monkeypatch, request):
     def run(words):
         screen = io.StringIO()
+        monkeypatch.setattr(printing, "_printed_warnings", set())
         for console in (printing.out, printing.err):
             monkeypatch.setattr(console, "_file", screen)
             monkeypatch.setattr(console, "_width", 100)
@@ -33,7 +36,8 @@ def test_a_tutorial_prints_what_its_page_holds(name, tmp_path, monkeypatch, requ
         return without_progress(screen.getvalue())
 
     if name == "study":
-        (tmp_path / "rosmap").symlink_to(request.getfixturevalue("real_data") / "benchmarks" / "rosmap_csv")
+        link_cohorts(request.getfixturevalue("real_data"), tmp_path)
+        monkeypatch.setattr("samv_keras.evaluation.panel.SIZES", (20,))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SAMV_DEBUG", "1")
     page = (ROOT / "docs" / f"tutorial-{name}.md").read_text(encoding="utf-8")

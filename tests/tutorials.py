@@ -32,9 +32,14 @@ def without_progress(printed):
     return re.sub(r"^[\w -]+: (epoch|fold|fit) \d.*\n", "", printed, flags=re.MULTILINE)
 
 
+def link_cohorts(data, folder):
+    for name in ("vdx", "nki"):
+        (folder / name).symlink_to(data / "cohorts" / name)
+
+
 if __name__ == "__main__":
     path, folder = Path(sys.argv[1]), Path(tempfile.mkdtemp())
-    (folder / "rosmap").symlink_to(Path(os.environ["SAMV_DATA"], "benchmarks", "rosmap_csv"))
+    link_cohorts(Path(os.environ["SAMV_DATA"]), folder)
 
     def run(words):
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "env": os.environ | {"COLUMNS": "100"}}

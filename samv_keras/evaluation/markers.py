@@ -52,10 +52,14 @@ def find_markers(model: SAMVModel, data: MultiViewData, importances: Sequence[Im
 
 
 def top_markers(markers: pd.DataFrame, count: int) -> pd.DataFrame:
-    """The view and the feature of the most important markers. The classes take turns."""
+    """The most important markers, each with its row for one class, in which it is up if it can be.
+
+    The classes take turns.
+    """
     called = markers[markers["q"] < MAX_Q].sort_values("importance", ascending=False, kind="stable")
     in_turns = called.iloc[np.argsort(called.groupby("class").cumcount().to_numpy(), kind="stable")]
-    return in_turns[["view", "feature"]].drop_duplicates().head(count)
+    up_first = called.sort_values("direction", ascending=False, kind="stable").drop_duplicates(["view", "feature"])
+    return in_turns[["view", "feature"]].drop_duplicates().head(count).merge(up_first)
 
 
 def _test_features(

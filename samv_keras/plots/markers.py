@@ -40,7 +40,7 @@ def marker_heat_map(run: HasMarkers, top: int = 20, ax: "Axes | None" = None) ->
         samv.plots.marker_heat_map(run, top=10).figure.savefig("markers.pdf")
     """
     markers = _markers_of(run)
-    shown = top_markers(markers, top).merge(markers)
+    shown = top_markers(markers, top)[["view", "feature"]].merge(markers)
     table = shown.pivot_table("correlation", ["view", "feature"], "class", sort=False)[markers["class"].unique()]
     values = table.to_numpy(float)
     order = np.lexsort((-values.max(axis=1), values.argmax(axis=1)))

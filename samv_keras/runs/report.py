@@ -31,7 +31,7 @@ def write_report(run: Run, title: str, data: MultiViewData, represented: MultiVi
     scores = run.metrics.get("cv") or run.metrics["test"] | {
         "interval": bootstrap_intervals(held_out, represented.groups)
     }
-    description, called = describe_rows(data), markers[markers["q"] < MAX_Q]
+    description, called = describe_rows(data), top_markers(markers, len(markers))
     write_page(
         "report.html.jinja",
         run.path / files.REPORT,
@@ -49,8 +49,8 @@ def write_report(run: Run, title: str, data: MultiViewData, represented: MultiVi
         plots={name: data_url(plot.render("svg")) for name, plot in figures_of(run, data, represented).items()},
         explanation=explanation,
         top_features=explanation.top().groupby("view", sort=False),
-        markers=top_markers(markers, MAX_MARKERS).merge(called).to_dict("records"),
-        n_markers=len(called.drop_duplicates(["view", "feature"])),
+        markers=called.head(MAX_MARKERS).to_dict("records"),
+        n_markers=len(called),
         max_q=MAX_Q,
         panel=None if run.panel is None else run.panel.to_dict("records"),
         suspects=run.suspects,

@@ -20,7 +20,12 @@ def find_confounded_batches(data: MultiViewData) -> Iterator[str]:
         return
     batches = data.batches[is_labelled]
     n_rows, n_batches = len(batches), len(set(batches))
-    if not 1 < n_batches < n_rows:
+    if n_batches > n_rows / 2:
+        yield (
+            f"There are {n_batches} batches among {n_rows} samples, too many to score each or to find markers within"
+            " them. Check the column that --batch names."
+        )
+    if not 1 < n_batches <= n_rows / 2:
         return
     for target, y in data.task.items(data.y[is_labelled]):
         contrasts = pd.DataFrame(target.contrasts(y))

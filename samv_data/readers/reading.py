@@ -233,6 +233,12 @@ class Reading:
         """The views of the model that the data is read for, if there is one."""
         return self.schema.views if self.schema else ()
 
+    def batch_features(self, plan: TablePlan) -> set[str]:
+        """A column that gives the batch is no feature, unless the model was trained on it."""
+        return {
+            name for name in plan.roles.get("batch", ()) for view in self.model_views if name in (view.columns or ())
+        }
+
     def model_view(self, name: str) -> ViewSchema | None:
         return next((view for view in self.model_views if view.name == name), None)
 

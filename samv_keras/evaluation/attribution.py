@@ -83,9 +83,8 @@ def integrated_gradients(model: SAMVModel, rows: Rows) -> list[Attribution]:
         n_rows = np.nan if view.kind == "tokens" else max(rows.views[view.name].present.sum(), 1)
         shift[index][(view.is_categorical | view.inputs_of_type("text"))[: view.n_columns]] = np.nan
         by_output[index][~is_scored] = np.nan
-        attributions.append(
-            Attribution(*(sums[index] / n_rows for sums in (absolute, signed, shift)), by_output[index])
-        )
+        means = absolute[index] / n_rows, signed[index] / n_rows, shift[index] / n_rows
+        attributions.append(Attribution(*means, by_output[index]))
     return attributions
 
 

@@ -49,12 +49,12 @@ def _macro_f1(scored: LabelledPredictions) -> float:
 
 def _auroc(positives: np.ndarray, negatives: np.ndarray) -> float:
     below, not_above = (np.searchsorted(negatives, positives, side) for side in ("left", "right"))
-    return np.mean(below + not_above) / 2 / len(negatives)
+    return float(np.mean(below + not_above)) / 2 / len(negatives)
 
 
 def _average_precision(positives: np.ndarray, negatives: np.ndarray) -> float:
     true, false = (len(scores) - np.searchsorted(scores, positives) for scores in (positives, negatives))
-    return np.mean(true / (true + false))
+    return float(np.mean(true / (true + false)))
 
 
 def _one_vs_rest(metric: RankingMetric, scored: LabelledPredictions, code: int) -> float:

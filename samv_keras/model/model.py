@@ -122,6 +122,8 @@ class SAMVModel(keras.Model):
         changed = [adapt_scaling(view, model.scaling_of(view.name), rows.views[view.name]) for view in views]
         if not any(changed):
             warn("No column could be adapted: only measurements with the scaling standard or log_cpm are.")
+        if self.compiled:
+            model.compile_from_config(self.get_compile_config())
         return model
 
     def prediction_region(self, predictions: np.ndarray, present: np.ndarray, coverage: float) -> np.ndarray:

@@ -31,7 +31,7 @@ def table_views(entries: Entries, reading: Reading) -> tuple[dict[str, View], di
                 for role, names in plan.roles.items()
                 for name in names
                 if role != "order" or not table.is_text(name)
-            }
+            } - reading.batch_features(plan)
             for name in plan.views:
                 piece = table.take_columns(view_columns(table.column_names, plan, name, taken, table.origin, reading))
                 if plan.views != {

@@ -91,7 +91,7 @@ def sources_of(draft: Draft, roles: Roles) -> list[Source]:
     sources = []
     for plan, entry in draft.entries.items():
         if isinstance(plan, TablePlan) and isinstance(entry, Table):
-            stays = {name for name in plan.roles.get("order", ()) if entry.is_text(name)}
+            stays = {name for name in plan.roles.get("order", ()) if entry.is_text(name)} | reading.batch_features(plan)
             taken = {*plan.ignore, *({name for names in plan.roles.values() for name in names} - stays)}
             source = Source(plan, entry, [name for name in entry.column_names if name not in taken])
             source.is_annotation = _is_annotation(entry, source.columns, label_is_named_as_one, draft)

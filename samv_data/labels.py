@@ -35,11 +35,21 @@ def label_columns(y: object) -> dict[Hashable, Any]:
         columns = dict(y.items())
         if not columns or len(columns) < len(y.keys()):
             raise InputError(f"Expected columns with different names as y, but received {list(y.keys())}.")
-        return columns
+        return {name: column for key, value in columns.items() for name, column in _flattened(key, value).items()}
     array = _as_array(y)
+    if array.dtype.names:  # As scikit-survival holds its labels.
+        return label_columns({name: array[name] for name in array.dtype.names})
     if array.ndim == 2 and 1 not in array.shape:
         return dict(enumerate(array.T))
     return {getattr(y, "name", None): y}
+
+
+def _flattened(name: Hashable, value: Any) -> dict[Hashable, Any]:
+    """A table among the columns gives the columns NAME.COLUMN."""
+    is_structured = isinstance(value, np.ndarray) and value.dtype.names
+    if isinstance(value, Mapping) or is_structured or (len(getattr(value, "shape", ())) == 2 and 1 not in value.shape):
+        return {f"{name}.{inner}": column for inner, column in label_columns(value).items()}
+    return {name: value}
 
 
 def encode_labels(labels: object) -> tuple[np.ndarray, np.ndarray]:

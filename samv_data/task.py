@@ -1,7 +1,7 @@
 """What is to be predicted: one or more named targets."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,10 @@ from samv_data.labels import class_array
 from samv_data.targets import TARGETS
 from samv_data.targets.base import LabelColumns, Target
 from samv_data.targets.classes import ClassTarget
+from samv_data.targets.events import has_survival_names
+from samv_data.targets.multilabel import MultiLabelTarget, are_flags, is_one_hot
 from samv_data.targets.numbers import NumericTarget, has_fractions
+from samv_data.targets.survival import SurvivalTarget
 
 TaskArgument = str | Mapping[str, str] | None  # One kind for all of the labels, or a kind for each column of them.
 
@@ -76,9 +79,13 @@ class Task:
         """Each target with its part of `y`."""
         return list(zip(self.targets, self.split(y), strict=True))
 
+    def labelled_items(self, y: np.ndarray) -> list[tuple[Target, np.ndarray]]:
+        """As `items`, but each part has only the rows that are labelled for its target."""
+        return [(target, part[target.is_labelled(part)]) for target, part in self.items(y)]
+
     def is_labelled(self, y: np.ndarray) -> np.ndarray:
-        """True for each row that has a label for every target."""
-        return np.all([target.is_labelled(part) for target, part in self.items(y)], axis=0)
+        """True for each row that has a label for any target."""
+        return np.any([target.is_labelled(part) for target, part in self.items(y)], axis=0)
 
     def strata(self, y: np.ndarray) -> tuple[np.ndarray, list[object]]:
         return self.first.strata(self.split(y)[0])
@@ -86,7 +93,14 @@ class Task:
     def decode(self, y: np.ndarray) -> pd.DataFrame:
         if len(self.targets) == 1:
             return self.first.decode(y)
-        return pd.DataFrame({target.name: target.decode(part).iloc[:, 0] for target, part in self.items(y)})
+        tables = {target.name: target.decode(part) for target, part in self.items(y)}
+        return pd.DataFrame(
+            {
+                name if table.shape[1] == 1 else f"{name}.{column}": cells
+                for name, table in tables.items()
+                for column, cells in table.items()
+            }
+        )
 
     def recode(self, source: "Task", y: np.ndarray, strict: bool = True) -> np.ndarray:
         """The `y` of another data set, in this task's encoding. Several targets are matched by name."""
@@ -98,14 +112,16 @@ class Task:
         return self.join([target.recode(*given[target.name], strict) for target in self.targets])
 
     def describe(self, y: np.ndarray) -> dict[str, Any]:
-        descriptions = {target.name: target.describe(part) for target, part in self.items(y)}
+        descriptions = {target.name: target.describe(part) for target, part in self.labelled_items(y)}
         return descriptions[self.first.name] | ({"by_target": descriptions} if len(descriptions) > 1 else {})
 
     def fit(self, y: np.ndarray) -> "Task":
         """Checks that the training labels hold something to learn, and makes the choices that rest on them."""
-        for target, part in self.items(y):
+        for target, part in self.labelled_items(y):
+            if not len(part):
+                raise InputError(f"No training sample has the target {target.name!r}. Leave it out.")
             target.check_learnable(part)
-        return Task(tuple(target.fit(part) for target, part in self.items(y)))
+        return Task(tuple(target.fit(part) for target, part in self.labelled_items(y)))
 
     def to_dict(self) -> dict[str, Any]:
         if len(self.targets) == 1:
@@ -122,13 +138,22 @@ NO_LABELS = Task((ClassTarget(class_array([])),))
 
 
 def encode_task(columns: LabelColumns, task: TaskArgument) -> tuple[Task, np.ndarray]:
-    """The task and its `y`, from a user's labels. Unless `task` says otherwise, fractions mean regression."""
+    """The task and its `y`, from a user's labels."""
     if isinstance(task, Mapping):
         return _encode_named_targets(columns, task)
-    if task is None and any(has_fractions(column) for column in columns.values()):
-        task = NumericTarget.kind
-    target, y = _target_class(task or ClassTarget.kind).encode(columns, explicit=task is not None)
+    target, y = _target_class(task or _inferred_kind(columns)).encode(columns, explicit=task is not None)
     return Task((target,)), y
+
+
+def _inferred_kind(columns: LabelColumns) -> str:
+    """Rows with exactly one 1 are left to the classes, whose message says what to do with them."""
+    if has_survival_names(columns):
+        return SurvivalTarget.kind
+    if any(has_fractions(column) for column in columns.values()):
+        return NumericTarget.kind
+    if len(columns) > 1 and are_flags(columns) and not is_one_hot(MultiLabelTarget.encode(columns, False)[1]):
+        return MultiLabelTarget.kind
+    return ClassTarget.kind
 
 
 def encode_streamed_task(y: np.ndarray) -> tuple[Task, np.ndarray]:
@@ -145,7 +170,8 @@ def encode_streamed_task(y: np.ndarray) -> tuple[Task, np.ndarray]:
 
 
 def _encode_named_targets(columns: LabelColumns, kinds: Mapping[str, str]) -> tuple[Task, np.ndarray]:
-    if set(kinds) != set(columns):
+    owners = {column: _owner(column, kinds) for column in columns}
+    if set(kinds) != set(owners.values()):
         raise InputError(f"task names {quoted(kinds)}, but y has the columns {quoted(columns)}. Give each its task.")
     targets, parts = [], []
     for name, kind in kinds.items():
@@ -154,11 +180,23 @@ def _encode_named_targets(columns: LabelColumns, kinds: Mapping[str, str]) -> tu
                 f"The target {name!r} will name an output of the model, so it needs a name of Latin letters, digits"
                 " and underscores that begins with a letter. Rename its column."
             )
-        target, part = _target_class(kind).encode({name: columns[name]}, explicit=True)
+        target, part = _target_class(kind).encode(_own_columns(name, columns, owners), explicit=True)
         targets.append(replace(target, name=name))
         parts.append(part)
     task = Task(tuple(targets))
     return task, task.join(parts)
+
+
+def _owner(column: Hashable, kinds: Mapping[str, str]) -> Hashable:
+    """A target takes the column of its name, and those that begin with its name and a dot or an underscore."""
+    if column in kinds:
+        return column
+    return max((name for name in kinds if str(column).startswith((f"{name}.", f"{name}_"))), key=len, default=None)
+
+
+def _own_columns(name: str, columns: LabelColumns, owners: Mapping[Hashable, Hashable]) -> LabelColumns:
+    own = {column: cells for column, cells in columns.items() if owners[column] == name}
+    return own if name in own else {str(column).removeprefix(f"{name}."): cells for column, cells in own.items()}
 
 
 def _stored_target(target: Target) -> dict[str, Any]:

@@ -30,6 +30,7 @@ __all__ = [
     "SAMVHyperModel",
     "SAMVModel",
     "SAMVRegressor",
+    "SAMVSurvival",
     "StackViews",
     "StructuredSelfAttention",
     "ViewEncoder",
@@ -68,6 +69,7 @@ _MODULE_OF_LAZY_NAME = {
     "distill": "training.distillation",
     "SAMVClassifier": "training.estimators",
     "SAMVRegressor": "training.estimators",
+    "SAMVSurvival": "training.estimators",
     "pretrain_encoders": "training.pretraining",
     "SAMVHyperModel": "tuning.hypermodel",
     "tune": "tuning.search",
@@ -85,7 +87,7 @@ if TYPE_CHECKING:
     from samv_keras.runs.training import train
     from samv_keras.training.calibration import calibrate
     from samv_keras.training.distillation import distill
-    from samv_keras.training.estimators import SAMVClassifier, SAMVRegressor
+    from samv_keras.training.estimators import SAMVClassifier, SAMVRegressor, SAMVSurvival
     from samv_keras.training.pretraining import pretrain_encoders
     from samv_keras.tuning.hypermodel import SAMVHyperModel
     from samv_keras.tuning.search import tune

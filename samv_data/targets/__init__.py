@@ -2,6 +2,10 @@
 
 from samv_data.targets.base import Target
 from samv_data.targets.classes import ClassTarget
+from samv_data.targets.multilabel import MultiLabelTarget
 from samv_data.targets.numbers import NumericTarget
+from samv_data.targets.survival import SurvivalTarget
 
-TARGETS: dict[str, type[Target]] = {target.kind: target for target in (ClassTarget, NumericTarget)}
+TARGETS: dict[str, type[Target]] = {
+    target.kind: target for target in (ClassTarget, NumericTarget, MultiLabelTarget, SurvivalTarget)
+}

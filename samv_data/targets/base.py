@@ -60,7 +60,11 @@ class Target(ABC):
 
     @abstractmethod
     def is_labelled(self, y: np.ndarray) -> np.ndarray:
-        """True for each row whose label is not missing."""
+        """True for each row whose label is not missing. Of several columns, one is enough."""
+
+    def is_complete(self, y: np.ndarray) -> bool:
+        """Whether no cell is unknown."""
+        return bool(self.is_labelled(y).all() and not np.isnan(y).any())
 
     @abstractmethod
     def strata(self, y: np.ndarray) -> tuple[np.ndarray, list[object]]:

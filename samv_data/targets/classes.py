@@ -36,7 +36,7 @@ class ClassTarget(Target):
         if len(columns) > 1:
             raise InputError(
                 f"Expected one value a sample as y, but received {len(columns)} columns. For one-hot rows, pass their"
-                " argmax. For several numeric targets, pass --task regression (task='regression')."
+                " argmax. Otherwise pass --task multilabel, regression or survival (task=)."
             )
         y, classes = encode_labels(*columns.values())
         warn_of_lookalikes(classes)

@@ -6,9 +6,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from samv_data.errors import InputError, quoted
+from samv_data.errors import InputError, quoted, warn
 from samv_data.labels import class_array
 from samv_data.targets.base import UNLABELLED_STRATUM, LabelColumns, Target
+from samv_data.targets.events import looks_censored
 
 MAX_MAGNITUDE = 1e30
 MIN_RANGE = 1e-30
@@ -25,6 +26,11 @@ class NumericTarget(Target):
     @classmethod
     def encode(cls, columns: LabelColumns, explicit: bool) -> tuple[Self, np.ndarray]:
         has_names = all(isinstance(name, str) for name in columns)
+        if looks_censored(columns):
+            warn(
+                f"The targets {quoted(columns)} look like a censored time and its event, and regression would take"
+                " each censored time for the true one. For survival, pass --time and --event (task='survival')."
+            )
         target = cls(class_array(columns if has_names else _default_names(len(columns))))
         return target, target.to_numbers(np.stack([np.asarray(column) for column in columns.values()], axis=1))
 
@@ -32,7 +38,7 @@ class NumericTarget(Target):
         """Values with one column an output, checked and encoded."""
         y = np.empty((len(values), self.n_outputs))
         for index, (name, cells) in enumerate(zip(self.output_names, as_columns(values).T, strict=True)):
-            y[:, index] = _numeric_column(name, cells)
+            y[:, index] = numeric_column(name, cells)
         return y[:, 0] if self.n_outputs == 1 else y
 
     def decode(self, y: np.ndarray) -> pd.DataFrame:
@@ -53,7 +59,7 @@ class NumericTarget(Target):
         return self.to_numbers(np.full((len(y), self.n_outputs), np.nan))
 
     def is_labelled(self, y: np.ndarray) -> np.ndarray:
-        return ~np.isnan(as_columns(y)).any(axis=1)
+        return ~np.isnan(as_columns(y)).all(axis=1)
 
     def strata(self, y: np.ndarray) -> tuple[np.ndarray, list[object]]:
         return np.where(self.is_labelled(y), 0, 1), ["(all samples)", UNLABELLED_STRATUM]
@@ -62,12 +68,19 @@ class NumericTarget(Target):
         if not len(y):
             return {"targets": {}}
         columns = zip(self.output_names, as_columns(y).T, strict=True)
-        return {"targets": {name: _summary(column) for name, column in columns}}
+        return {
+            "targets": {name: _summary(known) for name, column in columns if len(known := column[~np.isnan(column)])}
+        }
 
     def check_learnable(self, y: np.ndarray) -> None:
         if len(y) == 1:
             raise InputError("There is only one sample with a target to train on.")
-        constant = np.ptp(as_columns(y).astype("float32"), axis=0) < MIN_RANGE
+        columns = as_columns(y).astype("float32")
+        if (is_unknown := np.isnan(columns).all(axis=0)).any():
+            raise InputError(
+                f"No training sample has the target {quoted(self.output_names[is_unknown])}. Leave it out."
+            )
+        constant = np.nanmax(columns, axis=0) - np.nanmin(columns, axis=0) < MIN_RANGE
         if constant.any():
             raise InputError(
                 f"The target {quoted(self.output_names[constant])} is constant in the {len(y)} training samples, to the"
@@ -88,7 +101,7 @@ def has_fractions(values: np.ndarray) -> bool:
     return bool((numbers[np.isfinite(numbers)] % 1).any())
 
 
-def _numeric_column(name: str, cells: np.ndarray) -> np.ndarray:
+def numeric_column(name: str, cells: np.ndarray) -> np.ndarray:
     numbers = np.full(len(cells), np.nan)
     if cells.dtype.kind in "biufOU":
         numbers[:] = pd.to_numeric(cells, errors="coerce")

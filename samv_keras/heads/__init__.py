@@ -3,9 +3,16 @@
 from samv_data.targets.base import Target
 from samv_keras.heads.base import Head, Metric
 from samv_keras.heads.classification import ClassificationHead
+from samv_keras.heads.multilabel import MultiLabelHead
 from samv_keras.heads.regression import RegressionHead
+from samv_keras.heads.survival import SurvivalHead
 
-HEADS: dict[str, type[Head]] = {"classification": ClassificationHead, "regression": RegressionHead}
+HEADS: dict[str, type[Head]] = {
+    "classification": ClassificationHead,
+    "regression": RegressionHead,
+    "multilabel": MultiLabelHead,
+    "survival": SurvivalHead,
+}
 
 
 def head_for(target: Target) -> Head:

@@ -17,6 +17,7 @@ import scipy.sparse
 
 from samv_data.errors import InputError, unknown_name
 from samv_data.targets.base import Target
+from samv_data.targets.numbers import as_columns
 from samv_keras.heads.output_layers import Calibration, OutputLayer
 from samv_keras.masking import Tensor
 
@@ -44,7 +45,11 @@ class LabelledPredictions:
         return LabelledPredictions(self.head, self.y[rows], self.predictions[rows], self.decisions[rows])
 
     def metric(self, name: str) -> float:
-        return float(self.head.metrics[name].compute(self))
+        """Of the rows that have a label. Beside other targets, some may not."""
+        is_labelled = self.head.target.is_labelled(self.y)
+        if not is_labelled.any():
+            return np.nan
+        return float(self.head.metrics[name].compute(self if is_labelled.all() else self.take(is_labelled)))
 
     def metrics(self) -> dict[str, float]:
         return {name: self.metric(name) for name in self.head.metrics}
@@ -75,7 +80,7 @@ class Head(ABC):
 
     Attributes:
         metrics: By name. The first is the default.
-        keras_metrics: What `compile` is given.
+        keras_metrics: What `compile` is given, unless some training labels are unknown.
         plots: The functions of `samv.plots` that suit it, for the report.
         teacher_loss: How the teacher's members are stacked: a key of `teacher.stacking.STACKERS`.
         estimator_type: Which of scikit-learn's estimators `compare` can set beside it, if any.
@@ -124,19 +129,32 @@ class Head(ABC):
 
     def sample_weights(self, class_weight: ClassWeight, y: np.ndarray) -> np.ndarray:
         """The weight of each row's class."""
-        return self.class_weights(class_weight, y)[y if y.ndim == 1 else y.argmax(axis=1)]
+        weights = np.append(self.class_weights(class_weight, y), np.float32(1))  # The last is for an unknown class.
+        return weights[y if y.ndim == 1 else y.argmax(axis=1)]
 
     # The recipe
 
-    @abstractmethod
     def feature_scores(self, x: np.ndarray | scipy.sparse.csr_array, y: np.ndarray) -> np.ndarray:
-        """For feature selection, how much each column alone says about `y`."""
+        """For feature selection, how much each column alone says about `y`: its best F statistic for any output."""
+        from sklearn.feature_selection import f_regression  # Slow to import.
 
-    @abstractmethod
+        by_output = [(column, np.flatnonzero(~np.isnan(column))) for column in self.target.contrasts(y).T]
+        return np.max([f_regression(x[known], column[known])[0] for column, known in by_output if len(known)], axis=0)
+
     def teacher_targets(self, y: np.ndarray, training_y: np.ndarray) -> np.ndarray:
-        """`y` as (samples, outputs) for the teacher's ridge regressions, on a scale that the training labels set."""
+        """`y` as (samples, outputs) for the teacher's ridge regressions, on a scale that the training labels set.
 
-    def fit_temperature(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Calibration:
+        They are NaN where the label is unknown. By default they are standardised.
+        """
+        training = np.ma.masked_invalid(as_columns(training_y).astype("float64"))
+        deviations = training.std(axis=0).filled(0)
+        standardised = (as_columns(y) - training.mean(axis=0).filled(0)) / np.where(deviations, deviations, np.inf)
+        # Rounded to float32, so that a change of units leaves every bit of them as it was.
+        return standardised.astype("float32").astype("float64")
+
+    def fit_temperature(
+        self, layer: OutputLayer, scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+    ) -> Calibration:
         """The calibration that makes the predictions fit these validation rows best."""
         return {}
 

@@ -95,9 +95,11 @@ class ClassificationHead(Head):
         return f_classif(x, y)[0]
 
     def teacher_targets(self, y: np.ndarray, training_y: np.ndarray) -> np.ndarray:
-        return self._centred_one_hot(y)
+        return np.where(self.target.is_labelled(y)[:, None], self._centred_one_hot(y), np.nan)
 
-    def fit_temperature(self, scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Calibration:
+    def fit_temperature(
+        self, layer: OutputLayer, scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+    ) -> Calibration:
         return {"temperature": best_temperature(scores, y, weights)}
 
     def needs_threshold(self, metric: str, threshold: Threshold) -> bool:

@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
 
 from samv_data.errors import InputError, quoted
-from samv_data.targets.numbers import MIN_RANGE, NumericTarget, as_columns
+from samv_data.targets.numbers import NumericTarget, as_columns
 from samv_keras.heads.base import Head, LabelledPredictions, Loss, Metric
 from samv_keras.heads.output_layers import Calibration, OutputLayer, Quantities, StandardisedError
 
 
 def _mean_over_columns(metric: Callable[[np.ndarray, np.ndarray], float], scored: LabelledPredictions) -> float:
+    """Each column is scored on the rows where it is known."""
     columns = zip(as_columns(scored.y).T, as_columns(scored.predictions).T.astype("float64"), strict=True)
-    return float(np.mean([metric(true, predicted) for true, predicted in columns]))
+    known = [(true[~np.isnan(true)], predicted[~np.isnan(true)]) for true, predicted in columns]
+    return float(pd.Series([metric(true, predicted) for true, predicted in known if len(true)], dtype=float).mean())
 
 
 def _r2(true: np.ndarray, predicted: np.ndarray) -> float:
@@ -72,24 +73,16 @@ class RegressionHead(Head):
             )
         y = self.target.to_numbers(y)
         if not self.target.is_labelled(y).all():
-            raise InputError("A plain y holds NaN. To leave out those rows, use samv.MultiViewData(views, y).")
+            raise InputError(
+                "A plain y holds NaN for every target of a row. To leave those out, use samv.MultiViewData(views, y)."
+            )
         return y
-
-    def feature_scores(self, x: np.ndarray | scipy.sparse.csr_array, y: np.ndarray) -> np.ndarray:
-        from sklearn.feature_selection import f_regression  # Slow to import.
-
-        return np.max([f_regression(x, column)[0] for column in as_columns(y).T], axis=0)
-
-    def teacher_targets(self, y: np.ndarray, training_y: np.ndarray) -> np.ndarray:
-        standardised = (y - training_y.mean(axis=0)) / np.maximum(training_y.std(axis=0), MIN_RANGE)
-        # Rounded to float32, so that a change of units leaves every bit of them as it was.
-        return as_columns(standardised).astype("float32").astype("float64")
 
     def decide(self, predictions: np.ndarray, calibration: Calibration) -> np.ndarray:
         return predictions[:, 0] if self.target.n_outputs == 1 else predictions
 
     def baseline_prediction(self, y: np.ndarray) -> np.ndarray:
-        return np.atleast_1d(y.mean(axis=0))
+        return pd.DataFrame(y).mean().to_numpy()
 
     def prediction_table(self, predictions: np.ndarray, decisions: np.ndarray, y: np.ndarray | None) -> pd.DataFrame:
         table = pd.DataFrame(predictions, columns=self.target.output_names)

@@ -93,11 +93,13 @@ def build_from_plan(plan: ModelPlan) -> SAMVModel:
         scalings = [model.scaling_of(name) for name in plan.views]
         fit_trust(*layers, scalings, list(plan.views.values()), model.task.strata(plan.y)[0], plan.groups)
     losses = {head.target.name: head.loss() for head in model.heads}
-    metrics = {head.target.name: list(head.keras_metrics) for head in model.heads}
+    # Keras's metrics cannot leave out unknown labels.
+    by_head = zip(model.heads, model.task.split(plan.y), strict=True)
+    metrics = {head.target.name: list(head.keras_metrics) * head.target.is_complete(y) for head, y in by_head}
     if len(model.heads) > 1:
         model.compile(make_optimizer(plan.config), losses, metrics=metrics)
     else:
-        model.compile(make_optimizer(plan.config), model.head.loss(), metrics=list(model.head.keras_metrics))
+        model.compile(make_optimizer(plan.config), model.head.loss(), metrics=metrics[model.head.target.name])
     return model
 
 

@@ -111,6 +111,7 @@ def _view_counts(n_views: int) -> np.ndarray:
 
 
 def _conformal_quantiles(scores: np.ndarray) -> np.ndarray:
-    """For each coverage c, the ceil((n + 1) c)-th smallest of n scores."""
-    ranks = np.ceil((len(scores) + 1) * COVERAGES - 1e-9).astype(int)
-    return np.vstack([np.sort(scores, axis=0), np.full(scores.shape[1], np.inf)])[ranks - 1]
+    """For each coverage c, the ceil((n + 1) c)-th smallest of a column's n scores. NaN is an unknown label."""
+    ranks = np.ceil(COVERAGES[:, None] * ((~np.isnan(scores)).sum(axis=0) + 1) - 1e-9).astype(int)
+    padded = np.vstack([np.where(np.isnan(scores), np.inf, scores), np.full(scores.shape[1], np.inf)])
+    return np.take_along_axis(np.sort(padded, axis=0), ranks - 1, axis=0)

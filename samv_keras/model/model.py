@@ -86,7 +86,7 @@ class SAMVModel(keras.Model):
         return self.heads[0]
 
     @property
-    def calibration(self) -> dict[str, float]:
+    def calibration(self) -> dict[str, Any]:
         """A classifier's temperature and, for two classes, the probability above which it decides on the second."""
         return self.network.outputs[0].output_layer.get_calibration()
 
@@ -107,10 +107,17 @@ class SAMVModel(keras.Model):
     def encoder_of(self, view: str) -> keras.layers.Layer:
         return self.get_layer(f"{self._input_name(view)}_encoder")
 
-    def adapt_outputs(self, y: np.ndarray) -> None:
-        """Fits the output layers to the training labels, as a scaling layer is fitted to its view."""
-        for output, labels in zip(self.network.outputs, self.task.split(y), strict=True):
-            output.output_layer.adapt(labels)
+    def adapt_outputs(self, y: np.ndarray, scores: Sequence[np.ndarray] | None = None) -> None:
+        """Fits the output layers to the training labels, as a scaling layer is fitted to its view.
+
+        Args:
+            scores: For each target, those that a teacher gave the first rows out of fold.
+        """
+        for index, (target, labels) in enumerate(self.task.items(y)):
+            layer, known = self.network.outputs[index].output_layer, np.flatnonzero(target.is_labelled(labels))
+            layer.adapt(labels[known])
+            if scores and len(scored := known[known < len(scores[index])]):
+                layer.adapt_to_scores(labels[scored], scores[index][scored])
 
     def adapted_to(self, cohort: InMemory) -> "SAMVModel":
         """A copy whose scaling is estimated again on a cohort from another platform or site. No label is read.
@@ -152,7 +159,7 @@ class SAMVModel(keras.Model):
     def compute_loss(
         self, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, training: bool = True
     ) -> Tensor:
-        loss = super().compute_loss(x, *self._loss_inputs(y, y_pred), sample_weight, training)
+        loss = super().compute_loss(x, *self._loss_inputs(y, y_pred), self._loss_weights(y, sample_weight), training)
         n_rows = ops.shape(keras.tree.flatten(y_pred)[0])[0]
         added_losses = sum(ops.sum(ops.cast(term, "float32")) for term in self.losses)
         self.penalty.update_state(added_losses, sample_weight=n_rows)
@@ -168,6 +175,19 @@ class SAMVModel(keras.Model):
             loss = self.loss.get(name) if isinstance(self.loss, Mapping) else self.loss
             labels[name], predictions[name] = output.output_layer.loss_inputs(loss, y[name], y_pred[name])
         return labels, predictions
+
+    def _loss_weights(self, y: Any, sample_weight: Any) -> Any:
+        """With several targets, a row may lack the label of one, and counts for the others."""
+        if len(self.heads) == 1:
+            return sample_weight
+        by_target = {}
+        for output in self.network.outputs:
+            name = output.head.target.name
+            given = sample_weight.get(name) if isinstance(sample_weight, Mapping) else sample_weight
+            weights = ops.ones((ops.shape(y[name])[0],)) if given is None else ops.cast(given, "float32")
+            known = output.output_layer.loss_weights(y[name])
+            by_target[name] = weights if known is None else weights * known
+        return by_target
 
     def compile(self, *args: Any, jit_compile: bool | str = "auto", **kwargs: Any) -> None:
         """Keras's `compile`. Only an explicit `jit_compile=False` keeps `fit` from using XLA.
@@ -337,7 +357,7 @@ class SAMVModel(keras.Model):
         """Called before any training, since a calibration holds only for the weights that it was fitted to."""
         self.conformal = None
         for output in self.network.outputs:
-            if output.output_layer.get_calibration() != output.output_layer.uncalibrated:
+            if output.output_layer.is_calibrated:
                 warn("Further training clears the model's calibration. Call samv.calibrate again afterwards.")
                 output.output_layer.set_calibration({})
 

@@ -111,8 +111,8 @@ def labelled_rows(
             "There are no labels. Pass class codes or numbers as y, or a MultiViewData in place of the views."
         )
     views = _named_views(schema, x)
-    has_named_columns = isinstance(y, pd.DataFrame) and y.shape[1] > 1 and len(schema.targets) > 0
-    if has_named_columns or len(schema.task.targets) > 1:
+    has_named_columns = isinstance(y, pd.DataFrame) and y.shape[1] > 1 and not len(schema.classes)
+    if has_named_columns or getattr(getattr(y, "dtype", None), "names", None) or len(schema.task.targets) > 1:
         return _rows_of_data(schema, MultiViewData(views, y, task=schema.task.argument), sample_weight)
     return _rows_of_arrays(schema, views, y, sample_weight, loss)
 

@@ -25,7 +25,7 @@ def select_columns(
     """A mask of the inputs to read: the `count` columns of numbers with the highest F statistic, and all others."""
     if view is None:
         raise InputError("select_features needs the training rows in memory, as a MultiViewData.")
-    rows = np.flatnonzero(view.present)
+    rows = np.flatnonzero(view.present & target.is_labelled(y))
     if tamed:
         x = np.nan_to_num(tamed.tails.tame(view.dense(rows)) - tamed.compressed.mean)
     elif view.sparse:

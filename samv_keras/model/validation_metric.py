@@ -4,6 +4,7 @@ import inspect
 import itertools
 import math
 from collections.abc import Mapping
+from functools import cached_property
 
 import keras
 import numpy as np
@@ -20,20 +21,16 @@ from samv_keras.model.rows import Rows, Stream
 def chosen_metric(head: Head, config: Config, y: np.ndarray, predictions: np.ndarray) -> float:
     """The option `metric` of these predictions, with the threshold that calibrating on them would give."""
     metric = head.resolve_metric(config.metric)
-    calibration = head.fit_threshold(predictions, y, metric, config.threshold)
+    y, predictions = y[head.target.is_labelled(y)], predictions[head.target.is_labelled(y)]
+    calibration = head.fit_threshold(predictions, y, metric, config.threshold) if len(y) else {}
     return LabelledPredictions.of(head, y, predictions, calibration).metric(metric)
 
 
 def metric_callbacks(
     network: Network, schema: Schema, config: Config, validation: Rows | Stream | None, steps: int | None
 ) -> list[keras.callbacks.Callback]:
-    """None are needed for a metric that `compile` is given. A generator cannot be read a second time."""
-    head = network.outputs[0].head
-    if (
-        validation is None
-        or inspect.isgenerator(validation)
-        or head.resolve_metric(config.metric) in head.keras_metrics
-    ):
+    """A generator cannot be read a second time."""
+    if validation is None or inspect.isgenerator(validation):
         return []
     return [MetricLogger(network, schema, config, validation, steps)]
 
@@ -46,15 +43,19 @@ class MetricLogger(keras.callbacks.Callback):
     ) -> None:
         super().__init__()
         self.head = network.outputs[0].head
-        self.predictor = network.submodel(network.outputs[0].predictions)
+        self.network = network
         self.task = schema.task
         self.config = config
         self.validation = validation
         self.steps = steps
 
+    @cached_property
+    def predictor(self) -> keras.Model:
+        return self.network.submodel(self.network.outputs[0].predictions)
+
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
         name = f"val_{self.head.resolve_metric(self.config.metric)}"
-        if "val_loss" not in logs or name in logs:
+        if "val_loss" not in logs or math.isfinite(logs.get(name, math.nan)):
             return
         y, predictions = self._labels_and_predictions()
         diverged = not np.isfinite(predictions).all()

@@ -1,6 +1,7 @@
 """Kernel ridge regressions as members of the teacher: one for each kernel, solved in closed form."""
 
 import math
+from collections.abc import Sequence
 from contextlib import nullcontext
 
 import numpy as np
@@ -16,6 +17,7 @@ RIDGES = (1e-3, 1e-2, 0.1, 0.3, 1.0, 3.0, 10.0)
 MIN_RIDGE = 2e-4  # However heavy a row, its ridge must outweigh the rounding of a float32 kernel.
 ROWS_TO_CHOOSE_RIDGE = 500
 MAX_EXACT_ROWS = 3000  # The exact solution's time grows with their cube.
+MAX_KNOWN_SHARE_FOR_OWN_FIT = 0.95
 MIN_ROWS_FOR_FLOAT32 = 2000
 MIN_ROWS_FOR_BLAS_THREADS = 1000
 RIDGE_OVER_ROUNDING = 50
@@ -64,34 +66,56 @@ class KernelRidges:
 def _fit_exactly(rows: ProjectedRows, labels: Labels) -> tuple[list[np.ndarray], np.ndarray]:
     """Each kernel's dual coefficients, and the left-out scores."""
     targets, duals, left_out_scores = labels.centred_targets, [], []
+    gaps, with_gaps = _patterns_of_gaps(labels.is_known), np.hstack(labels.targets) - labels.prior
     for kernel, is_scorable in zip(kernel_matrices(rows, rows), scorable_rows(rows), strict=True):
         index = np.flatnonzero(is_scorable)
         kernel = kernel if is_scorable.all() else kernel[np.ix_(index, index)]
         dual, scores = np.zeros((2, *targets.shape), "float32")
-        dual[index], scores[index] = fit_kernel_ridge(
+        dual[index], scores[index], ridge = fit_kernel_ridge(
             kernel, targets[index], labels.weights[index], labels.groups[index]
         )
+        for outputs, is_known in gaps:
+            known = np.flatnonzero(is_known[index])
+            cells, its_labels = np.ix_(index[known], outputs), labels.take(index[known])
+            dual[:, outputs] = 0
+            dual[cells], scores[cells] = fit_kernel_ridge(
+                kernel[np.ix_(known, known)], with_gaps[cells], its_labels.weights, its_labels.groups, [ridge]
+            )[:2]
         duals.append(dual)
         left_out_scores.append(scores)
     return duals, np.dstack(left_out_scores)
 
 
+def _patterns_of_gaps(is_known: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The outputs that lack the same many labels, with the rows that have them. None if they would take too long.
+
+    Each of these gets a regression of its own, which is more precise than one on `Labels.centred_targets`.
+    """
+    patterns, pattern_of_output = np.unique(is_known.T, axis=0, return_inverse=True)
+    chosen = np.flatnonzero(patterns.mean(axis=1) < MAX_KNOWN_SHARE_FOR_OWN_FIT)
+    if np.sum(patterns[chosen].sum(axis=1, dtype=float) ** 3) > float(MAX_EXACT_ROWS) ** 3:
+        return []
+    return [(np.flatnonzero(pattern_of_output == pattern), patterns[pattern]) for pattern in chosen]
+
+
 def fit_kernel_ridge(
-    kernel: np.ndarray, targets: np.ndarray, weights: np.ndarray, groups: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The dual coefficients, and each row's scores when its whole group is left out.
+    kernel: np.ndarray, targets: np.ndarray, weights: np.ndarray, groups: np.ndarray, ridges: Sequence[float] = RIDGES
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The dual coefficients, each row's scores when its whole group is left out, and the ridge.
 
     The ridge is the one with the least leave-one-group-out error on the first rows, which should be a random sample.
     """
     if not len(targets):
-        return targets, targets
+        return targets, targets, ridges[0]
     sample = slice(ROWS_TO_CHOOSE_RIDGE)
-    losses = []
-    for ridge in RIDGES:
+
+    def loss(ridge: float) -> float:
         _, errors = _solve(kernel[sample, sample], targets[sample], ridge / weights[sample], groups[sample])
-        losses.append(weights[sample] @ np.square(errors).sum(axis=1))
-    dual, errors = _solve(kernel, targets, RIDGES[np.argmin(losses)] / weights, groups)
-    return dual, targets - errors
+        return weights[sample] @ np.square(errors).sum(axis=1)
+
+    ridge = min(ridges, key=loss) if len(ridges) > 1 else ridges[0]
+    dual, errors = _solve(kernel, targets, ridge / weights, groups)
+    return dual, targets - errors, ridge
 
 
 def _solve(

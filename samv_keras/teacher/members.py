@@ -1,6 +1,7 @@
 """The contract of the teacher's members, and the rows that they learn from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from samv_keras.teacher.projected_rows import ProjectedRows
 
 N_FOLDS = 4
+MIN_KNOWN_SHARE = 0.2  # A column with fewer known labels would drown the others in noise.
 MAX_LEFT_OUT_ROWS = 10_000  # More would not change the members' weights.
 
 
@@ -17,31 +19,50 @@ class Labels:
 
     Attributes:
         targets: For each of the model's targets, (samples, outputs), as its head's `teacher_targets` encodes them.
-        losses: For each of the model's targets, "cross_entropy" or "squared_error".
+            They are NaN where a label is unknown.
+        losses: For each of the model's targets, a key of `stacking.STACKERS`.
         weights: One a sample, with a mean of about 1.
         groups: A code for each sample's group. The codes count up from 0, in a random order of the groups.
+        outcomes: By the position of each target whose loss is "cox", its times and events (samples, 2).
     """
 
     targets: list[np.ndarray]
     losses: list[str]
     weights: np.ndarray
     groups: np.ndarray
+    outcomes: Mapping[int, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def take(self, index: np.ndarray | slice) -> "Labels":
-        return Labels([target[index] for target in self.targets], self.losses, self.weights[index], self.groups[index])
+        targets = [target[index] for target in self.targets]
+        outcomes = {position: y[index] for position, y in self.outcomes.items()}
+        return Labels(targets, self.losses, self.weights[index], self.groups[index], outcomes)
+
+    def followed_by(self, other: "Labels") -> "Labels":
+        targets = [np.vstack(pair) for pair in zip(self.targets, other.targets, strict=True)]
+        outcomes = {position: np.vstack([y, other.outcomes[position]]) for position, y in self.outcomes.items()}
+        groups = np.r_[self.groups, other.groups + self.groups.max() + 1]
+        return Labels(targets, self.losses, np.r_[self.weights, other.weights], groups, outcomes)
+
+    @property
+    def is_known(self) -> np.ndarray:
+        """(samples, outputs)."""
+        return ~np.isnan(np.hstack(self.targets))
 
     @property
     def prior(self) -> np.ndarray:
         """(outputs,): the mean of the targets."""
-        return np.average(np.hstack(self.targets), axis=0, weights=self.weights)
+        return self.weights @ np.nan_to_num(np.hstack(self.targets)) / (self.weights @ self.is_known).clip(1e-30)
 
     @property
     def centred_targets(self) -> np.ndarray:
-        """(samples, outputs), of all targets side by side."""
-        return np.hstack(self.targets) - self.prior
+        """(samples, outputs), of all targets side by side.
+
+        An unknown one is zero, and the known ones of its column grow to make up for it. A regression is then unbiased.
+        """
+        return np.nan_to_num(np.hstack(self.targets) - self.prior) / self.is_known.mean(axis=0).clip(MIN_KNOWN_SHARE)
 
     @property
     def folds(self) -> np.ndarray:

@@ -101,9 +101,8 @@ class _Network:
             scipy.special.softmax(scores, axis=1) - 1 / scores.shape[1] if loss == "cross_entropy" else scores
             for loss, scores in by_target
         ]
-        errors = ((np.hstack(predictions) - np.hstack(labels.targets)) * labels.weights[:, None] / len(x)).astype(
-            x.dtype
-        )
+        errors = np.nan_to_num(np.hstack(predictions) - np.hstack(labels.targets))  # Unknown labels add nothing.
+        errors = (errors * labels.weights[:, None] / len(x)).astype(x.dtype)
         hidden_errors = (errors @ second_kernel.T) * slopes
         return [x.T @ hidden_errors, hidden_errors.sum(axis=0), hidden.T @ errors, errors.sum(axis=0)]
 

@@ -10,10 +10,13 @@ import numpy as np
 import scipy.optimize
 import scipy.special
 
+from samv_data.survival import PartialLikelihood
+
 Stacker = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 CROSS_ENTROPY_RIDGE = 0.1
 SQUARED_ERROR_RIDGE = 1.0
+COX_RIDGE = 2.0
 INITIAL_TOTAL_WEIGHT = 5  # Ridge scores of one-hot targets are far smaller than logits.
 
 
@@ -38,9 +41,9 @@ def stack_by_cross_entropy(scores: np.ndarray, targets: np.ndarray, sample_weigh
 
 def stack_by_squared_error(scores: np.ndarray, targets: np.ndarray, sample_weights: np.ndarray) -> np.ndarray:
     """Non-negative least squares for each output. The ridge is in proportion to the best member's error."""
-    root_weights = np.sqrt(sample_weights)
     weights = []
     for output_scores, target in zip(scores.swapaxes(0, 1).astype("float64"), targets.T, strict=True):
+        root_weights, target = np.sqrt(sample_weights) * ~np.isnan(target), np.nan_to_num(target)
         members = output_scores[:, :-1] * root_weights[:, None]
         centred_target = (target - output_scores[:, -1]) * root_weights
         n_members = members.shape[1]
@@ -51,4 +54,21 @@ def stack_by_squared_error(scores: np.ndarray, targets: np.ndarray, sample_weigh
     return np.array(weights)
 
 
-STACKERS: dict[str, Stacker] = {"cross_entropy": stack_by_cross_entropy, "squared_error": stack_by_squared_error}
+def stack_by_partial_likelihood(scores: np.ndarray, outcomes: np.ndarray, sample_weights: np.ndarray) -> np.ndarray:
+    """A Cox model of the members' scores. Its targets are the times and the events, and it needs no prior."""
+    members = scores[:, 0, :-1].astype("float64")
+    likelihood = PartialLikelihood(outcomes, sample_weights)
+
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, expected = likelihood(members @ weights)
+        return loss + COX_RIDGE * weights @ weights / 2, (expected - likelihood.events) @ members + COX_RIDGE * weights
+
+    start, bounds = np.zeros(members.shape[1]), [(0, None)] * members.shape[1]
+    return np.array([[*scipy.optimize.minimize(loss_and_gradient, start, jac=True, bounds=bounds).x, 0]])
+
+
+STACKERS: dict[str, Stacker] = {
+    "cross_entropy": stack_by_cross_entropy,
+    "squared_error": stack_by_squared_error,
+    "cox": stack_by_partial_likelihood,
+}

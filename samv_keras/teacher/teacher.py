@@ -34,9 +34,10 @@ class Teacher:
         self.prior = labels.prior.astype("float32")
         left_out_scores = self._with_prior([each.left_out_scores for each in members])
         labels = labels.take(slice(len(left_out_scores)))
-        self._stacked_parts = [(left_out_scores, labels)]
+        self._stacked_scores, self._stacked_labels = left_out_scores, labels
         if validation is not None:
-            self._stacked_parts.append((self._member_scores(validation[0]), validation[1]))
+            self._stacked_scores = np.concatenate([left_out_scores, self._member_scores(validation[0])])
+            self._stacked_labels = labels.followed_by(validation[1])
         self._weights_by_members: dict[bytes, np.ndarray] = {}
         self.left_out_scores = self._mix(left_out_scores)
         self.noise_variance = _least_noise_variance(self.left_out_scores, labels)
@@ -44,6 +45,10 @@ class Teacher:
     @property
     def n_outputs(self) -> int:
         return len(self.prior)
+
+    @property
+    def left_out_scores_by_target(self) -> list[np.ndarray]:
+        return self._stacked_labels.split_outputs(self.left_out_scores)
 
     def scores(self, rows: ProjectedRows) -> np.ndarray:
         """(samples, outputs), as the model's output layers take them."""
@@ -67,18 +72,18 @@ class Teacher:
     def _weights(self, members: np.ndarray) -> np.ndarray:
         """(outputs, members), for the members that this mask marks."""
         if members.tobytes() not in self._weights_by_members:
-            parts = [labels for _, labels in self._stacked_parts]
-            scores = np.concatenate([scores[..., members] for scores, _ in self._stacked_parts])
-            rows = ~np.isnan(scores).any(axis=(1, 2))
-            sample_weights = np.concatenate([labels.weights for labels in parts])[rows]
-            targets = parts[0].split_outputs(np.vstack([np.hstack(labels.targets) for labels in parts])[rows])
-            by_target = zip(parts[0].losses, parts[0].split_outputs(scores[rows]), targets, strict=True)
-            weights = [STACKERS[loss](its_scores, target, sample_weights) for loss, its_scores, target in by_target]
+            scores, labels, weights = self._stacked_scores[..., members], self._stacked_labels, []
+            is_judged = ~np.isnan(scores).any(axis=(1, 2))
+            for position, its_scores in enumerate(labels.split_outputs(scores)):
+                target = labels.outcomes.get(position, labels.targets[position])
+                rows = is_judged & ~np.isnan(target).all(axis=1)
+                weights.append(STACKERS[labels.losses[position]](its_scores[rows], target[rows], labels.weights[rows]))
             self._weights_by_members[members.tobytes()] = np.vstack(weights).astype("float32")
         return self._weights_by_members[members.tobytes()]
 
 
 def _least_noise_variance(scores: np.ndarray, labels: Labels) -> float:
-    variances = np.average(np.square(scores - np.hstack(labels.targets)), axis=0, weights=labels.weights)
+    errors = np.ma.masked_invalid(np.square(scores - np.hstack(labels.targets)))
+    variances = np.ma.average(errors, axis=0, weights=labels.weights).filled(np.inf)
     output_losses = np.repeat(labels.losses, [target.shape[1] for target in labels.targets])
     return float(np.where(output_losses == "cross_entropy", LOGIT_NOISE_VARIANCE, variances).min())

@@ -50,10 +50,17 @@ class BoostedTrees:
         self._ensembles: list[_Ensemble] = []
         for loss, targets in zip(labels.losses, labels.targets, strict=True):
             if loss == "cross_entropy":
-                self._ensembles.append(_Ensemble(data, targets.argmax(axis=1), targets.shape[1], seed))
+                codes = np.where(np.isnan(targets[:, 0]), np.nan, targets.argmax(axis=1))
+                self._ensembles.append(_Ensemble(data, codes, targets.shape[1], seed))
             else:
                 self._ensembles += [_Ensemble(data, column, 0, seed) for column in targets.T]
         self.left_out_scores = np.hstack([ensemble.left_out_scores for ensemble in self._ensembles])[..., None]
+
+    @staticmethod
+    def can_learn(labels: Labels) -> bool:
+        """Every fold needs some known labels of every output."""
+        folds, is_known = labels.folds, labels.is_known
+        return bool(folds.any()) and all(is_known[folds == fold].any(axis=0).all() for fold in np.unique(folds))
 
     def scores(self, rows: ProjectedRows) -> np.ndarray:
         """Trees know nothing of a row that lacks a view which every training row had."""
@@ -83,10 +90,12 @@ class _Ensemble:
         objective = {0: "regression", 2: "binary"}.get(n_classes, "multiclass")
         n_trees_per_round = n_classes if n_classes > 2 else 1
         settings = SETTINGS | {"objective": objective, "num_class": n_trees_per_round, "seed": seed}
+        known = np.flatnonzero(~np.isnan(labels))
         held_out = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
 
         def grow(fold: int, leaves: int) -> "lightgbm.Booster":
-            kept, checked = np.setdiff1d(np.arange(len(folds)), held_out[fold]), held_out[fold][:MAX_ROWS_TO_STOP_ON]
+            kept, checked = np.setdiff1d(known, held_out[fold]), np.intersect1d(known, held_out[fold])
+            checked = checked[:MAX_ROWS_TO_STOP_ON]
             train = lightgbm.Dataset(
                 data.cells[kept], labels[kept], weight=data.weights[kept], categorical_feature=data.categorical
             )

@@ -25,7 +25,7 @@ def calibrate(model: SAMVModel, validation_data: LabelledData) -> float:
         validation_data: Rows that it was not trained on: a MultiViewData, or (views, y).
 
     Returns:
-        The temperature. Above 1, the model had been too sure of itself.
+        The temperature. Above 1, the model had been too sure of itself. Of several labels, it is the median.
 
     Example:
         model.fit(train, epochs=20)
@@ -34,7 +34,7 @@ def calibrate(model: SAMVModel, validation_data: LabelledData) -> float:
     validation = unpack_labelled(check_model(model).schema, validation_data)
     fit_calibration(model, validation, with_temperature=True)
     set_conformal(model, [measure_nonconformity(model, validation)])
-    return model.calibration.get("temperature", 1.0)
+    return float(np.median(model.calibration.get("temperature", 1.0)))
 
 
 def fit_calibration(model: SAMVModel, validation: Rows, with_temperature: bool) -> None:
@@ -43,13 +43,18 @@ def fit_calibration(model: SAMVModel, validation: Rows, with_temperature: bool) 
     labels = model.task.split(validation.labels)
     scores = compute_tensors(model.network, [output.scores for output in outputs], validation)
     for output, y, its_scores in zip(outputs, labels, scores, strict=True):
-        calibration = output.head.fit_temperature(its_scores, y, validation.weights) if with_temperature else {}
-        output.output_layer.set_calibration(calibration)
+        layer, known = output.output_layer, output.head.target.is_labelled(y)
+        layer.set_calibration({})
+        if with_temperature and known.any():
+            weights = None if validation.weights is None else validation.weights[known]
+            layer.set_calibration(output.head.fit_temperature(layer, its_scores[known], y[known], weights))
 
     first_layer = outputs[0].output_layer
-    predictions = ops.convert_to_numpy(first_layer(scores[0]))
+    if not (known := model.task.first.is_labelled(labels[0])).any():
+        return set_fixed_threshold(model)
+    predictions = ops.convert_to_numpy(first_layer(scores[0][known]))
     metric = model.head.resolve_metric(model.config.metric)
-    threshold = model.head.fit_threshold(predictions, labels[0], metric, model.config.threshold)
+    threshold = model.head.fit_threshold(predictions, labels[0][known], metric, model.config.threshold)
     first_layer.set_calibration({**first_layer.get_calibration(), **threshold})
 
 
@@ -79,8 +84,11 @@ def measure_nonconformity(
     if left_out_scores is not None:
         scores += (left_out_scores[sample, : own_scores.shape[1]] - own_scores)[positions]
     predictions = ops.convert_to_numpy(output.output_layer(scores))
-    values = model.head.nonconformity(predictions, model.task.split(rows.labels)[0][positions])
-    return None if values is None else np.split(values, np.cumsum([len(each) for each, _ in by_stratum])[:-1])
+    y = model.task.split(rows.labels)[0][positions]
+    if (values := model.head.nonconformity(predictions, y)) is None:
+        return None
+    values[~model.task.first.is_labelled(y)] = np.nan
+    return np.split(values, np.cumsum([len(each) for each, _ in by_stratum])[:-1])
 
 
 def calibrate_by_teacher(model: SAMVModel, train: Rows, left_out_scores: np.ndarray, student_error: float) -> None:

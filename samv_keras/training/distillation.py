@@ -120,7 +120,8 @@ def distill_rows(
     rng = np.random.default_rng(config.seed)
     fitted = fit_teacher(model, train, groups, validation, rng, unlabelled)
     model.clear_calibration()
-    model.adapt_outputs(fitted.train.labels)  # The teacher's scores are on the scale of the rows that it read.
+    # The teacher's scores are on the scale of the rows that it read.
+    model.adapt_outputs(fitted.train.labels, fitted.teacher.left_out_scores_by_target)
 
     n_sources = len(fitted.sources)
     rows_per_epoch = int(np.clip(n_sources // 2, ROWS_PER_EPOCH, MAX_ROWS_PER_EPOCH))

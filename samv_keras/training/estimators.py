@@ -1,7 +1,7 @@
-"""SAMVClassifier and SAMVRegressor: the whole recipe as scikit-learn estimators."""
+"""SAMVClassifier, SAMVRegressor and SAMVSurvival: the whole recipe as scikit-learn estimators."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields, make_dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -9,16 +9,24 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
+import scipy.sparse
 from keras.callbacks import Callback
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from samv_data import checks
 from samv_data.dataset import Labels, MultiViewData, drop_unlabelled, relabelled_as, split_indices, stored_views
-from samv_data.errors import InputError
+from samv_data.errors import InputError, quoted, warn
+from samv_data.frames import as_pandas
+from samv_data.labels import label_columns
 from samv_data.stacking import stack_rows
+from samv_data.targets.survival import SurvivalTarget
+from samv_data.task import encode_task
+from samv_keras.heads.base import LabelledPredictions
+from samv_keras.heads.survival_metrics import survival_at
 from samv_keras.model.config import Config
 from samv_keras.model.inference import compute_tensor
 from samv_keras.model.model import Verbosity
@@ -190,7 +198,7 @@ class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
     ) -> MultiViewData:
         if isinstance(X, MultiViewData) and y is None and groups is None:
             X.task.only_target(type(self).__name__)
-            return relabelled_as(X, self._task)
+            return relabelled_as(X, self._task_for(X.task.decode(X.y).shape[1] if X.y is not None else 1, X.task.name))
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         views, order = as_views(self, X, fitting), None
@@ -198,9 +206,18 @@ class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
             groups = views.groups if groups is None else groups
             order, views = views.order, stored_views(views)
         groups = None if groups is None else np.asarray(groups)
-        return MultiViewData(
-            views, self._validate_labels(y), groups=groups, task=self._task, types=self.types, order=order
-        )
+        labels = self._validate_labels(y)
+        task = self._task_for(len(label_columns(labels)), self._task)
+        return MultiViewData(views, labels, groups=groups, task=task, types=self.types, order=order)
+
+    def _task_for(self, n_columns: int, given: str) -> str:
+        """The kind of target that labels of so many columns, and of the `given` kind, are read as."""
+        return self._task
+
+    def _encoded(self, y: Any) -> np.ndarray:
+        """A user's labels, as the model's target encodes them."""
+        task = self.model_.task
+        return task.recode(*encode_task(label_columns(self._validate_labels(y)), task.name))
 
     def _validate_labels(self, y: Any) -> Labels:
         raise NotImplementedError
@@ -208,7 +225,8 @@ class _Estimator(TransformerMixin, BaseEstimator, _OptionParameters):
 
 class SAMVClassifier(ClassifierMixin, _Estimator):
     __doc__ = f"""SAMVDPC as a scikit-learn classifier.{SHARED_DOC}\
-        classes_: The labels, in the order of the probabilities.
+        classes_: The classes, in the order of the probabilities. If `y` is a matrix of 0 and 1, with NaN for unknown,
+            a sample may have any number of labels, and these are the names of its columns.
 
     Example:
         classifier = samv.SAMVClassifier(random_state=0).fit({{"rna": rna, "clinic": clinic}}, diagnosis)
@@ -218,16 +236,25 @@ class SAMVClassifier(ClassifierMixin, _Estimator):
 
     @property
     def classes_(self) -> np.ndarray:
-        return self.model_.schema.classes
+        return self.model_.task.first.output_names
 
     def predict_proba(self, X: EstimatorInput) -> np.ndarray:
         """The probabilities, as (samples, classes) in the order of `classes_`."""
         return self._predictions(X)
 
     def predict(self, X: EstimatorInput) -> np.ndarray:
-        """Each row's class. With two classes, it follows the model's threshold."""
-        codes = self._decisions(X)
-        return self.classes_[codes]
+        """Each row's class or, with several labels, a row of 0 and 1. It follows the model's thresholds."""
+        decisions = self._decisions(X)
+        return self.classes_[decisions] if decisions.ndim == 1 else decisions
+
+    def score(self, X: EstimatorInput, y: Any, sample_weight: npt.ArrayLike | None = None) -> float:
+        """The accuracy. With several labels, a row is right if all of its known labels are."""
+        if (predicted := self.predict(X)).ndim == 1:
+            return accuracy_score(y, predicted, sample_weight=sample_weight)
+        true = self._encoded(y)
+        is_labelled = self.model_.task.is_labelled(true)
+        weights = is_labelled * (1 if sample_weight is None else np.asarray(sample_weight))
+        return float(np.average(((true == predicted) | np.isnan(true)).all(axis=1), weights=weights))
 
     def predict_set(self, X: EstimatorInput, coverage: float = 0.9) -> np.ndarray:
         """Conformal prediction sets. docs/uncertainty.md says what they guarantee.
@@ -241,7 +268,18 @@ class SAMVClassifier(ClassifierMixin, _Estimator):
         """
         return self._region(X, coverage)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _task_for(self, n_columns: int, given: str) -> str:
+        return "multilabel" if n_columns > 1 or given == "multilabel" else self._task
+
     def _validate_labels(self, y: Any) -> Labels:
+        y = y.toarray() if scipy.sparse.issparse(y) else y
+        if len(columns := _by_position(y)) > 1:
+            return columns
         y = column_or_1d(y, warn=True)
         is_labelled = pd.notna(y)
         check_classification_targets(np.array(y[is_labelled].tolist()) if 0 < is_labelled.sum() < len(y) else y)
@@ -280,11 +318,60 @@ class SAMVRegressor(RegressorMixin, _Estimator):
         return tags
 
     def _validate_labels(self, y: Any) -> Labels:
-        """By position, as in scikit-learn, but under the columns' names. NaN marks a row with no target."""
+        """By position, as in scikit-learn, but under the columns' names. NaN marks an unknown cell."""
         names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
         values = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y", estimator=self)
         columns = values.reshape(len(values), -1).T
         return dict(zip(names if len(names) == len(columns) else range(len(columns)), columns, strict=True))
+
+
+class SAMVSurvival(_Estimator):
+    __doc__ = f"""SAMVDPC as a model of the time until an event, under proportional hazards.
+
+    y is a DataFrame with the columns "time" and "event", or a structured array of scikit-survival.{SHARED_DOC}
+    Example:
+        model = samv.SAMVSurvival(random_state=0).fit({{"rna": rna, "clinic": clinic}}, outcome[["time", "event"]])
+        model.predict_survival_function({{"rna": new_rna, "clinic": new_clinic}}, times=[12, 36, 60])
+    """
+    _task = "survival"
+
+    def predict(self, X: EstimatorInput) -> np.ndarray:
+        """Each row's risk, which is higher for an earlier event. A difference is the logarithm of a hazard ratio."""
+        return self._decisions(X).astype("float64")
+
+    def predict_survival_function(self, X: EstimatorInput, times: npt.ArrayLike) -> np.ndarray:
+        """The probability of no event by each time, as (samples, times).
+
+        Args:
+            X: The samples.
+            times: In the unit of the training times. Past the longest of those the curve is flat, with a warning.
+        """
+        predictions, target = self._predictions(X), self.model_.task.first
+        assert isinstance(target, SurvivalTarget)
+        times = column_or_1d(np.atleast_1d(times), dtype="float64")
+        if not (times >= 0).all():
+            raise InputError(f"Expected times of at least zero, but received {quoted(times[~(times >= 0)].tolist())}.")
+        if times.max(initial=0) > target.times[-1]:
+            warn(f"No training sample was followed up past {target.times[-1]:g}, so the curve is flat from there.")
+        return survival_at(predictions, target.times, times)
+
+    def score(self, X: EstimatorInput, y: Any) -> float:
+        """Harrell's concordance index."""
+        predictions = self._predictions(X)
+        return LabelledPredictions.of(self.model_.head, self._encoded(y), predictions).metric("harrell_c")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def _validate_labels(self, y: Any) -> Labels:
+        return _by_position(y)
+
+
+def _by_position(y: Any) -> dict[Hashable, np.ndarray]:
+    """The columns of `y` without their index, since scikit-learn matches rows by position."""
+    return {name: np.asarray(column) for name, column in label_columns(as_pandas(y)).items()}
 
 
 def _with_validation_rows(

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from keras.callbacks import Callback
 
 from samv_data.dataset import MultiViewData, has_label, split_indices
@@ -45,8 +44,9 @@ def refit(
     last_epoch = _median_epoch(selections)
     result = fit(data, None, config, sample_weight=sample_weight, last_epoch=last_epoch)
     for index, output in enumerate(result.model.network.outputs):
-        calibrations = pd.DataFrame([selection.calibrations[index] for selection in selections])
-        output.output_layer.set_calibration(calibrations.median().to_dict())
+        calibrations = [selection.calibrations[index] for selection in selections]
+        medians = {name: np.median([each[name] for each in calibrations], axis=0) for name in calibrations[0]}
+        output.output_layer.set_calibration(medians)
     set_conformal(result.model, [selection.nonconformity for selection in selections])
     return result
 

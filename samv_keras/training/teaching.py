@@ -90,10 +90,12 @@ def fit_teacher(
 
 def _labels(model: SAMVModel, rows: Rows, train: Rows, groups: np.ndarray | None = None) -> Labels:
     """Those of `rows`, on the scale of the training rows."""
-    by_target = zip(model.heads, model.task.split(rows.labels), model.task.split(train.labels), strict=True)
-    targets = [head.teacher_targets(y, training_y) for head, y, training_y in by_target]
+    parts, losses = model.task.split(rows.labels), [head.teacher_loss for head in model.heads]
+    by_target = zip(model.heads, parts, model.task.labelled_items(train.labels), strict=True)
+    targets = [head.teacher_targets(y, training_y) for head, y, (_, training_y) in by_target]
+    outcomes = {position: y for position, y in enumerate(parts) if losses[position] == "cox"}
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights / rows.weights.mean()
-    return Labels(targets, [head.teacher_loss for head in model.heads], weights, unit_codes(len(rows), groups))
+    return Labels(targets, losses, weights, unit_codes(len(rows), groups), outcomes)
 
 
 def _fit_members(
@@ -110,7 +112,7 @@ def _fit_members(
 
         members.append(Perceptrons(rows, labels, features, rng))
     binned = [view for view in model.schema.views if view.name in projections and model.scaling_of(view.name).bins]
-    if binned and labels.folds.any():
+    if binned and BoostedTrees.can_learn(labels):
         is_categorical = np.concatenate([view.is_categorical for view in binned])
         is_read = np.concatenate([_is_read(model, view) for view in binned])
         members.append(BoostedTrees(rows, labels, is_categorical, is_read, int(rng.integers(2**31))))

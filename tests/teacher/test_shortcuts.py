@@ -42,7 +42,7 @@ def test_a_large_kernel_is_solved_in_float32_only_where_that_is_accurate(ridge, 
     monkeypatch.setattr(kernel_ridge, "RIDGES", (ridge,))
     x = np.random.default_rng(0).normal(size=(400, 3))
     kernel, targets = rbf_kernel(x).astype("float32"), np.sin(x)
-    dual, _ = kernel_ridge.fit_kernel_ridge(kernel, targets, np.ones(400), np.arange(400))
+    dual, *_ = kernel_ridge.fit_kernel_ridge(kernel, targets, np.ones(400), np.arange(400))
     with_intercept = kernel.astype("float64") + 1
     expected = np.linalg.solve(with_intercept + ridge * np.eye(400), targets)
     assert dual.dtype == dtype

@@ -32,7 +32,7 @@ def test_left_out_scores_are_those_of_a_ridge_refitted_without_the_group(group_s
     rng = np.random.default_rng(group_size)
     kernel, targets = rbf_kernel(rng.normal(size=(18, 3))), rng.normal(size=(18, 2))
     weights, groups = rng.uniform(0.5, 2, 18), rng.permutation(18) // group_size
-    _, scores = kernel_ridge.fit_kernel_ridge(kernel, targets, weights, groups)
+    _, scores, _ = kernel_ridge.fit_kernel_ridge(kernel, targets, weights, groups)
     for group in set(groups):
         kept = groups != group
         ridge = KernelRidge(0.3, kernel="precomputed").fit(kernel[kept][:, kept] + 1, targets[kept], weights[kept])

@@ -15,6 +15,7 @@ import numpy as np
 from keras import ops
 
 from samv_keras.heads.output_layers import StandardisedError
+from samv_keras.heads.survival_layer import HazardLoss
 from samv_keras.model.fitting.adam import adam_settings
 from samv_keras.model.fitting.state import variables_of
 from samv_keras.model.fitting.step import loss_trackers
@@ -31,8 +32,8 @@ STANDARD_KERAS_LAYERS = (
     keras.layers.MultiHeadAttention,
     keras.layers.Softmax,
 )
-STANDARD_LOSS_NAMES = ("sparse_categorical_crossentropy", "mse")
-STANDARD_LOSS_CLASSES = (StandardisedError,)
+STANDARD_LOSS_NAMES = ("sparse_categorical_crossentropy", "binary_crossentropy", "mse")
+STANDARD_LOSS_CLASSES = (StandardisedError, HazardLoss)
 STANDARD_METRIC_NAMES = ("accuracy", "mae")
 
 STEP_METHODS = ("call", "train_step", "test_step", "compute_loss", "compute_metrics")

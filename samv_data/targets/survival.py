@@ -1,0 +1,111 @@
+"""The time until an event as the target, where some times are censored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from samv_data.errors import InputError
+from samv_data.labels import class_array
+from samv_data.survival import martingale_residuals
+from samv_data.targets.base import UNLABELLED_STRATUM, LabelColumns, Target
+from samv_data.targets.events import read_events, time_and_status
+from samv_data.targets.numbers import numeric_column
+
+ROUND_MANTISSAS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
+MAX_CURVE_TIMES = 40
+FIRST_TIME_QUANTILE = 0.02  # Of the events' times.
+
+
+@dataclass(frozen=True, eq=False)
+class SurvivalTarget(Target):
+    """`y` is float64 (samples, 2): the time, and 1 if the event happened then or 0 if the time is censored.
+
+    A row that lacks either is NaN in both.
+
+    Attributes:
+        times: Where a model gives the survival curve. `fit` chooses them. They are round numbers, and so tell nothing
+            of any one sample.
+        note: Says which of the user's values were taken for events.
+    """
+
+    times: tuple[float, ...] = ()
+    note: str | None = None
+
+    kind = "survival"
+    schema_key = "risks"
+    numeric_labels = False
+
+    @classmethod
+    def encode(cls, columns: LabelColumns, explicit: bool) -> tuple[Self, np.ndarray]:
+        time_name, status_name = time_and_status(columns)
+        cells = np.asarray(columns[time_name])
+        if cells.dtype.kind == "M":
+            raise InputError(f"The time {time_name!r} holds dates. Subtract each sample's start date from them.")
+        time = cells / np.timedelta64(1, "D") if cells.dtype.kind == "m" else numeric_column(str(time_name), cells)
+        if (time < 0).any():
+            raise InputError(
+                f"The time {time_name!r} is negative in {(time < 0).sum()} samples, first in row"
+                f" {(time < 0).argmax() + 1}. Correct those times, or leave them empty."
+            )
+        event, note = read_events(status_name, np.asarray(columns[status_name]))
+        y = np.column_stack([time, event])
+        y[np.isnan(y).any(axis=1)] = np.nan
+        return cls(class_array(["risk"]), note=note), y
+
+    def decode(self, y: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(y, columns=["time", "event"])
+
+    def recode(self, source: Target, y: np.ndarray, strict: bool = True) -> np.ndarray:
+        if isinstance(source, SurvivalTarget):
+            return y
+        if not strict:
+            return np.full((len(y), 2), np.nan)
+        return self.encode({name: column.to_numpy() for name, column in source.decode(y).items()}, explicit=True)[1]
+
+    def is_labelled(self, y: np.ndarray) -> np.ndarray:
+        return ~np.isnan(y[:, 0])
+
+    def strata(self, y: np.ndarray) -> tuple[np.ndarray, list[object]]:
+        return np.nan_to_num(y[:, 1], nan=2).astype(int), ["censored", "event", UNLABELLED_STRATUM]
+
+    def describe(self, y: np.ndarray) -> dict[str, Any]:
+        events = int(y[:, 1].sum())
+        summary = {"events": events, "censored": len(y) - events}
+        times = {"median time": float(np.median(y[:, 0])), "longest time": float(y[:, 0].max())} if len(y) else {}
+        return {"risks": {"risk": summary | times}, "notes": [self.note] if self.note else []}
+
+    def check_learnable(self, y: np.ndarray) -> None:
+        if not y[:, 1].any():
+            raise InputError(
+                f"None of the {len(y)} training samples had the event, so there is no risk to learn. {self.note or ''}"
+            )
+        if y[y[:, 1] > 0, 0].min() == y[:, 0].max():
+            raise InputError("No training sample was followed up past the first event. Check the column of times.")
+
+    def contrasts(self, y: np.ndarray) -> np.ndarray:
+        """Martingale residuals, which are positive for an early event and negative for a long time without one."""
+        return martingale_residuals(y, y[self.is_labelled(y)])[:, None]
+
+    def fit(self, y: np.ndarray) -> Self:
+        return self if self.times else replace(self, times=_round_times(y))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "times": list(self.times)}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        return replace(super().from_dict(stored), times=tuple(stored["times"]))
+
+
+def _round_times(y: np.ndarray) -> tuple[float, ...]:
+    """About ten to each power of ten, from the first few events to the end of the follow-up."""
+    last = y[:, 0].max()
+    event_times = y[(y[:, 1] > 0) & (y[:, 0] > 0), 0]
+    first = np.quantile(event_times, FIRST_TIME_QUANTILE) if len(event_times) else last
+    exponents = range(int(np.floor(np.log10(first))) - 1, int(np.ceil(np.log10(last))) + 1)
+    candidates = np.array([float(f"{mantissa}e{exponent}") for exponent in exponents for mantissa in ROUND_MANTISSAS])
+    chosen = candidates[np.searchsorted(candidates, first) - 1 : np.searchsorted(candidates, last) + 1]
+    return tuple(chosen[:: -int(np.ceil(len(chosen) / MAX_CURVE_TIMES))][::-1].tolist())

@@ -33,8 +33,15 @@ class ReadingFlag:
 
 
 READING_FLAGS = {
-    "label": ReadingFlag("The column, variable or file with the labels, or 'none'. Several targets: a,b."),
-    "task": ReadingFlag("classification or regression. By default, fractions mean regression.", "TASK"),
+    "label": ReadingFlag("The column, variable or file with the labels, or 'none'. Several: a,b or 'tag_*'."),
+    "task": ReadingFlag(
+        "classification, regression, multilabel or survival. For several targets, as subtype=classification,"
+        "dose=regression. By default, fractions mean regression.",
+        "TASK",
+        lambda text: parse_by_name(text, str),
+    ),
+    "time": ReadingFlag("For survival, the column with the time to the event, or to the end of the follow-up."),
+    "event": ReadingFlag("The one that says whether the event happened. NAME=VALUE also says which value means so."),
     "id": ReadingFlag("The one with the samples' ids, or 'none'."),
     "group": ReadingFlag("The one whose groups, such as patients, are never split, or 'none'."),
     "split": ReadingFlag("The one that says train, validation or test, or 'none'."),
@@ -79,7 +86,8 @@ MODEL_FLAGS = {
     "metric": _model_flag(
         str,
         "What is selected on: accuracy, balanced_accuracy, macro_f1, auroc, auprc or log_loss."
-        " For a number: r2, rmse, mae or spearman.",
+        " For a number: r2, rmse, mae or spearman. For several labels: auroc, auprc, macro_f1, micro_f1 or log_loss."
+        " For survival: harrell_c, uno_c or integrated_brier.",
     ),
     "class_weight": _model_flag(str, "'balanced', or weights such as rare=5,other=2."),
     "select_features": _model_flag(int, "Keep so many columns of each view, chosen on the training rows."),
@@ -90,7 +98,7 @@ MODEL_FLAGS = {
 }
 # The commands pass these to `train`, `compare` and `tune` themselves, so --set and --config must not.
 RESERVED_ARGUMENTS = {
-    *("data", "out", "progress", "cv", "like", "panel", "train", "methods"),
+    *("data", "out", "progress", "cv", "like", "panel", "horizons", "train", "methods"),
     *("trials", "minutes", "space", "folds", "method"),
 }
 

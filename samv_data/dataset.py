@@ -12,6 +12,7 @@ import numpy.typing as npt
 import pandas as pd
 
 from samv_data.annotated import Annotated, is_annotated, obs_column
+from samv_data.balancing import balanced_parts
 from samv_data.columns import IDENTIFIER, ColumnTypes, checked_types
 from samv_data.columns.numbers import as_numbers
 from samv_data.duplicates import Originals, with_duplicates_grouped
@@ -21,7 +22,7 @@ from samv_data.joining import ids_that_miss_each_other, join, name_views
 from samv_data.labels import label_columns, plain_label
 from samv_data.schema import Schema
 from samv_data.source import Source
-from samv_data.splits import PARTS, split_rows
+from samv_data.splits import PARTS, checked_fractions, split_rows
 from samv_data.targets.base import UNLABELLED_STRATUM
 from samv_data.task import NO_LABELS, Task, TaskArgument, encode_task
 from samv_data.time_order import as_times, split_rows_in_order
@@ -54,8 +55,9 @@ class MultiViewData:
         groups: Samples with the same group (a patient, a device) stay on one side of every split. A sample whose
             group is missing is a group of its own.
         parts: A split that comes with the data: "train", "validation" or "test" for each sample.
-        task: "classification" or "regression". By default, labels with fractions mean regression. A dict gives each
-            column of `y` its own task, and a model then has a head and a named output for each.
+        task: "classification", "regression", "multilabel" or "survival". By default, labels with fractions mean
+            regression, several columns of 0 and 1 multilabel, and the columns "time" and "event" survival. A dict gives
+            several targets each its own task. A target takes the column of its name, or those named NAME.x or NAME_x.
         types: The types of some columns, such as {"zip": "category", "visit": "date:dmy"}. The others are inferred.
         order: A date or a number for each sample. Every split then trains on the past and tests on the future.
         batches: Each sample's batch or site. Each is also scored alone, and the audit checks them against the labels.
@@ -362,6 +364,14 @@ def with_task(data: MultiViewData, task: Task) -> MultiViewData:
     return result
 
 
+def with_one_target(data: MultiViewData, index: int) -> MultiViewData:
+    """The same rows, with only this one of their targets."""
+    result = copy.copy(data)
+    result.task = Task((data.task.targets[index],))
+    result.y = None if data.y is None else data.task.split(data.y)[index]
+    return result
+
+
 def relabelled_as(data: MultiViewData, kind: str) -> MultiViewData:
     """The same rows, with their labels read as this kind of target."""
     result = copy.copy(data)
@@ -400,6 +410,8 @@ def split_indices(data: MultiViewData, fractions: Sequence[float], seed: int | N
     groups = split_groups(data)
     if data.order is not None:
         return split_rows_in_order(data.order, groups, fractions)
+    if data.y is not None and (memberships := data.task.memberships(data.y)) is not None:
+        return balanced_parts(memberships, groups, checked_fractions(fractions), seed)
     if groups is None or data.groups is not None:
         return split_rows(strata, names, groups, fractions, seed)
     originals = Originals(groups)

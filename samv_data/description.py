@@ -16,6 +16,7 @@ from samv_data.view import View
 def describe_rows(data: MultiViewData) -> dict[str, Any]:
     """`data.describe()` without the audit."""
     labels = _describe_labels(data, np.ones(len(data), bool))
+    notes = [*(data.source.notes if data.source else []), *labels.get("notes", []), *_chance_copies(data)]
     return {
         "samples": len(data),
         "views": {name: _describe_view(data, view) for name, view in stored_views(data).items()},
@@ -24,7 +25,7 @@ def describe_rows(data: MultiViewData) -> dict[str, Any]:
         "groups": None if data.groups is None else len(pd.unique(data.groups)),
         **({} if data.batches is None else {"batches": dict(sorted(Counter(data.batches).items()))}),
         "split": None if data.parts is None else {part: int((data.parts == part).sum()) for part in PARTS},
-        "notes": [*(data.source.notes if data.source else []), *labels.get("notes", []), *_chance_copies(data)],
+        "notes": list(dict.fromkeys(notes)),
     }
 
 

@@ -13,6 +13,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from samv_data.balancing import balanced_parts
 from samv_data.dataset import (
     MultiViewData,
     drop_unlabelled,
@@ -174,7 +175,8 @@ def _splitter_folds(data: MultiViewData, splitter: Splitter, seed: int) -> list[
     given = given_split(data, seed)
     rows = given.train if data.order is None else given.train[np.argsort(data.order[given.train], kind="stable")]
     groups = None if data.groups is None else data.groups[rows]
-    arguments = (np.zeros((len(rows), 1)), data.task.split(labels_of(data)[rows])[0], groups)
+    y = data.task.split(labels_of(data)[rows])[0]
+    arguments = (np.zeros((len(rows), 1)), y if y.ndim == 1 else data.task.first.strata(y)[0], groups)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The groups parameter is ignored")  # There is a check for that below.
@@ -228,7 +230,11 @@ def draw_search_folds(data: MultiViewData, split: Fold, n_folds: int, legacy: bo
 def max_search_folds(data: MultiViewData, split: Fold) -> int:
     rows = np.union1d(split.train, split.validation)
     strata, groups = _strata_and_groups(data, rows)
-    return max_folds(strata, groups) if data.order is None else max_folds_in_order(data.order[rows], groups)
+    if data.order is not None:
+        return max_folds_in_order(data.order[rows], groups)
+    if data.task.memberships(labels_of(data)) is not None:
+        return int(unit_codes(len(rows), groups).max()) + 1
+    return max_folds(strata, groups)
 
 
 def _kfold(
@@ -237,6 +243,9 @@ def _kfold(
     strata, groups = _strata_and_groups(data, rows)
     if data.order is not None:
         pairs = folds_in_order(data.order[rows], groups, n_folds)
+    elif (memberships := data.task.memberships(labels_of(data)[rows])) is not None:
+        held_out = balanced_parts(memberships, groups, np.full(n_folds, 1 / n_folds), seed)
+        pairs = [(np.setdiff1d(np.arange(len(rows)), fold), fold) for fold in held_out]
     elif groups is None or data.groups is not None:
         pairs = kfold_rows(strata, groups, n_folds, seed, legacy)
     else:

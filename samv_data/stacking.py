@@ -9,7 +9,7 @@ import scipy.sparse
 
 from samv_data.dataset import MultiViewData, stored_views
 from samv_data.errors import InputError, quoted
-from samv_data.task import TaskArgument
+from samv_data.task import Task, TaskArgument
 from samv_data.view import View, as_view, with_types
 
 
@@ -34,7 +34,7 @@ def stack_rows(
                 f"The {part} part has the views {quoted(stored_views(data), 12)}, but the first has"
                 f" {quoted(names, 12)}. Give every part the same views."
             )
-    return MultiViewData(
+    stacked = MultiViewData(
         {name: _stack_view(name, [stored_views(data)[name] for data in datasets]) for name in names},
         _stack_labels(datasets),
         ids=_stack_ids(datasets) if keep_ids else None,
@@ -44,6 +44,16 @@ def stack_rows(
         parts=np.repeat(list(parts), [len(data) for data in datasets]) if keep_split else None,
         task=task,
     )
+    if stacked.y is not None:
+        _recode_parts(stacked.task, stacked.y, datasets)
+    return stacked
+
+
+def _recode_parts(task: Task, y: np.ndarray, datasets: Sequence[MultiViewData]) -> None:
+    """A column that a part lacks is not always unknown there: no sample of it has a tag that it does not name."""
+    for data, rows in zip(datasets, np.split(y, np.cumsum([len(data) for data in datasets])[:-1]), strict=True):
+        if data.y is not None and data.task.argument == task.argument:
+            rows[:] = task.recode(data.task, data.y, strict=False)
 
 
 def _stack_labels(datasets: Sequence[MultiViewData]) -> dict[Hashable, np.ndarray] | None:
@@ -52,7 +62,9 @@ def _stack_labels(datasets: Sequence[MultiViewData]) -> dict[Hashable, np.ndarra
     tables = [pd.DataFrame(index=range(len(data))) if data.y is None else data.task.decode(data.y) for data in datasets]
     # A single column is the same target in every part, whatever each calls it.
     single_name = next((data.targets[:1] for data in datasets if len(data.targets)), [0])
-    tables = [table.set_axis(single_name, axis=1) if table.shape[1] == 1 else table for table in tables]
+    for index, data in enumerate(datasets):
+        if tables[index].shape[1] == 1 and (len(data.classes) or len(data.targets)):
+            tables[index] = tables[index].set_axis(single_name, axis=1)
     return {name: column.to_numpy() for name, column in pd.concat(tables).items()}
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from samv_data.errors import InputError, quoted, unknown_name
-from samv_data.labels import class_array
+from samv_data.labels import UNLABELLED, class_array
 from samv_data.targets import TARGETS
 from samv_data.targets.base import LabelColumns, Target
 from samv_data.targets.classes import ClassTarget
@@ -25,7 +25,7 @@ MAX_STREAMED_CLASSES = 1_000_000
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """The targets of a data set or a model. The first of them stratifies splits, and early stopping scores it.
+    """The targets of a data set or a model. The first of them steers early stopping, searches and explanations.
 
     With one target, `y` is that target's encoded labels. With several, it is a structured array that has a field for
     each, so that it is still one array with a row for each sample.
@@ -52,7 +52,7 @@ class Task:
         if len(self.targets) > 1:
             raise InputError(
                 f"{user} takes one target, but there are several: {quoted(target.name for target in self.targets)}."
-                " Pass one of them as the labels, or train on all of them with build_model and fit."
+                " Pass one of them as the labels, or train on all of them with samv.train or build_model."
             )
         return self.first
 
@@ -90,6 +90,12 @@ class Task:
     def strata(self, y: np.ndarray) -> tuple[np.ndarray, list[object]]:
         return self.first.strata(self.split(y)[0])
 
+    def memberships(self, y: np.ndarray) -> np.ndarray | None:
+        """Those of all targets. None if `strata` is all that a split must keep in proportion."""
+        if len(self.targets) == 1 and self.first.has_exclusive_strata:
+            return None
+        return np.hstack([target.memberships(part) for target, part in self.items(y)])
+
     def decode(self, y: np.ndarray) -> pd.DataFrame:
         if len(self.targets) == 1:
             return self.first.decode(y)
@@ -106,14 +112,38 @@ class Task:
         """The `y` of another data set, in this task's encoding. Several targets are matched by name."""
         if len(self.targets) == 1:
             return self.first.recode(source.only_target("This model"), y, strict)
+        source, y = self.completed(source, y)
+        return self.join(
+            [target.recode(*given, strict) for target, given in zip(self.targets, source.items(y), strict=True)]
+        )
+
+    def completed(self, source: "Task", y: np.ndarray) -> tuple["Task", np.ndarray]:
+        """Another data set's task and `y`, with this task's targets in its order. One that it lacks is unknown."""
         given = {target.name: (target, part) for target, part in source.items(y)}
-        if any(target.name not in given for target in self.targets):
-            raise InputError(f"The model has several targets. Pass all of them as labels, with task={self.argument}.")
-        return self.join([target.recode(*given[target.name], strict) for target in self.targets])
+        if not any(target.name in given for target in self.targets):
+            raise InputError(f"The model has several targets. Name each one's labels, as with task={self.argument}.")
+        no_labels = np.full(len(y), UNLABELLED)
+        pairs = [
+            given.get(target.name) or (target, target.recode(NO_LABELS.first, no_labels, strict=False))
+            for target in self.targets
+        ]
+        task = Task(tuple(target for target, _ in pairs))
+        return task, task.join([part for _, part in pairs])
 
     def describe(self, y: np.ndarray) -> dict[str, Any]:
         descriptions = {target.name: target.describe(part) for target, part in self.labelled_items(y)}
-        return descriptions[self.first.name] | ({"by_target": descriptions} if len(descriptions) > 1 else {})
+        by_target = {"by_target": descriptions} if len(descriptions) > 1 else {}
+        notes = [note for target in self.targets for note in (target.ambiguity, target.note) if note]
+        return descriptions[self.first.name] | by_target | {"notes": notes}
+
+    def with_horizons(self, horizons: Sequence[float] | None) -> "Task":
+        """For a task that has been fitted."""
+        if horizons is None:
+            return self
+        targets = tuple(target.with_horizons(horizons) for target in self.targets)
+        if targets == self.targets:
+            raise InputError(f"Horizons are times at which to report survival, and the task is {self.argument}.")
+        return Task(targets)
 
     def fit(self, y: np.ndarray) -> "Task":
         """Checks that the training labels hold something to learn, and makes the choices that rest on them."""
@@ -141,11 +171,11 @@ def encode_task(columns: LabelColumns, task: TaskArgument) -> tuple[Task, np.nda
     """The task and its `y`, from a user's labels."""
     if isinstance(task, Mapping):
         return _encode_named_targets(columns, task)
-    target, y = _target_class(task or _inferred_kind(columns)).encode(columns, explicit=task is not None)
+    target, y = _target_class(task or inferred_kind(columns)).encode(columns, explicit=task is not None)
     return Task((target,)), y
 
 
-def _inferred_kind(columns: LabelColumns) -> str:
+def inferred_kind(columns: LabelColumns) -> str:
     """Rows with exactly one 1 are left to the classes, whose message says what to do with them."""
     if has_survival_names(columns):
         return SurvivalTarget.kind
@@ -170,7 +200,7 @@ def encode_streamed_task(y: np.ndarray) -> tuple[Task, np.ndarray]:
 
 
 def _encode_named_targets(columns: LabelColumns, kinds: Mapping[str, str]) -> tuple[Task, np.ndarray]:
-    owners = {column: _owner(column, kinds) for column in columns}
+    owners = {column: owner_of(column, kinds) for column in columns}
     if set(kinds) != set(owners.values()):
         raise InputError(f"task names {quoted(kinds)}, but y has the columns {quoted(columns)}. Give each its task.")
     targets, parts = [], []
@@ -187,7 +217,7 @@ def _encode_named_targets(columns: LabelColumns, kinds: Mapping[str, str]) -> tu
     return task, task.join(parts)
 
 
-def _owner(column: Hashable, kinds: Mapping[str, str]) -> Hashable:
+def owner_of(column: Hashable, kinds: Mapping[str, str]) -> Hashable:
     """A target takes the column of its name, and those that begin with its name and a dot or an underscore."""
     if column in kinds:
         return column

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from samv_data.audit.batches import find_confounded_batches
-from samv_data.audit.leaks import find_leaks
+from samv_data.audit.endpoints import find_endpoints
+from samv_data.audit.leaks import find_leaks, likeliest_leaked
 from samv_data.audit.row_numbers import find_row_numbers
 from samv_data.audit.split import find_small_test_part, find_split_against_order
 from samv_data.audit.wild_values import find_wild_cells, find_wild_targets
@@ -26,6 +27,7 @@ def audit(data: MultiViewData, draws_test_part: bool = True) -> list[str]:
     first_copy = unexplained_copies(views, first_copies(views))
     findings = [
         *joining_findings(data),
+        *find_endpoints(data),
         *_find_leaks(data, first_copy),
         *find_confounded_batches(data),
         *find_row_numbers(views),
@@ -51,9 +53,13 @@ def _find_leaks(data: MultiViewData, first_copy: np.ndarray) -> Iterator[str]:
     """Copies of a row share its label and all its values, so they would make every column look like a leak."""
     rows = np.flatnonzero(has_label(data) & (first_copy == np.arange(len(data))))
     for target, labels in data.task.items(data.y) if data.y is not None else ():
-        are_numbers = target.numeric_labels or bool(target.ambiguity)
-        for _, column in target.decode(labels[rows]).items():
-            yield from find_leaks(stored_views(data), rows, column.to_numpy(), are_numbers, data.groups)
+        table = target.decode(labels[rows])
+        is_only = table.shape[1] == len(data.task.targets) == 1
+        for name in likeliest_leaked(stored_views(data), rows, table):
+            known = table[name].notna().to_numpy()
+            title = "the label" if is_only else f"the label {name if table.shape[1] > 1 else target.name!r}"
+            values, are_numbers = table[name].to_numpy()[known], target.is_quantity(name)
+            yield from find_leaks(stored_views(data), rows[known], values, are_numbers, data.groups, title)
 
 
 def _find_duplicates(data: MultiViewData, first_copy: np.ndarray) -> Iterator[str]:

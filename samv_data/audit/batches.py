@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy  # It imports each subpackage on first use.
 
-from samv_data.dataset import MultiViewData, has_label
+from samv_data.dataset import MultiViewData
 from samv_data.errors import quoted
 
 MIN_EXPLAINED_SHARE = 0.09  # Of two batches and two classes, a Cramér's V of 0.3.
@@ -15,20 +15,15 @@ MAX_P = 0.01
 
 def find_confounded_batches(data: MultiViewData) -> Iterator[str]:
     """By an analysis of variance of each class's indicator, or of each target, with Bonferroni's correction."""
-    is_labelled = has_label(data)
-    if data.batches is None or data.y is None or not is_labelled.any():
+    if data.batches is None or data.y is None:
         return
-    batches = data.batches[is_labelled]
-    n_rows, n_batches = len(batches), len(set(batches))
-    if n_batches > n_rows / 2:
-        yield (
-            f"There are {n_batches} batches among {n_rows} samples, too many to score each or to find markers within"
-            " them. Check the column that --batch names."
-        )
-    if not 1 < n_batches <= n_rows / 2:
-        return
-    for target, y in data.task.items(data.y[is_labelled]):
+    for target, y in data.task.items(data.y):
+        batches, y = data.batches[target.is_labelled(y)], y[target.is_labelled(y)]
+        n_batches = len(set(batches))
+        if not 1 < n_batches < len(y):
+            continue
         contrasts = pd.DataFrame(target.contrasts(y))
+        n_rows = contrasts.count().to_numpy().clip(n_batches + 1)
         unexplained = (contrasts - contrasts.groupby(batches).transform("mean")).var() / contrasts.var()
         explained = (1 - unexplained).fillna(0).to_numpy().clip(0, 1)
         p = scipy.special.betaincc((n_batches - 1) / 2, (n_rows - n_batches) / 2, explained) * len(explained)

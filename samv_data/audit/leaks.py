@@ -22,6 +22,7 @@ MAX_ROWS = 20_000
 SCREENED_CELLS = 2**21  # A wide view's columns are first screened on so many cells, and the likeliest then examined.
 MIN_SCREENED_ROWS = 200
 EXAMINED_COLUMNS = 100
+EXAMINED_LABELS = 10
 
 # The most that a leak leaves unexplained. A code that agrees with two even classes in 95% of the rows leaves 0.19.
 MAX_UNEXPLAINED_BY_CODES = 0.2
@@ -73,10 +74,35 @@ class Evidence:
     n_values: int
 
 
+def likeliest_leaked(views: Mapping[str, View], rows: np.ndarray, labels: pd.DataFrame) -> pd.Index:
+    """Of many columns of numbers or flags, those that correlate best with any one feature."""
+    tables = [view.features() for view in views.values() if view.kind == "table"]
+    if labels.shape[1] <= EXAMINED_LABELS or not tables:
+        return labels.columns[:EXAMINED_LABELS]
+
+    def standardised(values: np.ndarray) -> np.ndarray:
+        table = pd.DataFrame(values.astype("float64"))
+        centred = (table - table.mean()).fillna(0).to_numpy()
+        return (centred / np.linalg.norm(centred, axis=0).clip(1e-30)).astype("float32")
+
+    best = np.zeros(labels.shape[1])
+    for view in tables:
+        n_rows = max(MIN_SCREENED_ROWS, SCREENED_CELLS // max(view.width, labels.shape[1]))
+        sample = np.random.default_rng(0).permutation(len(rows))[:n_rows]
+        correlations = standardised(view.dense(rows[sample])).T @ standardised(labels.to_numpy()[sample])
+        best = np.maximum(best, np.abs(correlations).max(axis=0, initial=0))
+    return labels.columns[np.sort(np.argsort(-best, kind="stable")[:EXAMINED_LABELS])]
+
+
 def find_leaks(
-    views: Mapping[str, View], rows: np.ndarray, labels: np.ndarray, are_numbers: bool, groups: np.ndarray | None
+    views: Mapping[str, View],
+    rows: np.ndarray,
+    labels: np.ndarray,
+    are_numbers: bool,
+    groups: np.ndarray | None,
+    title: str,
 ) -> list[str]:
-    """`labels` are those of the `rows`, as the user gave them."""
+    """`labels` are those of the `rows`, as the user gave them, and `title` is what a finding calls them."""
     sample = np.random.default_rng(0).permutation(len(rows))[:MAX_ROWS]  # Shuffled, so that ties are in random order.
     rows, labels = rows[sample], labels[sample]
     if len(pd.unique(labels)) < 2:
@@ -110,14 +136,14 @@ def find_leaks(
                 row_numbers.append(column)
             elif _is_leak(evidence, type_name, view_labels) or _marks_one_class(cells, view_labels):
                 leaks.append(column)
-        findings += _describe_leaks(name, leaks, row_numbers)
+        findings += _describe_leaks(name, leaks, row_numbers, title)
     return findings + _describe_groups([column for _, column in sorted(group_columns, reverse=True)], groups)
 
 
-def _describe_leaks(view: str, leaks: list[str], row_numbers: list[str]) -> Iterator[str]:
+def _describe_leaks(view: str, leaks: list[str], row_numbers: list[str], title: str) -> Iterator[str]:
     if leaks:
         yield (
-            f"Column {quoted(leaks)} of view {view!r} alone all but gives the label. Is it known before the label is?"
+            f"Column {quoted(leaks)} of view {view!r} alone all but gives {title}. Is it known before the label is?"
             f" If it is a copy of the label or a later outcome, the scores will be too good: pass --ignore {leaks[0]}."
         )
     if row_numbers:

@@ -7,10 +7,12 @@ import pandas as pd
 
 from samv_data.dataset import MultiViewData, labels_of
 from samv_data.splits import SHARES
+from samv_data.targets.survival import SurvivalTarget
 
 MIN_TEST_ROWS = 15  # With fewer, even no mistake at all leaves room for a true accuracy under 80%.
 MIN_TEST_GROUPS = 3
 MIN_TEST_ROWS_OF_TWO_CLASSES = 3
+MIN_TEST_EVENTS = 10
 
 
 def find_small_test_part(data: MultiViewData, draws_test_part: bool) -> Iterator[str]:
@@ -23,8 +25,12 @@ def find_small_test_part(data: MultiViewData, draws_test_part: bool) -> Iterator
     if data.groups is not None:
         sizes.append((len(pd.unique(data.groups[rows])), "groups", MIN_TEST_GROUPS))
     if len(data.classes) == 2:
-        rarer_count = np.bincount(data.task.split(labels_of(data))[0][rows], minlength=2).min()
+        codes = data.task.split(labels_of(data))[0][rows]
+        rarer_count = np.bincount(codes[codes >= 0], minlength=2).min()
         sizes.append((rarer_count, "samples of the rarer class", MIN_TEST_ROWS_OF_TWO_CLASSES))
+    for target, y in data.task.labelled_items(labels_of(data)[rows]):
+        if isinstance(target, SurvivalTarget):
+            sizes.append((y[:, 1].sum(), "events", MIN_TEST_EVENTS))
     for count, unit, least in sizes:
         if share * count < least:
             yield (

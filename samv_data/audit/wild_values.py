@@ -49,8 +49,8 @@ def find_wild_cells(views: Mapping[str, View]) -> Iterator[str]:
 
 def find_wild_targets(task: Task, y: np.ndarray) -> Iterator[str]:
     for target, labels in task.items(y):
-        for name, column in target.decode(labels).items() if target.numeric_labels else ():
-            if len(wild := _wild_values(column.to_numpy(float), MIN_GAP_OF_TARGET)):
+        for name, column in () if target.ambiguity else target.decode(labels).items():
+            if target.is_quantity(name) and len(wild := _wild_values(column.to_numpy(float), MIN_GAP_OF_TARGET)):
                 yield (
                     f"The target {name!r} holds values far from all its others, such as {wild[0]:g}. They will"
                     " dominate the training and the scores. If they are mistakes or stand for a missing value, empty"

@@ -29,7 +29,9 @@ def load_views(
     path: PathLike | Sequence[PathLike] | Annotated,
     *,
     label: str | Sequence[str] | None = None,
-    task: str | None = None,
+    task: str | Mapping[str, str] | None = None,
+    time: str | None = None,
+    event: str | None = None,
     id: str | None = None,
     group: str | None = None,
     split: str | None = None,
@@ -58,9 +60,12 @@ def load_views(
     Args:
         path: A file, a folder, a list of files, "catalogue:NAME", "tfds:NAME", or an AnnData or MuData object.
             docs/data.md shows the layouts.
-        label: The column, variable or file that holds the labels, or "none". For several numeric targets, a list
-            of columns, or the table or matrix that holds them.
-        task: "classification" or "regression". By default, labels with fractions mean regression.
+        label: The column, variable or file that holds the labels, or "none". For several, a list of columns, a
+            pattern such as "tag_*", or the table or matrix that holds them.
+        task: "classification", "regression", "multilabel" or "survival", as in MultiViewData. Or a dict that gives
+            each of several targets its own.
+        time: For survival, the column with each sample's time to the event, or to the end of its follow-up.
+        event: The column that says whether the event happened. "COLUMN=VALUE" also says which value means so.
         id: The column, variable or file that holds the samples' ids, or "none".
         group: The one that holds the groups, such as patients, that a split keeps together, or "none".
         split: The one that says "train", "validation" or "test" for each sample, or "none".
@@ -104,6 +109,8 @@ def load_views(
     options: dict[str, Any] = {
         "label": label,
         "task": task,
+        "time": time,
+        "event": event,
         "id": id,
         "group": group,
         "split": split,

@@ -43,7 +43,7 @@ def read_entries(entries: Sequence[Entry], plan: ReadPlan, reading: Reading) -> 
     """Reads tables and arrays that are in memory already, by the plan or, if it has no inputs, by inference."""
     if not plan.inputs:
         return _carried_out(plan, _inferred(plan, entries, reading), reading)
-    contents = Contents(entries, reading)
+    contents = _contents_of(entries, reading)
     plan_edits.edit_meanings(plan, contents, reading)
     return _carried_out(plan, contents, reading)
 
@@ -62,9 +62,16 @@ def read_by_plan(paths: Sequence[Path], plan: ReadPlan, reading: Reading) -> Mul
 
 
 def _inferred(plan: ReadPlan, entries: Sequence[Entry], reading: Reading) -> Contents:
-    contents = Contents(entries, reading)
+    contents = _contents_of(entries, reading)
     infer_plan(plan, entries, contents, reading)
     return contents
+
+
+def _contents_of(entries: Sequence[Entry], reading: Reading) -> Contents:
+    if reading.label:
+        columns = [name for entry in entries if isinstance(entry, Table) for name in entry.column_names]
+        reading.expand_label_patterns(columns, [entry.name for entry in entries])
+    return Contents(entries, reading)
 
 
 def _carried_out(plan: ReadPlan, contents: Contents, reading: Reading) -> MultiViewData:

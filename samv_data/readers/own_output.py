@@ -8,6 +8,10 @@ FOLD_KEYS = r"id,(group,)?(repeat,fold,)?"
 HEADERS = re.compile(
     rf"{FOLD_KEYS}(label,)?prediction,\"?probability_.*"  # Predicted classes.
     rf"|{FOLD_KEYS}true_(?P<target>[^,]+),(.*,)?(?P=target)(,.*)?"  # Predicted numbers beside the true ones.
+    rf"|{FOLD_KEYS}(time,event,)?risk,survival_[\d.e+-]+(,.*)?"  # Risks and curves.
+    rf"|{FOLD_KEYS}\"?(true_.*,\"?)?prediction_(?P<label>[^,]+),(.*,)?\"?probability_(?P=label)(,.*)?"  # Labels.
+    # One of several targets, in columns that begin with its name.
+    r"|id,(.*,)?(?P<name>\w+)_(prediction,(?P=name)_probability_|risk,(?P=name)_survival_).*"
     r"|view,(feature,rank|feature,class,direction|attention,worth),.*"  # Explanations and markers.
 )
 # These have headers that data could have too, so the file's name must agree.

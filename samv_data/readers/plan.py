@@ -123,7 +123,9 @@ class ReadPlan:
     """
 
     question: str | None = None
-    task: str | None = None
+    task: str | dict[str, str] | None = None
+    time: str | None = None
+    event: str | None = None
     targets: list[str] = field(default_factory=list)
     types: ColumnTypes = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)

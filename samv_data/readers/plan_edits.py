@@ -1,5 +1,7 @@
 """Options that are given beside a plan, as edits to it."""
 
+from collections.abc import Mapping
+
 from samv_data.columns import checked_types
 from samv_data.errors import InputError, quoted, unknown_name
 from samv_data.readers.execution.contents import Contents
@@ -19,7 +21,9 @@ EDITED_ROLES: tuple[Role, ...] = ("label", "group", "split", "order", "batch")
 
 def merge_settings(plan: ReadPlan, reading: Reading) -> None:
     """Gives both the same settings for all inputs. An option wins over the plan."""
-    plan.task = reading.task = reading.task or plan.task
+    reading.task = reading.task or plan.task
+    plan.task = dict(reading.task) if isinstance(reading.task, Mapping) else reading.task
+    _merge_outcome(plan, reading)
     plan.decimal = reading.decimal = reading.decimal or plan.decimal  # type: ignore[assignment]
     plan.encoding = reading.encoding = reading.encoding or plan.encoding
     plan.variables = list(reading.variables or plan.variables)
@@ -27,6 +31,28 @@ def merge_settings(plan: ReadPlan, reading: Reading) -> None:
     plan.missing = reading.missing = list(dict.fromkeys([*plan.missing, *reading.missing]))
     plan.types = {**checked_types(plan.types), **reading.declared_types}
     reading.declared_types.update(plan.types)
+
+
+def _merge_outcome(plan: ReadPlan, reading: Reading) -> None:
+    """The columns of the time and of the event join the label's. The plan's own are hints, unless it lacks them."""
+    if plan.time or plan.event:
+        reading.hints = {**reading.hints, "time": plan.time, "event": plan.event}
+    if not any(map(reading.name_for, ("time", "event"))):
+        return
+    if not (outcome := reading.outcome_columns()):
+        raise InputError("Survival needs both columns. Name the time with --time, and the event with --event.")
+    if outcome[0] == outcome[1]:
+        raise InputError(f"--time and --event both name {outcome[0]!r}. Survival needs two columns.")
+    tables = [each for each in plan.inputs if isinstance(each, TablePlan)]
+    planned = plan.targets or [name for table in tables for name in table.roles.get("label", ())]
+    if reading.time or reading.event or (plan.time and not reading.label and not set(outcome) <= set(planned)):
+        replaced = {reading.hints.get("time"), str(reading.hints.get("event")).partition("=")[0], NONE}
+        # A model's other targets stay. A label that a plan or a run had alone makes way.
+        kept = reading.label_names() or planned if reading.label or isinstance(reading.task, Mapping) else []
+        replaced = {NONE} if reading.label else replaced
+        reading.label = list(dict.fromkeys([*(name for name in kept if name not in replaced), *outcome]))
+    is_used = not reading.label or set(outcome) <= set(reading.label_names())
+    plan.time, plan.event = (str(reading.name_for(role)) if is_used else None for role in ("time", "event"))
 
 
 def edit_layout(plan: ReadPlan, reading: Reading) -> None:

@@ -11,9 +11,10 @@ from samv_data.columns import ColumnTypes, checked_types
 from samv_data.columns.spellings import MISSING, USUAL_MISSING, is_plain_number
 from samv_data.errors import InputError, unknown_name, warn
 from samv_data.names import ROLES
-from samv_data.readers.patterns import ColumnFinder
+from samv_data.readers.patterns import WILDCARD, ColumnFinder
 from samv_data.readers.plan import InputPlan, TablePlan
 from samv_data.schema import Schema, ViewSchema
+from samv_data.task import TaskArgument, owner_of
 
 if TYPE_CHECKING:
     from samv_data.readers.tables.table import Table
@@ -50,7 +51,9 @@ class Reading:
     """
 
     label: str | Sequence[str] | None = None
-    task: str | None = None
+    task: TaskArgument = None
+    time: str | None = None
+    event: str | None = None
     id: str | None = None
     group: str | None = None
     split: str | None = None
@@ -95,12 +98,15 @@ class Reading:
         for option in ("views", "variables", "ignore", "categorical", "missing"):
             if isinstance(getattr(self, option), str | int | float):
                 setattr(self, option, [getattr(self, option)])
+        if isinstance(self.task, Mapping) and not self.label and not self.schema:
+            outcome = [name for name, kind in self.task.items() if kind == "survival" and self.time][:1]
+            self.label = [name for name in self.task if name not in outcome]
         if isinstance(self.label, list | tuple) and len(self.label) == 1:
             self.label = self.label[0]
         self.missing = [str(word).strip() for word in (*self.missing, *self.hints.get("missing", ()))]
         self.encoding = self.encoding or self.hints.get("encoding")
         if self.schema:
-            self.task = self.task or self.schema.task.name
+            self.task = self.task or self.schema.task.argument
             self.known_widths = {view.name: view.n_columns for view in self.schema.views}
             self.keeps_label_spellings = self.schema.classes.dtype == object
 
@@ -180,7 +186,7 @@ class Reading:
         return plan if isinstance(plan, TablePlan) else None
 
     def option_for(self, role: str) -> str | Sequence[str] | None:
-        """The option that names the column or variable with one of the `ROLES`, the order or the batch."""
+        """The option that names the column or variable with one of the `ROLES`, or with another role."""
         return getattr(self, role)
 
     def name_for(self, role: str) -> str | Sequence[str] | None:
@@ -193,6 +199,29 @@ class Reading:
         if not label:
             return []
         return [name.strip() for name in label.split(",")] if isinstance(label, str) else list(label)
+
+    def outcome_columns(self) -> list[str]:
+        """The columns of the time and of the event, or none."""
+        time, event = self.name_for("time"), self.name_for("event")
+        return [str(time), str(event).partition("=")[0]] if time and event else []
+
+    def expand_label_patterns(self, columns: Sequence[str], other_names: Sequence[str]) -> None:
+        """A pattern such as "tag_*" stands for its columns, and so does a target that the option `task` names."""
+        known, finder = {*columns, *other_names}, ColumnFinder.of(columns)
+        if not self.label or (isinstance(self.label, str) and self.label in known):
+            return
+
+        def matches(name: str) -> list[str]:
+            if name in known:
+                return [name]
+            if WILDCARD.search(name):
+                return [columns[position] for position in finder.find(name)]
+            kinds = self.task if isinstance(self.task, Mapping) and name in self.task else {}
+            return [column for column in columns if kinds and owner_of(column, kinds) == name]
+
+        names = list(dict.fromkeys(each for name in self.label_names() for each in matches(name) or [name]))
+        if names != self.label_names():
+            self.label = names if len(names) > 1 else names[0]
 
     def names_with_roles(self) -> set[str]:
         """Every name that an option or a hint gives a role to."""

@@ -163,8 +163,8 @@ def _decoded(feature: tfds.features.FeatureConnector, values: np.ndarray) -> np.
 
 
 def _named_labels(feature_name: str, values: np.ndarray, schema: Schema | None) -> Labels:
-    if schema and len(schema.targets):
-        return dict(zip(schema.targets, values.reshape(len(values), -1).T, strict=True))
+    if schema and not len(schema.classes):
+        return schema.task.decode(values)
     return {feature_name: values} if values.ndim == 1 else values
 
 

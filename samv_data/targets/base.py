@@ -1,7 +1,7 @@
 """The contract of a kind of target: what the data knows about it. What a model knows is in `samv_keras.heads`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -25,18 +25,22 @@ class Target(ABC):
         name: Tells the target from the others, where there are several.
         ambiguity: A question for the user, if the labels could as well be of another kind. Such labels can be
             scored, but not split or trained on.
+        note: Tells the user of a guess about the labels.
         kind: The value of the `task` argument that asks for this kind.
         schema_key: What the outputs are called, in messages and in a stored schema.
         numeric_labels: Whether only numbers can be labels.
+        has_exclusive_strata: Whether `strata` is all that a split keeps in proportion. If not, `memberships` is.
     """
 
     output_names: np.ndarray
     name: str = DEFAULT_NAME
     ambiguity: str | None = None
+    note: str | None = None
 
     kind: ClassVar[str]
     schema_key: ClassVar[str]
     numeric_labels: ClassVar[bool]
+    has_exclusive_strata: ClassVar[bool] = True
 
     @property
     def n_outputs(self) -> int:
@@ -70,6 +74,15 @@ class Target(ABC):
     def strata(self, y: np.ndarray) -> tuple[np.ndarray, list[object]]:
         """What a split keeps in proportion: a code for each row, and the name of each code."""
 
+    def memberships(self, y: np.ndarray) -> np.ndarray:
+        """Boolean (samples, sets): sets of rows that may overlap, each of which a split keeps in proportion."""
+        codes, names = self.strata(y)
+        return codes[:, None] == np.arange(len(names))
+
+    def is_quantity(self, column: Hashable) -> bool:
+        """Whether this column of `decode` holds amounts, and not names or flags."""
+        return self.numeric_labels or bool(self.ambiguity)
+
     @abstractmethod
     def describe(self, y: np.ndarray) -> dict[str, Any]:
         """This target's entries of `MultiViewData.describe`, from labelled rows."""
@@ -87,6 +100,10 @@ class Target(ABC):
 
     def fit(self, y: np.ndarray) -> Self:
         """The target with every choice made that rests on the training labels. A choice once made is kept."""
+        return self
+
+    def with_horizons(self, horizons: Sequence[float]) -> Self:
+        """The target as it is reported at these times. One that has no time returns itself."""
         return self
 
     def to_dict(self) -> dict[str, Any]:

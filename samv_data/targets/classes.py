@@ -10,6 +10,7 @@ import pandas as pd
 from samv_data.errors import InputError, quoted, warn
 from samv_data.labels import UNLABELLED, encode_labels, recode, warn_of_lookalikes
 from samv_data.targets.base import UNLABELLED_STRATUM, LabelColumns, Target
+from samv_data.targets.multilabel import split_tags
 
 # Whole numbers may be a quantity if there are this many different ones, and enough of them are rare.
 MANY_VALUES = 20
@@ -40,7 +41,9 @@ class ClassTarget(Target):
             )
         y, classes = encode_labels(*columns.values())
         warn_of_lookalikes(classes)
-        return cls(classes, ambiguity=None if explicit else _ask_if_quantity(classes, y)), y
+        if explicit:
+            return cls(classes), y
+        return cls(classes, ambiguity=_ask_if_quantity(classes, y), note=_warn_if_tags(classes)), y
 
     def decode(self, y: np.ndarray) -> pd.DataFrame:
         classes_then_missing = np.array([*self.output_names.tolist(), None], object)
@@ -69,7 +72,7 @@ class ClassTarget(Target):
 
     def describe(self, y: np.ndarray) -> dict[str, Any]:
         counts = {str(self.output_names[code]): int(count) for code, count in enumerate(np.bincount(y)) if count}
-        return {"classes": counts, "notes": [self.ambiguity] if self.ambiguity else []}
+        return {"classes": counts}
 
     def check_learnable(self, y: np.ndarray) -> None:
         if self.ambiguity:
@@ -83,7 +86,7 @@ class ClassTarget(Target):
 
     def contrasts(self, y: np.ndarray) -> np.ndarray:
         """Each class against the rest."""
-        return (y[:, None] == np.arange(self.n_outputs)).astype("float64")
+        return np.where(self.is_labelled(y)[:, None], y[:, None] == np.arange(self.n_outputs), np.nan)
 
     def fit(self, y: np.ndarray) -> Self:
         """The positive class is the second, as is usual, unless the first is a small minority."""
@@ -119,3 +122,17 @@ def _ask_if_quantity(classes: np.ndarray, y: np.ndarray) -> str | None:
         return question
     warn(f"{question} They are taken as classes.")
     return None
+
+
+def _warn_if_tags(classes: np.ndarray) -> str | None:
+    """Tags recur in several combinations, and so are fewer than those. The words of "Carcinoma, NOS" are not."""
+    tag_sets = split_tags(classes) if classes.dtype == object else []
+    combinations = [label for label, tags in zip(classes, tag_sets, strict=False) if len(tags) > 1]
+    if not combinations or (n_tags := len(set().union(*tag_sets))) >= len(classes):
+        return None
+    note = (
+        f"The {len(classes)} different labels, such as {combinations[0]!r}, look like lists of {n_tags} tags, and each"
+        " list is taken as one class. To predict each tag, pass --task multilabel (task='multilabel')."
+    )
+    warn(note)
+    return note

@@ -1,17 +1,19 @@
 """Which of two columns is the time and which the event, and which values mean that the event happened."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from samv_data.errors import InputError, quoted
 from samv_data.labels import encode_labels
+from samv_data.names import split_words
 from samv_data.targets.base import LabelColumns
 
-TIME_WORDS = {"time", "futime", "duration", "day", "days", "week", "weeks", "month", "months", "year", "years"}
-STATUS_WORDS = {"event", "status", "fustat", "dead", "death", "died", "deceased", "observed", "relapse"}
+TIME_UNITS = {"day", "days", "week", "weeks", "month", "months", "year", "years"}
+TIME_WORDS = {"time", "futime", "duration", "tenure", *TIME_UNITS}
+STATUS_WORDS = {"event", "status", "fustat", "dead", "death", "died", "deceased", "observed", "relapse", "churn"}
 # In a column with such a name, 1 may as well mean that there was no event.
 INVERTED_WORDS = {"censored", "censor", "censoring", "cens", "cnsr", "alive", "living", "survived"}
 YES_OR_NO = {"1": 1, "true": 1, "t": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "f": 0, "no": 0, "n": 0}
@@ -21,22 +23,63 @@ OUTCOMES = {
     **dict.fromkeys(("recurredprogressed", "churned"), 1),
     **dict.fromkeys(("alive", "living", "censored", "noevent", "diseasefree", "eventfree", "losttofollowup"), 0),
 }
+# The usual names of a study's outcomes, as lower-case words with spaces between them.
+_ENDPOINT = r"(os|dfs|dfi|pfs|pfi|dss|rfs|efs|dmfs|ttp|ttt|surv|survival|(disease|progression|relapse|recurrence) free)"
+_TIME = rf"({'|'.join(sorted(TIME_WORDS))})"
+_ENDING = r"(death|event|progression|relapse|recurrence|metastasis|new tumou?r|last (follow ?up|contact|known alive))"
+ENDPOINT_TIME = re.compile(
+    rf"(.* )?({_ENDPOINT} (in )?{_TIME}|{_TIME} (to|until) {_ENDING}|{_ENDING} days to|follow ?up {_TIME}|futime)( .*)?"
+)
+ENDPOINT_STATUS = re.compile(
+    rf"(.* )?({_ENDPOINT} (status|event|censor(ed)?|ind(icator)?)|vital status|cause of death|(date|year) of death"
+    r"|death (date|cause|event)|fustat|new tumou?r event)( .*)?"
+    r"|(.* )?(overall survival|(disease|progression|relapse|recurrence) free survival)|dead|died|deceased"
+)
+ENDPOINT_ALONE = re.compile(_ENDPOINT)  # Also the names of genes, and of an operating system.
+
+
+def _phrase(name: Hashable) -> str:
+    return " ".join(word.lower() for word in split_words(str(name)))
 
 
 def _words(name: Hashable) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))}
+    return set(_phrase(name).split())
 
 
-def _names_a_time(name: Hashable) -> bool:
+def names_a_time(name: Hashable) -> bool:
     return bool(_words(name) & TIME_WORDS)
 
 
-def _names_a_status(name: Hashable) -> bool:
-    return bool(_words(name) & (STATUS_WORDS | INVERTED_WORDS)) and not _names_a_time(name)
+def names_a_status(name: Hashable) -> bool:
+    return bool(_words(name) & (STATUS_WORDS | INVERTED_WORDS)) and not names_a_time(name)
+
+
+def names_an_endpoint_time(name: Hashable) -> bool:
+    return bool(ENDPOINT_TIME.fullmatch(_phrase(name)))
+
+
+def endpoints_among(names: Sequence[str]) -> list[str]:
+    """Those that name the time or the status of an endpoint. A bare "PFI" does so only beside "PFI.time"."""
+    phrases = {name: _phrase(name) for name in names}
+    times = [phrase for phrase in phrases.values() if ENDPOINT_TIME.fullmatch(phrase)]
+    return [
+        name
+        for name, phrase in phrases.items()
+        if phrase in times
+        or ENDPOINT_STATUS.fullmatch(phrase)
+        or (ENDPOINT_ALONE.fullmatch(phrase) and any(time.startswith(f"{phrase} ") for time in times))
+    ]
+
+
+def censoring_warning(names: Sequence[Hashable]) -> str:
+    return (
+        f"The label {quoted(names)} looks like a time to an event, and regression takes a censored time for the true"
+        " one. For survival, name the two columns with --time and --event (task='survival')."
+    )
 
 
 def has_survival_names(columns: LabelColumns) -> bool:
-    return len(columns) == 2 and any(map(_names_a_time, columns)) and any(map(_names_a_status, columns))
+    return len(columns) == 2 and any(map(names_a_time, columns)) and any(map(names_a_status, columns))
 
 
 def looks_censored(columns: LabelColumns) -> bool:
@@ -59,17 +102,23 @@ def time_and_status(columns: LabelColumns) -> tuple[Hashable, Hashable]:
 
     def likeness_to_time(name: Hashable) -> tuple[int, bool, int]:
         column = pd.Series(columns[name])
-        return _names_a_time(name) - _names_a_status(name), column.dtype != bool, column.nunique()
+        return names_a_time(name) - names_a_status(name), column.dtype != bool, column.nunique()
 
     time, status = sorted(columns, key=likeness_to_time, reverse=True)
     return time, status
 
 
-def read_events(name: Hashable, cells: np.ndarray) -> tuple[np.ndarray, str]:
-    """1 for an event, 0 for a censored time and NaN for neither, and a note of which value is which."""
+def read_events(name: Hashable, cells: np.ndarray, event_values: str | None = None) -> tuple[np.ndarray, str | None]:
+    """1 for an event, 0 for a censored time and NaN for neither, and a note of which value is which.
+
+    Args:
+        event_values: The user's own answer: the value that means an event, or several with commas between them.
+    """
     codes, values = encode_labels(cells)
     is_inverted = bool(_words(name) & INVERTED_WORDS)
     meanings = [_meaning(str(value), is_inverted) for value in values]
+    if event_values is not None:
+        meanings = [int(is_among(value, event_values)) for value in values]
     if None in meanings:
         example = values[-1]
         raise InputError(
@@ -82,11 +131,20 @@ def read_events(name: Hashable, cells: np.ndarray) -> tuple[np.ndarray, str]:
         for chosen, what in ((is_event, "that the event happened"), (~is_event, "that the time is censored"))
         if chosen.any()
     ]
-    return np.array([*meanings, np.nan], "float64")[codes], f"In the column {name!r}, {', and '.join(sides)}."
+    note = f"In the column {name!r}, {', and '.join(sides)}." if sides else None
+    return np.array([*meanings, np.nan], "float64")[codes], note
+
+
+def is_among(value: object, event_values: str) -> bool:
+    return _spelling(str(value)) in map(_spelling, [event_values, *event_values.split(",")])
+
+
+def _spelling(value: str) -> str:
+    return re.sub(r"[\s_/]|(?<=[a-z])-|(?<=\d)\.0+$", "", value.lower())
 
 
 def _meaning(value: str, is_inverted: bool) -> int | None:
     if coded := re.match(r"\s*([01])\s*:", value):  # As cBioPortal writes it.
         return int(coded[1])
-    word = re.sub(r"[\s_/]|(?<=[a-z])-|(?<=\d)\.0+$", "", value.lower())
+    word = _spelling(value)
     return OUTCOMES.get(word, None if is_inverted else YES_OR_NO.get(word))

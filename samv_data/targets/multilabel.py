@@ -30,12 +30,17 @@ class MultiLabelTarget(Target):
     kind = "multilabel"
     schema_key = "labels"
     numeric_labels = False
+    has_exclusive_strata = False
 
     @classmethod
     def encode(cls, columns: LabelColumns, explicit: bool) -> tuple[Self, np.ndarray]:
         if len(columns) == 1 and not are_flags(columns):
             names, y = _read_tags(*columns.values())
-            return cls(class_array(names), from_tags=True), y
+            note = (
+                f"{np.isnan(y[:, 0]).sum()} samples have an empty cell of tags, so their labels are unknown. For a"
+                f" sample that has none, write {TAG_SEPARATORS[0]!r} alone."
+            )
+            return cls(class_array(names), note=note if np.isnan(y).any() else None, from_tags=True), y
         y = np.column_stack([_read_flags(name, cells) for name, cells in columns.items()])
         return cls(class_array(columns) if _are_positions(list(columns)) else class_array(map(str, columns))), y
 
@@ -62,7 +67,7 @@ class MultiLabelTarget(Target):
         return ~np.isnan(y).all(axis=1)
 
     def strata(self, y: np.ndarray) -> tuple[np.ndarray, list[object]]:
-        """A row goes with the rarest of its labels, so that the rare ones are kept in proportion."""
+        """A row goes with the rarest of its labels that has enough rows."""
         has_label = y == 1
         codes, names = np.where(self.is_labelled(y), 0, 1), list[object](["(no rare label)", UNLABELLED_STRATUM])
         for label in np.argsort(has_label.sum(axis=0), kind="stable"):
@@ -72,6 +77,11 @@ class MultiLabelTarget(Target):
         if 0 < np.sum(codes == 0) < MIN_STRATUM_ROWS and len(names) > 2:
             codes[codes == 0] = len(names) - 1
         return codes, names
+
+    def memberships(self, y: np.ndarray) -> np.ndarray:
+        """For each label, the rows with its rarer answer, and those where it is unknown."""
+        rarer = (y == 1).sum(axis=0) <= (y == 0).sum(axis=0)
+        return np.hstack([y == rarer, np.isnan(y)])
 
     def describe(self, y: np.ndarray) -> dict[str, Any]:
         counts = {
@@ -121,14 +131,18 @@ def _read_flags(name: object, cells: np.ndarray) -> np.ndarray:
     return np.array([*meanings, np.nan], "float32")[codes]
 
 
+def split_tags(texts: np.ndarray) -> list[set[str]]:
+    separator = next((mark for mark in TAG_SEPARATORS if any(mark in str(text) for text in texts)), TAG_SEPARATORS[0])
+    return [{tag.strip() for tag in str(text).split(separator)} - {""} for text in texts]
+
+
 def _read_tags(cells: np.ndarray) -> tuple[list[str], np.ndarray]:
     """A missing cell is a sample whose labels are unknown. One with a separator alone has none."""
     codes, texts = encode_labels(cells)
-    separator = next((mark for mark in TAG_SEPARATORS if any(mark in str(text) for text in texts)), TAG_SEPARATORS[0])
-    tag_sets = [{tag.strip() for tag in str(text).split(separator)} - {""} for text in texts]
+    tag_sets = split_tags(texts)
     names = sorted(set().union(*tag_sets), key=lambda name: (natural_order(name), name))
     if not 0 < len(names) <= MAX_LABELS:
-        raise InputError(f"Expected from 1 to {MAX_LABELS} different tags as labels, but found {len(names)}.")
+        raise InputError(f"Expected from 1 to {MAX_LABELS:,} different tags as labels, but found {len(names)}.")
     position = {name: index for index, name in enumerate(names)}
     y = np.zeros((len(texts) + 1, len(names)), "float32")
     for row, tags in enumerate(tag_sets):

@@ -9,7 +9,7 @@ import pandas as pd
 from samv_data.errors import InputError, quoted, warn
 from samv_data.labels import class_array
 from samv_data.targets.base import UNLABELLED_STRATUM, LabelColumns, Target
-from samv_data.targets.events import looks_censored
+from samv_data.targets.events import censoring_warning, looks_censored, names_an_endpoint_time
 
 MAX_MAGNITUDE = 1e30
 MIN_RANGE = 1e-30
@@ -26,11 +26,8 @@ class NumericTarget(Target):
     @classmethod
     def encode(cls, columns: LabelColumns, explicit: bool) -> tuple[Self, np.ndarray]:
         has_names = all(isinstance(name, str) for name in columns)
-        if looks_censored(columns):
-            warn(
-                f"The targets {quoted(columns)} look like a censored time and its event, and regression would take"
-                " each censored time for the true one. For survival, pass --time and --event (task='survival')."
-            )
+        if censored := list(columns) if looks_censored(columns) else list(filter(names_an_endpoint_time, columns)):
+            warn(censoring_warning(censored))
         target = cls(class_array(columns if has_names else _default_names(len(columns))))
         return target, target.to_numbers(np.stack([np.asarray(column) for column in columns.values()], axis=1))
 

@@ -1,12 +1,13 @@
 """The time until an event as the target, where some times are censored."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from samv_data import checks
 from samv_data.errors import InputError
 from samv_data.labels import class_array
 from samv_data.survival import martingale_residuals
@@ -28,11 +29,11 @@ class SurvivalTarget(Target):
     Attributes:
         times: Where a model gives the survival curve. `fit` chooses them. They are round numbers, and so tell nothing
             of any one sample.
-        note: Says which of the user's values were taken for events.
+        horizons: The times at which the user wants the survival reported. They change nothing in the model.
     """
 
     times: tuple[float, ...] = ()
-    note: str | None = None
+    horizons: tuple[float, ...] = ()
 
     kind = "survival"
     schema_key = "risks"
@@ -41,19 +42,11 @@ class SurvivalTarget(Target):
     @classmethod
     def encode(cls, columns: LabelColumns, explicit: bool) -> tuple[Self, np.ndarray]:
         time_name, status_name = time_and_status(columns)
-        cells = np.asarray(columns[time_name])
-        if cells.dtype.kind == "M":
-            raise InputError(f"The time {time_name!r} holds dates. Subtract each sample's start date from them.")
-        time = cells / np.timedelta64(1, "D") if cells.dtype.kind == "m" else numeric_column(str(time_name), cells)
-        if (time < 0).any():
-            raise InputError(
-                f"The time {time_name!r} is negative in {(time < 0).sum()} samples, first in row"
-                f" {(time < 0).argmax() + 1}. Correct those times, or leave them empty."
-            )
         event, note = read_events(status_name, np.asarray(columns[status_name]))
-        y = np.column_stack([time, event])
+        y = np.column_stack([read_times(time_name, np.asarray(columns[time_name])), event])
         y[np.isnan(y).any(axis=1)] = np.nan
-        return cls(class_array(["risk"]), note=note), y
+        is_plain = str(status_name).rpartition(".")[2] == "event" and columns[status_name].dtype.kind in "biuf"
+        return cls(class_array(["risk"]), note=None if is_plain else note), y
 
     def decode(self, y: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(y, columns=["time", "event"])
@@ -71,16 +64,20 @@ class SurvivalTarget(Target):
     def strata(self, y: np.ndarray) -> tuple[np.ndarray, list[object]]:
         return np.nan_to_num(y[:, 1], nan=2).astype(int), ["censored", "event", UNLABELLED_STRATUM]
 
+    def is_quantity(self, column: Hashable) -> bool:
+        return column == "time"
+
     def describe(self, y: np.ndarray) -> dict[str, Any]:
         events = int(y[:, 1].sum())
         summary = {"events": events, "censored": len(y) - events}
         times = {"median time": float(np.median(y[:, 0])), "longest time": float(y[:, 0].max())} if len(y) else {}
-        return {"risks": {"risk": summary | times}, "notes": [self.note] if self.note else []}
+        return {"risks": {"risk": summary | times}}
 
     def check_learnable(self, y: np.ndarray) -> None:
         if not y[:, 1].any():
             raise InputError(
-                f"None of the {len(y)} training samples had the event, so there is no risk to learn. {self.note or ''}"
+                f"None of the {len(y)} training samples had the event, so there is no risk to learn. Check which value"
+                " of the event's column is taken for it. --event COLUMN=VALUE names that."
             )
         if y[y[:, 1] > 0, 0].min() == y[:, 0].max():
             raise InputError("No training sample was followed up past the first event. Check the column of times.")
@@ -92,12 +89,37 @@ class SurvivalTarget(Target):
     def fit(self, y: np.ndarray) -> Self:
         return self if self.times else replace(self, times=_round_times(y))
 
+    def with_horizons(self, horizons: Sequence[float]) -> Self:
+        times = np.unique([checks.number("horizons", time, allow_zero=False) for time in np.atleast_1d(horizons)])
+        if not len(times) or times[-1] > self.times[-1]:
+            raise InputError(
+                f"Expected horizons up to {self.times[-1]:g}, where the training samples' follow-up ends, but received"
+                f" {times.tolist()}. Give them in the unit of the times."
+            )
+        return replace(self, horizons=tuple(times.tolist()))
+
     def to_dict(self) -> dict[str, Any]:
-        return {**super().to_dict(), "times": list(self.times)}
+        horizons = {"horizons": list(self.horizons)} if self.horizons else {}
+        return {**super().to_dict(), "times": list(self.times), **horizons}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        return replace(super().from_dict(stored), times=tuple(stored["times"]))
+        return replace(
+            super().from_dict(stored), times=tuple(stored["times"]), horizons=tuple(stored.get("horizons", ()))
+        )
+
+
+def read_times(name: Hashable, cells: np.ndarray) -> np.ndarray:
+    """Durations are in days."""
+    if cells.dtype.kind == "M":
+        raise InputError(f"The time {name!r} holds dates. Subtract each sample's start date from them.")
+    times = cells / np.timedelta64(1, "D") if cells.dtype.kind == "m" else numeric_column(str(name), cells)
+    if (times < 0).any():
+        raise InputError(
+            f"The time {name!r} is negative in {(times < 0).sum()} samples, first in row {(times < 0).argmax() + 1}."
+            " Correct those times, or leave them empty."
+        )
+    return times
 
 
 def _round_times(y: np.ndarray) -> tuple[float, ...]:

@@ -15,6 +15,7 @@ from samv_data.readers.execution.contents import Contents, names_in
 from samv_data.readers.execution.roles import RoleValues, id_column_with_order, read_roles, times_of
 from samv_data.readers.execution.samples import align_samples
 from samv_data.readers.execution.table_views import table_views
+from samv_data.readers.execution.targets import labels_and_task
 from samv_data.readers.plan import InputPlan, ReadPlan, roles_of, used_inputs
 from samv_data.readers.reading import Reading
 from samv_data.readers.tables.table import Table, unique_column_names
@@ -32,7 +33,9 @@ def carry_out(plan: ReadPlan, contents: Contents, reading: Reading) -> MultiView
         parts[str(part)] = data
     first = next(iter(parts.values()))
     parts = {part: _with_views_of(first, data, part, reading) for part, data in parts.items()}
-    data = stack_rows(parts, reading.task, keep_ids=True, keep_split=plan.keep_split)
+    has_own_task = len(first.task.targets) > 1 or reading.outcome_columns() or isinstance(reading.task, Mapping)
+    task = first.task.argument if has_own_task else reading.task
+    data = stack_rows(parts, task, keep_ids=True, keep_split=plan.keep_split)
     return with_lacking_columns(data, reading.lacking_columns)
 
 
@@ -61,6 +64,10 @@ def _read_part(inputs: list[InputPlan], plan: ReadPlan, contents: Contents, read
 
     shared_ids = _ids_in(id_lists[0], contents) if id_lists else None
     data = _join(views, ids_by_view, read_roles(entries, plan.targets, reading), shared_ids, reading)
+    if data.y is not None and reading.schema and len(reading.schema.task.targets) > 1:
+        data.task, data.y = reading.schema.task.completed(data.task, data.y)
+    for note in filter(None, (target.note for target in data.task.targets)):
+        reading.note(note)
     if order := id_column_with_order(sampled):
         data.order = times_of(data.ids, order, reading)
     return data
@@ -117,15 +124,16 @@ def _join(
         )
     if indexes and not ids_by_view:
         shared_ids = indexes[0]
+    labels, task = labels_and_task(targets, reading)
     return MultiViewData(
         {name: Indexed(view, ids_by_view[name]) if name in ids_by_view else view for name, view in views.items()},
-        targets or None,
+        labels,
         ids=shared_ids,
         groups=others.get("group"),
         parts=others.get("split"),
         order=others.get("order"),
         batches=others.get("batch"),
-        task=reading.task,
+        task=task,
     )
 
 

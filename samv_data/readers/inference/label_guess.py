@@ -26,7 +26,7 @@ def likeliest_labels(candidates: list[Vector], tables: list[Table], reading: Rea
         ]
     if reading.unparsed_files:  # A column among the features is a last resort, once all files have been searched.
         candidates = [vector for vector in candidates if vector.stands_apart or suggests("label", vector.name)]
-    if reading.task in TARGETS and TARGETS[reading.task].numeric_labels:
+    if isinstance(reading.task, str) and reading.task in TARGETS and TARGETS[reading.task].numeric_labels:
         numeric = [vector for vector in candidates if not vector.is_text]
         tiers = _quantity_tiers(numeric, reading) + _class_tiers(numeric, tables)
     else:

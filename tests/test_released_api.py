@@ -18,6 +18,7 @@ UNRELEASED_NAMES = {
     "Export",
     "Run",
     "SAMVModel",
+    "SAMVSurvival",
     "StackViews",
     "ViewScaling",
     "build_backbone",

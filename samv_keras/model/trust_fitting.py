@@ -34,6 +34,7 @@ MIN_RELATIVE_RANGE = 0.05
 MIN_RELATIVE_RANGES_BELOW = np.array([MIN_RELATIVE_RANGE, 0.35, 0.35])
 MIN_RESIDUAL_RANGE = 0.15  # Of the median norm. It leaves room for the rounding of a quantized export.
 MAX_VALUES_IN_NEARLY_EMPTY_ROW = 3
+MIN_FACTOR_SIZE = 0.3  # Their mean is 1. A factor that the folds had too few rows for has the size 0.
 MAX_LOADING = 0.98
 FACTOR_ANALYSIS_STEPS = 30
 
@@ -93,7 +94,7 @@ def fit_trust(
         weight.assign(values)
 
     factors *= present[:, :, None]
-    sizes = np.sqrt(np.square(factors).sum(axis=0) / present.sum(axis=0).clip(1)[:, None]).clip(0.01)
+    sizes = np.sqrt(np.square(factors).sum(axis=0) / present.sum(axis=0).clip(1)[:, None]).clip(MIN_FACTOR_SIZE)
     factors = (factors / sizes).astype("float32")
     loadings = _loadings(factors, present)
     profiles.factor_sizes.assign(sizes)

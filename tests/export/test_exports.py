@@ -72,7 +72,7 @@ def test_awkward_names_agree_too(awkward):
         "head",
         "Head_5",
     ]
-    assert assert_all_agree(*awkward) == {"probabilities", "class_id", "attention"}
+    assert assert_all_agree(*awkward) == {"probabilities", "class_id", "attention", "trust"}
 
 
 def test_warmup_requests_replay_under_the_cpp_loader_in_any_batch(awkward):

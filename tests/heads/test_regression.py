@@ -85,7 +85,7 @@ def test_a_folder_of_tables_trains_reports_and_exports(tmp_path):
     version, file = samv.export_saved_model(run.model, tmp_path / "s"), samv.export_tflite(run.model, tmp_path / "m")
     served = run_in_cpp(version, "serving_default", inputs)
     for predictions in (served, Interpreter(str(file.path)).get_signature_runner("serving_default")(**inputs)):
-        assert set(predictions) == {"predictions", "attention"}
+        assert set(predictions) == {"predictions", "attention", "trust"}
         assert (np.abs(predictions["predictions"] - call_eagerly(run.model, data)) < 1e-4 * DATA.y.std(axis=0)).all()
 
 

@@ -67,7 +67,7 @@ def test_it_is_saved_and_exported_with_named_outputs(model, tmp_path):
     loaded, expected = keras.models.load_model(tmp_path / "model.keras"), model.predict_on_batch(TEST)
     export = samv.export_tflite(loaded, tmp_path / "model.tflite", TEST)
     outputs = Interpreter(str(export.path)).get_signature_runner("serving_default")(**TEST.views)
-    assert set(outputs) == {"subtype_probabilities", "subtype_class_id", "dose_predictions", "attention"}
+    assert set(outputs) == {"subtype_probabilities", "subtype_class_id", "dose_predictions", "attention", "trust"}
     np.testing.assert_allclose(outputs["subtype_probabilities"], expected["subtype"], atol=1e-5)
     np.testing.assert_allclose(outputs["dose_predictions"], expected["dose"], atol=1e-2)
 

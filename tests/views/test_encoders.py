@@ -148,7 +148,7 @@ def test_the_recipe_runs_to_a_report_and_a_refit_takes_lists(tmp_path):
 def test_a_stream_of_padded_batches_builds_the_same_model():
     views = {name: DATA.views[name] for name in ("motion", "photo")}
     stream = tf.data.Dataset.from_tensor_slices((views, DATA.y)).batch(35)
-    assert_same_weights(tiny_model(stream), tiny_model(samv.MultiViewData(views, DATA.y)), 1e-5)
+    assert_same_weights(tiny_model(stream), tiny_model(samv.MultiViewData(views, DATA.y), trust=False), 1e-5)
 
 
 @pytest.mark.parametrize(

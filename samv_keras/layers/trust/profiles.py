@@ -19,6 +19,7 @@ MAX_FACTORS = 32
 N_DISTANCES = 3
 TINY = 1e-6  # In place of zero, since TFLite's converter mishandles a product with zeros throughout.
 NO_BOUND = 1e9
+SMALL_FACTOR = 0.03  # The direction of smaller ones is mostly rounding.
 REMOTE_STEEPNESS = 20.0
 MIN_RESIDUAL_SHARE = 1e-3  # Of a row's squared norm. A smaller residual is mostly rounding.
 
@@ -52,6 +53,7 @@ class ViewProfiles(FittedLayer):
 
     def __init__(self, kinds: Sequence[str], n_columns: Sequence[int], **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.supports_masking = True
         self.kinds = list(kinds)
         self.n_columns = list(n_columns)
 
@@ -98,6 +100,9 @@ class ViewProfiles(FittedLayer):
         weights = is_near * ops.square(1 - missing_shares)
         return ops.concatenate([factors / self.factor_sizes, unusualness, weights], axis=2)
 
+    def compute_mask(self, inputs: Sequence[Sequence[Tensor]], previous_mask: object = None) -> None:
+        return None
+
     def compute_output_spec(self, inputs: Sequence[Sequence[Tensor]], training: bool | None = None) -> Tensor:
         return keras.KerasTensor((inputs[0][0].shape[0], len(self.kinds), self.n_factors + 2), "float32")
 
@@ -113,7 +118,7 @@ def distances(whitened: Tensor, coordinates: Tensor, squared_norms: Tensor) -> T
 
 def with_unit_size(factors: Tensor) -> Tensor:
     """Only their direction counts, so that a view with huge values cannot outvote the others."""
-    return factors * ops.rsqrt(ops.mean(factors * factors, axis=-1, keepdims=True) + TINY)
+    return factors * ops.rsqrt(ops.mean(factors * factors, axis=-1, keepdims=True) + SMALL_FACTOR**2)
 
 
 def _missing_share(raw: Tensor) -> Tensor:

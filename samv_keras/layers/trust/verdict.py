@@ -77,8 +77,10 @@ def log_likelihood_ratios(factors: Tensor, weights: Tensor, loadings: Tensor) ->
     gains = ops.expand_dims(weights, 2) * (loadings / noise_variances)
     precisions = 1 + _sum_of_others(gains * loadings)
     expected = _sum_of_others(gains * factors) / precisions * loadings
-    variances = noise_variances + (loadings * loadings) / precisions
-    return ops.sum(factors * factors - ops.square(factors - expected) / variances - ops.log(variances), axis=2) / 2
+    explained = (1 - 1 / precisions) * (loadings * loadings)
+    # This is x^2 - (x - expected)^2 / variance, in a form that subtracts no two large numbers.
+    gains_in_fit = (expected * (2 * factors - expected) - explained * factors * factors) / (1 - explained)
+    return ops.sum(gains_in_fit - ops.log(1 - explained), axis=2) / 2
 
 
 def _beyond_others(unusualness: Tensor, present: Tensor) -> Tensor:

@@ -119,7 +119,7 @@ def test_a_generator_trains_for_the_steps_asked():
 
 def test_a_stream_gives_the_model_that_arrays_give():
     stream = tf.data.Dataset.from_tensor_slices((X, Y)).batch(8)
-    streamed, in_memory = tiny_model(stream), tiny_model(DATA)
+    streamed, in_memory = tiny_model(stream), tiny_model(DATA, trust=False)
     streamed.run_eagerly = True
     streamed.fit(stream, validation_data=stream, epochs=3, verbose=0)
     fit_compiled(in_memory, shuffle=False)

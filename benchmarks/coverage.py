@@ -34,6 +34,8 @@ def main(name: str) -> None:
         by_class = rows.groupby("class")["covered"].agg(["mean", "size"])
         figures[f"{case}_coverage"], figures[f"{case}_size"] = rows["covered"].mean(), rows["size"].mean()
         figures[f"{case}_worst_class"] = by_class["mean"][by_class["size"] >= MIN_ROWS_OF_A_CLASS].min()
+        is_rare = rows["class"].map(by_class["size"]) < by_class["size"].mean() / 2
+        figures[f"{case}_rare_classes"] = rows["covered"][is_rare].mean()
         print(case, by_class.round(2).T.to_string(), file=sys.stderr)
     report(test_rows=len(rows), **figures)
 

@@ -72,6 +72,7 @@ setup(
             "pytest-xdist",
             "ruff",
             "sacrebleu",
+            "scikit-survival",  # It is under the GPL, so only tests may import it.
             "setuptools>=77",
             "tabulate",
             # The runtime of microcontrollers, for a test. It has only development releases.

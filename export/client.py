@@ -7,7 +7,7 @@ requests are made.
 import argparse
 import json
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
@@ -32,15 +32,22 @@ class ViewSchema(TypedDict):
     size: NotRequired[list[int]]  # Of an image.
 
 
-class Schema(TypedDict):
-    """A classifier has `classes`, and a regression `targets`. Any other model's outputs are printed as they are."""
+class TargetSchema(TypedDict, total=False):
+    """What a model predicts. If it has none of the lists, its outputs are printed as they are."""
 
+    name: str  # Of one of several targets.
+    classes: list[str | float]
+    targets: list[str]  # Of a regression.
+    labels: list[str | float]  # Of which a sample may have several.
+    times: list[float]  # Of a survival curve.
+
+
+class Schema(TargetSchema):
     views: list[ViewSchema]
     outputs: list[str]
     required_views: NotRequired[list[str]]  # Those that a model of your own cannot do without.
     batch_size: NotRequired[int]  # Of a TFLite file that takes no other.
-    classes: NotRequired[list[str | float]]
-    targets: NotRequired[list[str]]
+    named_targets: NotRequired[list[TargetSchema]]
 
 
 def make_parser(description: str | None) -> argparse.ArgumentParser:
@@ -180,12 +187,33 @@ def _table_values(view: ViewSchema, table: pd.DataFrame) -> np.ndarray:
 
 
 def _prediction(schema: Schema, outputs: Arrays, row: int) -> dict[str, object]:
-    if "targets" in schema:
-        return {"predictions": dict(zip(schema["targets"], outputs["predictions"][row].tolist(), strict=True))}
-    if "classes" not in schema:
-        return {name: values[row].tolist() for name, values in outputs.items() if values.dtype.kind in "biuf"}
-    classes = [str(label) for label in schema["classes"]]
-    return {
-        "prediction": classes[outputs["class_id"][row]],  # Unlike the largest probability, it follows the threshold.
-        "probabilities": dict(zip(classes, outputs["probabilities"][row].tolist(), strict=True)),
-    }
+    if "named_targets" not in schema:
+        return _answer(schema, {name: values[row] for name, values in outputs.items()})
+    answers: dict[str, object] = {}
+    for target in schema["named_targets"]:
+        prefix = f"{target['name']}_"
+        own = {name.removeprefix(prefix): values[row] for name, values in outputs.items() if name.startswith(prefix)}
+        answers[target["name"]] = _answer(target, own)
+    return answers
+
+
+def _answer(target: TargetSchema, outputs: Arrays) -> dict[str, object]:
+    """From one sample's outputs for one target."""
+
+    def by_name(names: Sequence[object], output: str) -> dict[str, object]:
+        return dict(zip(map(str, names), outputs[output].tolist(), strict=True))
+
+    if "targets" in target:
+        return {"predictions": by_name(target["targets"], "predictions")}
+    if "times" in target:
+        return {
+            "risk": float(outputs["risk"]),
+            "survival": by_name([f"{time:g}" for time in target["times"]], "survival"),
+        }
+    if "labels" in target:
+        labels = [label for label, has_label in by_name(target["labels"], "has_label").items() if has_label]
+        return {"labels": labels, "probabilities": by_name(target["labels"], "probabilities")}
+    if "classes" in target:
+        label = str(target["classes"][outputs["class_id"]])  # Unlike the largest probability, it follows the threshold.
+        return {"prediction": label, "probabilities": by_name(target["classes"], "probabilities")}
+    return {name: values.tolist() for name, values in outputs.items() if np.asarray(values).dtype.kind in "biuf"}

@@ -13,7 +13,7 @@ import typer
 from samv_cli import printing, results
 from samv_cli.demo import breast_cancer, unused_demo_folder
 from samv_cli.options import Options, builds_models, reads_data
-from samv_cli.parsing import parse_names
+from samv_cli.parsing import parse_flag, parse_names
 from samv_cli.progress import ProgressDisplay
 from samv_cli.quiet import silence_libraries
 from samv_cli.startup import import_library
@@ -42,6 +42,9 @@ OverwriteFlag = Annotated[bool, typer.Option("--overwrite", help="Replace the fi
 ImputeFlag = Annotated[bool, typer.Option("--impute-missing", help="Fill in columns that the data lacks.")]
 AdaptFlag = Annotated[
     bool, typer.Option("--adapt", help="Estimate the scaling again on these samples, for another platform or site.")
+]
+HorizonsFlag = Annotated[
+    str | None, typer.Option(metavar="TIMES", help="For survival, the times to report it at, such as 12,36,60.")
 ]
 CVFlag = Annotated[str | None, typer.Option(metavar="FOLDSxREPEATS", help="Cross-validate, such as 5x10.")]
 
@@ -101,6 +104,7 @@ def train(
     panel: Annotated[
         bool, typer.Option("--panel", help="Also score the 5, 10, 20, 50, ... best features alone. Implies --cv 5.")
     ] = False,
+    horizons: HorizonsFlag = None,
 ) -> None:
     """Split 60/20/20 or cross-validate, train, and write a run with its report. Ctrl-C keeps the best epoch."""
     if not data and not like:
@@ -111,7 +115,9 @@ def train(
     earlier_run = samv.load_run(like) if like else None
     dataset = _read_training_data(data, reading, earlier_run) if data else None
     with ProgressDisplay() as progress:
-        run = samv.train(dataset, out, cv=cv, like=earlier_run, panel=panel, progress=progress, **options)
+        run = samv.train(
+            dataset, out, cv=cv, like=earlier_run, panel=panel, horizons=_times(horizons), progress=progress, **options
+        )
     _report_run(run)
 
 
@@ -180,6 +186,7 @@ def evaluate(
     reading: Options,
     impute_missing: ImputeFlag = False,
     adapt: AdaptFlag = False,
+    horizons: HorizonsFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Score a run on labelled data, with bootstrap intervals."""
@@ -187,7 +194,9 @@ def evaluate(
     import samv_keras as samv
 
     trained = samv.load_run(run)
-    scores = trained.evaluate(_read_new_data(trained, data, reading, impute_missing), adapt=adapt)
+    scores = trained.evaluate(
+        _read_new_data(trained, data, reading, impute_missing), adapt=adapt, horizons=_times(horizons)
+    )
     if as_json:
         print(json.dumps(scores, indent=2))
     else:
@@ -207,14 +216,16 @@ def predict(
     trust: Annotated[bool, typer.Option("--trust", help="Adds how far each view can be trusted, from 0 to 1.")] = False,
     impute_missing: ImputeFlag = False,
     adapt: AdaptFlag = False,
+    horizons: HorizonsFlag = None,
     overwrite: OverwriteFlag = False,
 ) -> None:
-    """Write each sample's id, predicted class and probabilities, or predicted numbers. Labels are not needed."""
+    """Write each sample's id, classes and probabilities, numbers, or risk and survival. Labels are not needed."""
     import_library()
     import samv_keras as samv
 
     trained = samv.load_run(run)
     reading = {"impute_missing": impute_missing, "adapt": adapt, "coverage": coverage, "trust": trust, **reading}
+    reading["horizons"] = _times(horizons)
     with ProgressDisplay() as progress:
         count = trained.predict_file(data, out, overwrite, progress=progress, on_notes=printing.print_notes, **reading)
     if adapt:
@@ -317,6 +328,12 @@ def export(
         printing.out.print(f"SavedModel: {printing.printable(folder)}, checked against the model")
 
 
+def _times(horizons: str | None) -> list[float] | None:
+    return (
+        None if horizons is None else parse_flag("horizons", horizons, lambda text: list(map(float, parse_names(text))))
+    )
+
+
 def _input_files(run: "Run", check_rows: "MultiViewData | None") -> list[Path]:
     """The files of the run, of the data that it was trained on, and of the rows that an export is checked on."""
     files = [file for file in run.path.glob("*") if file.is_file() and file.suffix in RUN_FILE_SUFFIXES]
@@ -332,8 +349,8 @@ def _read_training_data(paths: list[str], reading: Options, earlier_run: "Run | 
 
     dataset = earlier_run.read(paths, **reading) if earlier_run else load_views(paths, **reading)
     _print_guesses(dataset)
-    view_count = dataset.present.shape[1]
-    printing.err.print(results.format_size(len(dataset), view_count, len(dataset.classes), len(dataset.targets)))
+    outputs = [(target.schema_key, target.n_outputs) for target in dataset.task.targets]
+    printing.err.print(results.format_size(len(dataset), dataset.present.shape[1], outputs))
     return dataset
 
 

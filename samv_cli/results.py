@@ -16,10 +16,11 @@ if TYPE_CHECKING:
 
 JsonObject = Mapping[str, Any]
 
-PERCENT_METRICS = ("accuracy", "balanced_accuracy", "macro_f1")
+PERCENT_METRICS = ("accuracy", "balanced_accuracy", "macro_f1", "micro_f1")
 METRIC_TITLES = {
     "balanced_accuracy": "balanced",
     "macro_f1": "macro-F1",
+    "micro_f1": "micro-F1",
     "auroc": "AUROC",
     "auprc": "AUPRC",
     "log_loss": "log loss",
@@ -27,7 +28,12 @@ METRIC_TITLES = {
     "rmse": "RMSE",
     "mae": "MAE",
     "spearman": "Spearman",
+    "harrell_c": "Harrell's C",
+    "uno_c": "Uno's C",
+    "integrated_brier": "integrated Brier",
 }
+# For each kind of target but classes: the key of its outputs in a description, and the heading of their table.
+OUTPUT_HEADINGS = {"targets": "target", "labels": "label", "risks": "survival"}
 MAX_ROWS = 20  # Of a table with one row a class or target.
 COMPARISON_COLUMNS = 4  # The method, and the main metric's figures. The files have the rest.
 DEFAULT_THRESHOLD = 0.5
@@ -52,10 +58,13 @@ class TFLiteExport(Protocol):
     def accuracy_change(self) -> float | None: ...
 
 
-def format_size(sample_count: int, view_count: int, class_count: int, target_count: int) -> str:
-    if not target_count:
-        return f"{sample_count} samples, {view_count} views, {class_count} classes"
-    return f"{sample_count} samples, {view_count} views, {target_count} {'target' if target_count == 1 else 'targets'}"
+def format_size(sample_count: int, view_count: int, outputs: Sequence[tuple[str, int]]) -> str:
+    """`outputs` has, for each target, what its outputs are called and their number."""
+    counts = [
+        "survival" if key == "risks" else f"1 {key[:-1]}" if count == 1 and key != "classes" else f"{count} {key}"
+        for key, count in outputs
+    ]
+    return f"{sample_count} samples, {view_count} views, {', '.join(counts)}"
 
 
 def format_number(value: float | None, metric: str = "") -> str:
@@ -75,22 +84,24 @@ def _format_by_name(values: Mapping[str, object], limit: int = 6) -> str:
 def print_description(description: JsonObject) -> None:
     """Prints the result of `MultiViewData.describe`."""
     views = description["views"]
-    classes = description["classes"]
-    targets = description.get("targets", {})
+    by_target = description.get("by_target", {"": description})
+    keys = {name: next((key for key in OUTPUT_HEADINGS if key in each), "classes") for name, each in by_target.items()}
+    outputs = {name: by_target[name][key] for name, key in keys.items()}
     findings = description["findings"]
     for finding in findings:
         out.print(f"Warning: {printable(finding)}", style="yellow")
-    out.print(format_size(description["samples"], len(views), len(classes), len(targets)))
+    out.print(format_size(description["samples"], len(views), [(keys[name], len(outputs[name])) for name in keys]))
     view_rows = [_view_row(name, view) for name, view in views.items()]
     print_table(["view", "columns", "categorical", "zeros", "absent", "absent by class"], view_rows)
     _print_types(views)
-    if targets:
-        print_table(["target", "mean", "deviation", "least", "most"], _target_rows(targets))
-    elif classes:
-        out.print(f"Classes: {_format_by_name(classes, MAX_ROWS)}")
-    else:
-        out.print("Classes: none. Name the labels with --label.")
-    if (classes or targets) and description["unlabelled"]:
+    for name, key in keys.items():
+        if key != "classes":
+            _print_rows(name or OUTPUT_HEADINGS[key], outputs[name])
+        elif outputs[name]:
+            out.print(f"Classes{f' of {name}' if name else ''}: {_format_by_name(outputs[name], MAX_ROWS)}")
+    if not any(outputs.values()):
+        out.print("Classes: none. Name the labels with --label, or with --time and --event.")
+    elif description["unlabelled"]:
         out.print(f"Unlabelled: {description['unlabelled']}")
     if description["groups"]:
         out.print(f"Groups: {description['groups']}")
@@ -116,11 +127,30 @@ def _view_row(name: str, view: JsonObject) -> list[object]:
     return [name, size, len(view["categorical"]), f"{view['sparsity']:.1%}", view["absent"], absent_by_class]
 
 
-def _target_rows(numbers_by_target: Mapping[str, Mapping[str, float | None]]) -> list[list[str]]:
-    return [[target, *map(format_number, numbers.values())] for target, numbers in numbers_by_target.items()]
+def _print_rows(heading: str, numbers_by_name: Mapping[str, Mapping[str, float | None]]) -> None:
+    """A table with a row for each of the first names."""
+    rows = [
+        [name, *(value if isinstance(value, int) else format_number(value) for value in numbers.values())]
+        for name, numbers in numbers_by_name.items()
+    ]
+    if rows:
+        columns = next(iter(numbers_by_name.values()))
+        print_table([heading, *(METRIC_TITLES.get(column, column) for column in columns)], rows[:MAX_ROWS])
+    if len(rows) > MAX_ROWS:
+        out.print(f"And {len(rows) - MAX_ROWS} more.")
 
 
 def print_scores(scores_by_part: Mapping[str, JsonObject]) -> None:
+    """Prints a table for each target."""
+    names = list(scores_by_part.values())[-1].get("targets")
+    if not names:
+        _print_target_scores(scores_by_part, "")
+    for name in names or ():
+        _print_target_scores({part: scores["targets"][name] for part, scores in scores_by_part.items()}, name)
+        out.print()
+
+
+def _print_target_scores(scores_by_part: Mapping[str, JsonObject], target: str) -> None:
     """Prints one row a part. The last part is the held-out one, and gets the details."""
     held_out = list(scores_by_part.values())[-1]
     metrics = list(held_out["baseline"])
@@ -135,7 +165,7 @@ def print_scores(scores_by_part: Mapping[str, JsonObject]) -> None:
         rows.append(row("  95% from", "", {metric: intervals[metric][0] for metric in metrics}))
         rows.append(row("  to", "", {metric: intervals[metric][1] for metric in metrics}))
     rows.append(row("guessing", "", held_out["baseline"]))
-    print_table(["", "samples", *titles], rows)
+    print_table([target, "samples", *titles], rows)
     _print_positive_class(held_out.get("positive_class"))
 
     if "by_batch" in held_out:
@@ -144,9 +174,12 @@ def print_scores(scores_by_part: Mapping[str, JsonObject]) -> None:
         print_table(["batch", "samples", *titles], [row(name, its["samples"], its) for name, its in batches[:MAX_ROWS]])
         if len(batches) > MAX_ROWS:
             out.print(f"{len(batches) - MAX_ROWS} more batches are in metrics.json, or with --json.")
-    if 1 < len(held_out.get("by_target", ())) <= MAX_ROWS:
-        out.print()
-        print_table(["target", *titles], _target_rows(held_out["by_target"]))
+    for heading, least in (("target", 2), ("label", 2), ("time", 1), ("risk", 2)):
+        if least <= len(held_out.get(f"by_{heading}", ())) <= MAX_ROWS:
+            out.print()
+            _print_rows(heading, held_out[f"by_{heading}"])
+    if (p := held_out.get("log_rank", {}).get("p")) is not None:
+        out.print(f"Log-rank test of the risk groups: p = {p:.2g}")
     if "by_class" in held_out:
         recalls = {name: scores["recall"] for name, scores in held_out["by_class"].items()}
         lowest_first = {name: f"{recalls[name]:.1%}" for name in sorted(recalls, key=lambda name: recalls[name])}
@@ -162,7 +195,7 @@ def print_run(run: "Run") -> None:
     metrics = run.metrics
     print_scores({part: metrics[part] for part in ("train", "validation", "test", "cv") if part in metrics})
     threshold = metrics.get("calibration", {}).get("threshold", DEFAULT_THRESHOLD)
-    if threshold != DEFAULT_THRESHOLD:
+    if not isinstance(threshold, list) and threshold != DEFAULT_THRESHOLD:
         out.print(f"It answers {printable(run.model.schema.classes[1])} above a probability of {threshold:.3g}.")
     if run.panel is not None:
         _print_panel(run.panel)

@@ -79,6 +79,14 @@ class Target(ABC):
         codes, names = self.strata(y)
         return codes[:, None] == np.arange(len(names))
 
+    def class_members(self, y: np.ndarray) -> np.ndarray | None:
+        """Boolean (samples, outputs): the rows that have each class or label. None if the outputs are neither."""
+        return None
+
+    def one_value(self, y: np.ndarray) -> pd.Series:
+        """For labelled rows, a name or a number each, by which a plot colours them."""
+        return self.decode(y).iloc[:, 0]
+
     def is_quantity(self, column: Hashable) -> bool:
         """Whether this column of `decode` holds amounts, and not names or flags."""
         return self.numeric_labels or bool(self.ambiguity)

@@ -84,9 +84,12 @@ class ClassTarget(Target):
                 " or more: check that the labels are the right ones."
             )
 
+    def class_members(self, y: np.ndarray) -> np.ndarray:
+        return y[:, None] == np.arange(self.n_outputs)
+
     def contrasts(self, y: np.ndarray) -> np.ndarray:
         """Each class against the rest."""
-        return np.where(self.is_labelled(y)[:, None], y[:, None] == np.arange(self.n_outputs), np.nan)
+        return np.where(self.is_labelled(y)[:, None], self.class_members(y), np.nan)
 
     def fit(self, y: np.ndarray) -> Self:
         """The positive class is the second, as is usual, unless the first is a small minority."""

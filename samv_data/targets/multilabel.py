@@ -83,6 +83,9 @@ class MultiLabelTarget(Target):
         rarer = (y == 1).sum(axis=0) <= (y == 0).sum(axis=0)
         return np.hstack([y == rarer, np.isnan(y)])
 
+    def class_members(self, y: np.ndarray) -> np.ndarray:
+        return y == 1
+
     def describe(self, y: np.ndarray) -> dict[str, Any]:
         counts = {
             str(name): {

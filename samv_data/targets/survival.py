@@ -64,6 +64,9 @@ class SurvivalTarget(Target):
     def strata(self, y: np.ndarray) -> tuple[np.ndarray, list[object]]:
         return np.nan_to_num(y[:, 1], nan=2).astype(int), ["censored", "event", UNLABELLED_STRATUM]
 
+    def one_value(self, y: np.ndarray) -> pd.Series:
+        return pd.Series(np.where(y[:, 1], "event", "censored"))
+
     def is_quantity(self, column: Hashable) -> bool:
         return column == "time"
 

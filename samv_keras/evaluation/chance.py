@@ -21,14 +21,20 @@ def compare_with_chance(
 ) -> dict[str, Any]:
     """A one-sided permutation test of the rank correlation of predictions and labels. For classes it is one of AUROC.
 
+    With several targets, it is of the first.
+
     Args:
         rows: The row number of each prediction. Those of one row in several repeats are averaged.
         groups: That of each row of the data.
     """
+    held_out, rows = held_out.labelled(), rows[held_out.head.target.is_labelled(held_out.y)]
+    if not len(rows):
+        return {"p": 1.0, "better": False, "samples": 0}
     rng = np.random.default_rng(0)
     distinct_rows, first = np.unique(rows, return_index=True)
     sample = rng.permutation(len(first))[:MAX_ROWS]
-    predictions = pd.DataFrame(held_out.predictions).groupby(rows).mean().to_numpy()[sample]
+    outputs = held_out.predictions[:, : held_out.head.target.n_outputs]
+    predictions = pd.DataFrame(outputs).groupby(rows).mean().to_numpy()[sample]
     contrasts = held_out.head.target.contrasts(held_out.y[first[sample]])
     units = Units.of(contrasts, None if groups is None else groups[distinct_rows[sample]], None, merges_mixed=False)
     orders = units.permutations(PERMUTATIONS, rng)

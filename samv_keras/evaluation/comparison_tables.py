@@ -11,7 +11,7 @@ import pandas as pd
 
 from samv_data.spreadsheets import write_csv
 from samv_keras.evaluation.intervals import LEVEL, Resampling
-from samv_keras.heads import all_metrics
+from samv_keras.heads import metric_named
 
 LATEX_ESCAPES = str.maketrans(
     {
@@ -29,7 +29,7 @@ class Comparison:
     Attributes:
         path: The folder that holds its tables.
         metric: The metric that leads `table()`.
-        scores: Every metric for each method and fold.
+        scores: Every metric for each method and fold. Those of a further target are named TARGET.METRIC.
         summary: For each method, every metric's mean over the folds, and its standard deviation.
         differences: For each pair of methods and each metric, `method` minus `against`, with its interval and `p`.
         positive_class: With two classes, the one that AUPRC is computed for.
@@ -48,7 +48,7 @@ class Comparison:
 
     def table(self) -> pd.DataFrame:
         """As text: the chosen metric, its difference from the first method's, and then the other metrics."""
-        metrics, first = all_metrics(), self.summary.index[0]
+        first = self.summary.index[0]
         pairs = self.differences
         against_first = pairs[(pairs["against"] == first) & (pairs["metric"] == self.metric)]
         digits = self._digits(self.metric)
@@ -57,17 +57,17 @@ class Comparison:
             for pair in against_first.itertuples()
         ]
         columns = {
-            metrics[self.metric].title: self._cells(self.metric),
+            metric_named(self.metric).title: self._cells(self.metric),
             f"minus {first} ({LEVEL:.0%} interval)": ["", *differences],
             "p": ["", *("<0.001" if p < 0.001 else f"{p:.3f}" for p in against_first["p"])],
-            **{metrics[name].title: self._cells(name) for name in self.scores.columns if name != self.metric},
+            **{metric_named(name).title: self._cells(name) for name in self.scores.columns if name != self.metric},
         }
         return pd.DataFrame(columns, self.summary.index).replace(r".*nan.*", "n/a", regex=True).reset_index()
 
     def _digits(self, metric: str) -> int:
         """The decimal places: three, or for a metric in the user's units as many as give three figures."""
         largest = self.summary[metric].abs().max()
-        if all_metrics()[metric].bounds[1] == 1 or not 0 < largest < math.inf:
+        if metric_named(metric).bounds[1] == 1 or not 0 < largest < math.inf:
             return 3
         return max(0, 2 - math.floor(math.log10(largest)))
 

@@ -12,7 +12,7 @@ from samv_data.folds import Fold
 from samv_data.unlabelled import with_unlabelled
 from samv_keras.evaluation.importance import Importance, measure_importance
 from samv_keras.evaluation.intervals import LEVEL, Resampling
-from samv_keras.evaluation.scoring import pool, predict_labelled, prediction_table, scores_of_rows
+from samv_keras.evaluation.scoring import for_each_target, pool, predict_labelled, prediction_table, scores_of_rows
 from samv_keras.evaluation.suspects import judge_views
 from samv_keras.heads.base import LabelledPredictions
 from samv_keras.model.config import Config
@@ -63,10 +63,16 @@ def cross_validate(data: MultiViewData, folds: Sequence[Fold], config: Config, p
 
 
 def cross_validated_scores(data: MultiViewData, results: Sequence[FoldResult]) -> dict[str, Any]:
-    """As `scores_of_rows`, with each metric's deviation over the folds and its interval."""
-    folds, predictions = [result.fold for result in results], [result.predictions for result in results]
-    rows = np.concatenate([fold.test for fold in folds])
-    return scores_of_rows(pool(predictions), data, rows) | to_json(fold_summary(folds, predictions))
+    """As `scores_of_targets`, with each metric's deviation over the folds and its interval."""
+    folds = [result.fold for result in results]
+
+    def scores_of(name: str) -> dict[str, Any]:
+        predictions = [result.predictions.by_target()[name] for result in results]
+        n_pooled = len(folds) if predictions[0].head.pools_repeats else sum(not fold.repeat for fold in folds)
+        rows = np.concatenate([fold.test for fold in folds[:n_pooled]])
+        return scores_of_rows(pool(predictions[:n_pooled]), data, rows) | to_json(fold_summary(folds, predictions))
+
+    return for_each_target(results[0].predictions, scores_of)
 
 
 def fold_summary(folds: Sequence[Fold], predictions: Sequence[LabelledPredictions]) -> dict[str, Any]:
@@ -84,7 +90,7 @@ def fold_summary(folds: Sequence[Fold], predictions: Sequence[LabelledPrediction
     means = {name: (by_fold if metric.ranks_rows else by_repeat)[name].mean() for name, metric in metrics.items()}
     resampling = Resampling.of(folds)
     return {
-        "samples": len(repeats[0].y),
+        "samples": len(repeats[0].labelled().y),
         "folds": len(folds) // len(repeats),
         "repeats": len(repeats),
         **means,

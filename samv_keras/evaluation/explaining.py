@@ -6,14 +6,14 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from samv_data.dataset import MultiViewData, Views, has_label, labels_of
+from samv_data.dataset import MultiViewData, Views, has_label
 from samv_data.errors import InputError, unknown_name
 from samv_data.folds import CrossValidation, folds_for, prepare_for_splitting
 from samv_data.labels import recode
 from samv_keras.evaluation.cross_validation import cross_validate
 from samv_keras.evaluation.explanation import Explanation, combine_importances
 from samv_keras.evaluation.importance import measure_importance
-from samv_keras.evaluation.scoring import predict
+from samv_keras.evaluation.scoring import predict_labelled, predict_targets, prediction_table, unlabelled_table
 from samv_keras.model.json_values import to_json
 from samv_keras.model.model import SAMVModel, check_model
 from samv_keras.model.rows import input_rows
@@ -53,7 +53,7 @@ def explain(
             a cross-validated run, it trains again the folds that held them out.
         data: A MultiViewData, or views. Without labels, a view's `worth` is unknown and its `shift` stands in.
         sample: The id of one sample to explain.
-        label: The one class whose samples to explain.
+        label: The one class, or of several labels the one, whose samples to explain.
         cv: Such as "5x2". Trains a model with the same options in each fold of `data`, and explains its held-out
             rows. That shows how stable the ranking of the features is.
         progress: As in `train`.
@@ -67,7 +67,7 @@ def explain(
     data = data if isinstance(data, MultiViewData) else MultiViewData(data)
     if isinstance(model, ExplainsItself):
         return model.explain(data, sample=sample, label=label, cv=cv, progress=progress)
-    check_model(model).task.only_target("explain")
+    check_model(model)
     if cv is None:
         rows, is_part = data[select_rows(data, sample, label)], sample is not None or label is not None
         return explain_rows([(model, rows)], is_part, with_prediction=sample is not None)
@@ -89,10 +89,12 @@ def explain_rows(
     explanation = combine_importances(importances, with_direction)
     if not with_prediction:
         return explanation
-    predictions = predict(model, input_rows(model.schema, rows))
-    y = model.task.recode(rows.task, labels_of(rows)) if has_label(rows).all() else None
-    table = model.head.prediction_table(predictions, model.head.decide(predictions, model.calibration), y)
-    return replace(explanation, prediction=to_json(dict(zip(table.columns, table.to_numpy(object)[0], strict=True))))
+    if has_label(rows).all():
+        table = prediction_table(predict_labelled(model, rows))
+    else:
+        table = unlabelled_table(model, model.heads, predict_targets(model, input_rows(model.schema, rows)))
+    cells = table.to_numpy(object, na_value=None)[0]
+    return replace(explanation, prediction=to_json(dict(zip(table.columns, cells, strict=True))))
 
 
 def select_rows(data: MultiViewData, sample: Name | None, label: Name | None) -> np.ndarray:
@@ -103,9 +105,10 @@ def select_rows(data: MultiViewData, sample: Name | None, label: Name | None) ->
         if not is_selected.any():
             raise unknown_name("sample", sample, data.ids[:10_000])
     if label is not None:
-        if data.y is None or not len(data.classes):
-            raise InputError("To explain a class, the data needs classes as its labels.")
-        is_selected &= recode(data.y, data.classes, [label]) == 0
+        target = data.task.first
+        if data.y is None or (members := target.class_members(data.task.split(data.y)[0])) is None:
+            raise InputError("To explain a class, the data needs classes or tags as its labels.")
+        is_selected &= members[:, recode(np.arange(target.n_outputs), target.output_names, [label]) == 0].any(axis=1)
         if not is_selected.any():
-            raise unknown_name("class among these samples", label, data.classes)
+            raise unknown_name("class among these samples", label, target.output_names)
     return is_selected

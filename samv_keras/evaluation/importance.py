@@ -39,11 +39,14 @@ class Importance:
 
 
 def measure_importance(model: SAMVModel, data: MultiViewData, with_markers: bool = False) -> Importance:
-    """`with_markers` also measures each feature's `by_output`, and needs a label for every row."""
+    """Of the first target. `with_markers` also measures each feature's `by_output`, on the rows that have its label."""
     data = data[np.random.default_rng(0).permutation(len(data))[:MAX_ROWS]]
     rows = input_rows(model.schema, data)
-    is_labelled = has_label(data)
-    y = model.task.recode(data.task, labels_of(data)[is_labelled]) if is_labelled.any() else None
+    is_labelled, y = has_label(data), None
+    if is_labelled.any():
+        labels = model.task.split(model.task.recode(data.task, labels_of(data)))[0]
+        is_labelled = model.task.first.is_labelled(labels)
+        y = labels[is_labelled] if is_labelled.any() else None
     metric = model.head.resolve_metric(model.config.metric)
 
     backbone = model.network.backbone
@@ -59,8 +62,11 @@ def measure_importance(model: SAMVModel, data: MultiViewData, with_markers: bool
             if y is not None and code in y:
                 by_class[str(name)] = weights[is_labelled][y == code].mean(axis=(0, 1))
     views = _ablate_views(model, codes, rows.present, is_labelled, y, metric)
-    explained = replace(rows, y=y if with_markers else None).take(slice(MAX_ROWS_FOR_FEATURES))
-    features = integrated_gradients(model, explained)
+    if with_markers and y is not None:
+        explained = replace(rows if is_labelled.all() else rows.take(np.flatnonzero(is_labelled)), y=y)
+    else:
+        explained = rows
+    features = integrated_gradients(model, explained.take(slice(MAX_ROWS_FOR_FEATURES)))
     return Importance(model.schema, metric, len(rows), attention, by_class, overlap, views, features)
 
 

@@ -37,7 +37,7 @@ class MarkerValues:
 
     def ranked(self, data: MultiViewData) -> tuple[Units, np.ndarray, np.ndarray]:
         """The units of these labelled samples, and the `Units.ranks` of their contrasts and of their values."""
-        contrasts = data.task.first.contrasts(labels_of(data)[self.rows])
+        contrasts = data.task.first.contrasts(data.task.split(labels_of(data))[0][self.rows])
         groups, batches = (None if each is None else each[self.rows] for each in (split_groups(data), data.batches))
         units = Units.of(contrasts, groups, batches)
         return units, units.ranks(contrasts), units.ranks(self.values)

@@ -15,9 +15,10 @@ from samv_data.errors import InputError, unknown_name
 from samv_data.folds import Fold
 from samv_keras.baselines.grids import GRIDS
 from samv_keras.baselines.matrices import as_matrix
-from samv_keras.baselines.rivals import RIVAL_NAMES
+from samv_keras.baselines.rivals import rivals_for
 from samv_keras.evaluation import fold_methods
 from samv_keras.evaluation.fold_methods import SharedOptions
+from samv_keras.heads import head_for
 from samv_keras.heads.base import LabelledPredictions
 from samv_keras.layers.fusions import FUSIONS
 from samv_keras.model.config import Config
@@ -59,12 +60,21 @@ def parse_methods(argument: MethodsArgument | None, data: MultiViewData) -> dict
 
 
 def _groups(data: MultiViewData) -> dict[str, list[str]]:
+    head = head_for(data.task.first)
+    on_each_view = [
+        f"{name}:{view}" for name in _rival_names(data) for view in stored_views(data) if rivals_for(head).on_each_view
+    ]
     return {
         "fusions": list(FUSIONS),
-        "baselines": [*RIVAL_NAMES, "guess"],
+        "baselines": [*_rival_names(data), *on_each_view, "guess"],
         "factorisations": list(GRIDS),
         "views": [VIEW_PREFIX + name for name in stored_views(data)],
     }
+
+
+def _rival_names(data: MultiViewData) -> tuple[str, ...]:
+    head = head_for(data.task.first)
+    return rivals_for(head).names if head.estimator_type else ()
 
 
 def _expand_groups(specs: Iterable[MethodSpec], data: MultiViewData) -> Iterator[MethodSpec]:
@@ -106,8 +116,9 @@ def _runner(spec: Any, data: MultiViewData) -> RunFold:
 def _runner_by_name(name: str, data: MultiViewData) -> RunFold:
     if name == "guess":
         return fold_methods.run_guess
-    if name in RIVAL_NAMES:
-        return partial(fold_methods.run_rival, name)
+    rival, has_view, view = name.partition(":")
+    if rival in _rival_names(data) and (not has_view or view in stored_views(data)):
+        return partial(fold_methods.run_rival, rival, view or None)
     if name in FUSIONS:
         return partial(fold_methods.run_network, {"fusion": name})
     if name in GRIDS:
@@ -119,11 +130,13 @@ def _runner_by_name(name: str, data: MultiViewData) -> RunFold:
             raise unknown_name("view", view, stored_views(data))
         return partial(fold_methods.run_single_view, view)
     if ":" not in name:
-        known = [*FUSIONS, *RIVAL_NAMES, "guess", *GRIDS, *_groups(data), "view:NAME", "module:Class"]
+        known = [*FUSIONS, *_rival_names(data), "guess", *GRIDS, *_groups(data), "view:NAME", "module:Class"]
         raise unknown_name("method", name, known)
     try:
         imported = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
+        if rival in _rival_names(data):
+            raise unknown_name("view", view, stored_views(data)) from None
         raise InputError(f"Cannot import the method {name!r}: {error}. Expected module:Class.") from None
     return _runner(imported, data)
 

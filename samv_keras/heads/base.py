@@ -6,9 +6,9 @@ the labels that the predictions come to, encoded as `y` is.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, TypeAlias
 
 import keras
 import numpy as np
@@ -28,12 +28,18 @@ Loss: TypeAlias = str | keras.losses.Loss
 
 @dataclass(frozen=True, eq=False)
 class LabelledPredictions:
-    """Predictions and decisions for some rows, beside their true labels."""
+    """Predictions and decisions for some rows, beside their true labels.
+
+    Attributes:
+        others: With several targets, this is the first one's, and these are the others' for the same rows. A row may
+            then lack the label of some.
+    """
 
     head: "Head"
     y: np.ndarray
     predictions: np.ndarray
     decisions: np.ndarray
+    others: tuple["LabelledPredictions", ...] = ()
 
     @classmethod
     def of(
@@ -41,15 +47,26 @@ class LabelledPredictions:
     ) -> "LabelledPredictions":
         return cls(head, y, predictions, head.decide(predictions, calibration or {}))
 
-    def take(self, rows: np.ndarray) -> "LabelledPredictions":
-        return LabelledPredictions(self.head, self.y[rows], self.predictions[rows], self.decisions[rows])
+    @staticmethod
+    def joined(by_target: Sequence["LabelledPredictions"]) -> "LabelledPredictions":
+        """The inverse of `by_target`."""
+        return replace(by_target[0], others=tuple(by_target[1:]))
+
+    def by_target(self) -> dict[str, "LabelledPredictions"]:
+        return {each.head.target.name: each for each in (replace(self, others=()), *self.others)}
+
+    def take(self, rows: np.ndarray | slice) -> "LabelledPredictions":
+        others = tuple(other.take(rows) for other in self.others)
+        return LabelledPredictions(self.head, self.y[rows], self.predictions[rows], self.decisions[rows], others)
+
+    def labelled(self) -> "LabelledPredictions":
+        """The first target alone, in the rows that have its label."""
+        is_labelled, first = self.head.target.is_labelled(self.y), replace(self, others=())
+        return first if is_labelled.all() else first.take(is_labelled)
 
     def metric(self, name: str) -> float:
-        """Of the rows that have a label. Beside other targets, some may not."""
-        is_labelled = self.head.target.is_labelled(self.y)
-        if not is_labelled.any():
-            return np.nan
-        return float(self.head.metrics[name].compute(self if is_labelled.all() else self.take(is_labelled)))
+        labelled = self.labelled()
+        return float(self.head.metrics[name].compute(labelled)) if len(labelled.y) else np.nan
 
     def metrics(self) -> dict[str, float]:
         return {name: self.metric(name) for name in self.head.metrics}
@@ -83,7 +100,9 @@ class Head(ABC):
         keras_metrics: What `compile` is given, unless some training labels are unknown.
         plots: The functions of `samv.plots` that suit it, for the report.
         teacher_loss: How the teacher's members are stacked: a key of `teacher.stacking.STACKERS`.
-        estimator_type: Which of scikit-learn's estimators `compare` can set beside it, if any.
+        estimator_type: Which rivals `compare` can set beside it, if any: a key of `baselines.rivals.RIVALS`.
+        pools_repeats: Whether its plots and `detailed_scores` may count a sample once in each repeat of a
+            cross-validation. A test or a number at risk may not, and is of the first repeat.
     """
 
     target: Target
@@ -92,7 +111,8 @@ class Head(ABC):
     keras_metrics: ClassVar[tuple[str, ...]] = ()
     plots: ClassVar[tuple[str, ...]] = ()
     teacher_loss: ClassVar[str] = "squared_error"
-    estimator_type: ClassVar[Literal["classifier", "regressor"] | None] = None
+    estimator_type: ClassVar[str | None] = None
+    pools_repeats: ClassVar[bool] = True
 
     # The network
 
@@ -178,6 +198,11 @@ class Head(ABC):
     @abstractmethod
     def prediction_table(self, predictions: np.ndarray, decisions: np.ndarray, y: np.ndarray | None) -> pd.DataFrame:
         """The columns of a file of predictions, with the true labels if there are any."""
+
+    @property
+    def has_regions(self) -> bool:
+        """Whether it has conformal prediction sets or intervals."""
+        return type(self).nonconformity is not Head.nonconformity
 
     def nonconformity(self, predictions: np.ndarray, y: np.ndarray) -> np.ndarray | None:
         """(samples, columns): how badly each label fits its prediction. None for a kind with no conformal regions."""

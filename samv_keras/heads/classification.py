@@ -126,7 +126,7 @@ class ClassificationHead(Head):
         table = pd.DataFrame(predictions, columns=[f"probability_{label}" for label in self.classes])
         table.insert(0, "prediction", self.classes[decisions])
         if y is not None:
-            table.insert(0, "label", self.classes[y])
+            table.insert(0, "label", self.classes[y] if (y >= 0).all() else self.target.decode(y)[0])
         return table
 
     def nonconformity(self, predictions: np.ndarray, y: np.ndarray) -> np.ndarray:

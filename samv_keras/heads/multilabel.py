@@ -27,6 +27,8 @@ class MultiLabelHead(Head):
     target: MultiLabelTarget
 
     metrics = label_metrics.METRICS
+    plots = ("roc_curve", "precision_recall_curve", "calibration")
+    estimator_type = "multilabel"
 
     def output_layer(self) -> OutputLayer:
         return LabelProbabilities(name="probabilities")
@@ -89,10 +91,16 @@ class MultiLabelHead(Head):
             for prefix, values in parts.items()
             if values is not None
         ]
+        if y is not None:
+            tables[0] = tables[0].astype("Int8")
         return pd.concat(tables, axis=1)
 
     def detailed_scores(self, scored: LabelledPredictions) -> dict[str, Any]:
         return {"by_label": label_metrics.scores_by_label(scored)}
+
+    def attribution_weights(self, scores: np.ndarray) -> list[np.ndarray]:
+        """How far the scores lie from those of an average sample. One pass serves any number of labels."""
+        return [scores / np.linalg.norm(scores, axis=1, keepdims=True).clip(1e-12) / np.sqrt(scores.shape[1])]
 
     def export_outputs(self, predictions: Tensor, calibration: Calibration, with_text: bool) -> dict[str, Tensor]:
         return {"has_label": ops.cast(ops.greater(predictions, _thresholds(calibration)), "int32")}

@@ -9,7 +9,7 @@ import scipy  # It imports each subpackage on first use.
 from keras import ops
 
 from samv_data.errors import InputError
-from samv_data.survival import kaplan_meier, martingale_residuals
+from samv_data.survival import kaplan_meier, log_rank, martingale_residuals, median_survival
 from samv_data.targets.survival import SurvivalTarget
 from samv_keras.heads import survival_metrics
 from samv_keras.heads.base import Head, LabelledPredictions, Loss
@@ -19,7 +19,6 @@ from samv_keras.heads.survival_layer import MAX_RISK, HazardLoss, SurvivalCurve
 from samv_keras.masking import Tensor
 
 SHIFT_PRIOR_STD = 0.1
-REPORTED_QUANTILES = (0.25, 0.5, 0.75)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +28,10 @@ class SurvivalHead(Head):
     target: SurvivalTarget
 
     metrics = survival_metrics.METRICS
+    plots = ("kaplan_meier", "survival_calibration")
     teacher_loss = "cox"
+    estimator_type = "survival"
+    pools_repeats = False
 
     def output_layer(self) -> OutputLayer:
         return SurvivalCurve(self.target.times, name="predictions")
@@ -70,14 +72,24 @@ class SurvivalHead(Head):
         return np.r_[0, kaplan_meier(y, np.array(self.target.times))]
 
     def prediction_table(self, predictions: np.ndarray, decisions: np.ndarray, y: np.ndarray | None) -> pd.DataFrame:
-        table = pd.DataFrame(predictions, columns=["risk", *(f"survival_{time:g}" for time in self.target.times)])
-        return table if y is None else pd.concat([self.target.decode(y), table], axis=1)
+        times = self.target.horizons or self.target.times
+        curves = survival_metrics.survival_at(predictions, self.target.times, np.array(times)).astype("float32")
+        table = pd.DataFrame(curves, columns=[f"survival_{time:g}" for time in times])
+        table.insert(0, "risk", predictions[:, 0])
+        return table if y is None else pd.concat([self.target.decode(y).astype({"event": "Int8"}), table], axis=1)
 
     def detailed_scores(self, scored: LabelledPredictions) -> dict[str, Any]:
-        times = np.array(self.target.times)
-        nearest = np.abs(times[:, None] - np.quantile(scored.y[:, 0], REPORTED_QUANTILES)).argmin(axis=0)
-        by_time = survival_metrics.scores_by_time(scored, times[np.unique(nearest)])
-        return {"events": int(scored.y[:, 1].sum()), "by_time": by_time}
+        groups = survival_metrics.risk_groups(scored)
+        return {
+            "events": int(scored.y[:, 1].sum()),
+            "by_time": survival_metrics.scores_by_time(scored, survival_metrics.horizons_of(scored)),
+            "by_risk": {name: _describe_group(scored.y[rows]) for name, rows in groups.items()},
+            "log_rank": log_rank([scored.y[rows] for rows in groups.values()]),
+        }
 
     def export_outputs(self, predictions: Tensor, calibration: Calibration, with_text: bool) -> dict[str, Tensor]:
         return {"risk": predictions[:, 0], "survival": predictions[:, 1:]}
+
+
+def _describe_group(y: np.ndarray) -> dict[str, float]:
+    return {"samples": len(y), "events": int(y[:, 1].sum()), "median survival": median_survival(y)}

@@ -14,6 +14,9 @@ from samv_keras.heads.base import LabelledPredictions, Metric
 
 FOLLOW_UP_QUANTILES = (0.1, 0.9)  # Past the second, so few are still followed up that their weights are unstable.
 N_BRIER_TIMES = 25
+HORIZON_QUANTILES = (0.25, 0.5, 0.75)
+MIN_GROUP_ROWS = 25
+MAX_CALIBRATION_GROUPS = 5
 MIN_SURVIVAL = 1e-30
 
 
@@ -65,18 +68,60 @@ def brier_scores(scored: LabelledPredictions, times: np.ndarray) -> np.ndarray:
     return (of_events + of_survivors).mean(axis=0)
 
 
+def horizons_of(scored: LabelledPredictions) -> np.ndarray:
+    """The user's, or else the curve's times that are nearest to the quartiles of the follow-up."""
+    target = scored.head.target
+    assert isinstance(target, SurvivalTarget)
+    if target.horizons:
+        return np.array(target.horizons)
+    times = np.array(target.times)
+    return times[np.unique(np.abs(times[:, None] - np.quantile(scored.y[:, 0], HORIZON_QUANTILES)).argmin(axis=0))]
+
+
+def risk_groups(scored: LabelledPredictions) -> dict[str, np.ndarray]:
+    """The rows of each third of the risk, or of each half if they are few.
+
+    They are ranked by their predicted survival, since the models of several folds each have their own baseline.
+    """
+    names = ("low", "middle", "high") if len(scored.y) >= 3 * MIN_GROUP_ROWS else ("low", "high")
+    survival = predicted_survival(scored, np.median(scored.y[:, 0], keepdims=True))[:, 0]
+    return {names[group]: rows for group, rows in _quantile_groups(-survival, len(names)).items()}
+
+
+def calibration_points(scored: LabelledPredictions, time: float) -> np.ndarray:
+    """(3, groups): for groups of like predictions, their mean, the Kaplan-Meier estimate, and their size."""
+    survival = predicted_survival(scored, np.array([time]))[:, 0]
+    n_groups = int(np.clip(len(survival) // MIN_GROUP_ROWS, 2, MAX_CALIBRATION_GROUPS))
+    groups = _quantile_groups(survival, n_groups).values()
+    return np.array([(survival[rows].mean(), _observed_survival(scored.y[rows], time), len(rows)) for rows in groups]).T
+
+
 def scores_by_time(scored: LabelledPredictions, times: np.ndarray) -> dict[str, dict[str, float]]:
-    """The calibration at these times: the mean predicted survival, beside the Kaplan-Meier estimate."""
-    columns = predicted_survival(scored, times).mean(axis=0), kaplan_meier(scored.y, times), brier_scores(scored, times)
-    return {
-        f"{time:g}": {
+    """The calibration at these times. Past the follow-up of these rows, what needs an observation is NaN."""
+    scores = {}
+    for time, brier in zip(times, brier_scores(scored, times), strict=True):
+        predicted, observed, sizes = calibration_points(scored, time)
+        is_known, overall = ~np.isnan(observed), _observed_survival(scored.y, time)
+        errors = np.abs(predicted - observed)[is_known]
+        scores[f"{time:g}"] = {
             "at risk": int(np.sum(scored.y[:, 0] >= time)),
-            "predicted survival": predicted,
-            "observed survival": observed,
-            "Brier score": brier,
+            "predicted survival": np.average(predicted, weights=sizes),
+            "observed survival": overall,
+            "calibration error": np.average(errors, weights=sizes[is_known]) if is_known.any() else np.nan,
+            "Brier score": np.nan if np.isnan(overall) else brier,
         }
-        for time, predicted, observed, brier in zip(times, *columns, strict=True)
-    }
+    return scores
+
+
+def _observed_survival(y: np.ndarray, time: float) -> float:
+    survival = kaplan_meier(y, np.array([time]))[0]
+    return survival if time <= y[:, 0].max() or survival == 0 else np.nan
+
+
+def _quantile_groups(values: np.ndarray, count: int) -> dict[int, np.ndarray]:
+    """Equal values share a group, so some groups may be left out."""
+    groups = np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
+    return {group: np.flatnonzero(groups == group) for group in np.unique(groups).tolist()}
 
 
 def _censoring_weights(y: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -135,6 +135,8 @@ class SAMVModel(keras.Model):
 
     def prediction_region(self, predictions: np.ndarray, present: np.ndarray, coverage: float) -> np.ndarray:
         """The first target's conformal sets or intervals, for rows that have the views `present` (samples, views)."""
+        if not self.head.has_regions:
+            raise InputError(f"A coverage is for classes and numbers, and the task is {self.head.target.kind}.")
         if self.conformal is None:
             raise InputError(
                 "The model is not calibrated for a coverage: it is from an earlier release, or was trained without"

@@ -12,12 +12,14 @@ from samv_keras.plots.scores import (
     residuals,
     roc_curve,
 )
+from samv_keras.plots.survival import kaplan_meier, survival_calibration
 
 __all__ = [
     "attention_map",
     "calibration",
     "confusion_matrix",
     "feature_importance",
+    "kaplan_meier",
     "learning_curves",
     "marker_correlations",
     "marker_heat_map",
@@ -29,5 +31,6 @@ __all__ = [
     "representation",
     "residuals",
     "roc_curve",
+    "survival_calibration",
     "view_importance",
 ]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
 
-from samv_data.dataset import MultiViewData, has_label, labels_of
+from samv_data.dataset import MultiViewData, has_label, labels_of, with_one_target
 from samv_data.errors import InputError, unknown_name
 from samv_keras.evaluation.explanation import Explanation
 from samv_keras.heads import all_metrics
@@ -123,12 +123,12 @@ def representation(model: SAMVModel | HasModel, data: MultiViewData, ax: "Axes |
     model, data = model_of(model), data[sample_rows(len(data))]
     fused = compute_tensor(model.network, model.network.backbone.fused, input_rows(model.schema, data))
     points = _first_two_components(fused.reshape(len(data), -1))
+    data = with_one_target(data, 0)
     is_labelled = has_label(data)
     ax = prepare_axes(ax)
     ax.scatter(points[~is_labelled, 0], points[~is_labelled, 1], color="lightgrey", s=POINT_SIZE, linewidths=0)
     if is_labelled.any():
-        labels = data.task.decode(labels_of(data)[is_labelled]).iloc[:, 0]
-        _scatter_by_label(ax, points[is_labelled], labels)
+        _scatter_by_label(ax, points[is_labelled], data.task.first.one_value(labels_of(data)[is_labelled]))
     ax.set(xlabel="principal component 1", ylabel="principal component 2", xticks=[], yticks=[])
     return ax
 

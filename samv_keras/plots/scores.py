@@ -84,7 +84,7 @@ def confusion_matrix(model: Predictor, data: LabelledData | None = None, ax: "Ax
     Example:
         samv.plots.confusion_matrix(run, run.held_out())
     """
-    scored = _predictions(model, data, "confusion_matrix")
+    scored = predictions_for(model, data, "confusion_matrix")
     classes = list(scored.head.target.output_names)
     counts = np.zeros((len(classes), len(classes)), int)
     np.add.at(counts, (scored.y, scored.decisions), 1)
@@ -96,13 +96,13 @@ def confusion_matrix(model: Predictor, data: LabelledData | None = None, ax: "Ax
 
 
 def roc_curve(model: Predictor, data: LabelledData | None = None, ax: "Axes | None" = None) -> "Axes":
-    """The ROC curve of the positive class or, of more than two classes, of each against the rest.
+    """The ROC curve of the positive class or, of more than two classes, of each against the rest, or of each label.
 
     The arguments and the result are those of `confusion_matrix`.
     """
-    scored, ax = _predictions(model, data, "roc_curve"), prepare_axes(ax)
+    scored, ax = predictions_for(model, data, "roc_curve"), prepare_axes(ax)
     _curves_by_class(ax, scored, lambda *pair: metrics.roc_curve(*pair)[:2], "default")
-    _guide_line(ax, through=0, slope=1)
+    guide_line(ax, through=0, slope=1)
     ax.set(xlabel="false positive rate (1 - specificity)", ylabel="true positive rate (sensitivity)", **UNIT_SQUARE)
     return ax
 
@@ -112,10 +112,10 @@ def precision_recall_curve(model: Predictor, data: LabelledData | None = None, a
 
     The arguments and the result are those of `confusion_matrix`.
     """
-    scored, ax = _predictions(model, data, "precision_recall_curve"), prepare_axes(ax)
+    scored, ax = predictions_for(model, data, "precision_recall_curve"), prepare_axes(ax)
     _curves_by_class(ax, scored, lambda *pair: metrics.precision_recall_curve(*pair)[1::-1], "steps-post")
-    if len(codes := ranked_classes(scored)) == 1:
-        _guide_line(ax, through=np.mean(scored.y == codes[0]), slope=0)
+    if len(codes := _plotted_outputs(scored)) == 1:
+        guide_line(ax, through=_known_cells(scored, codes)[0].mean(), slope=0)
     ax.set(xlabel="recall (sensitivity)", ylabel="precision (positive predictive value)", **UNIT_SQUARE)
     return ax
 
@@ -123,11 +123,15 @@ def precision_recall_curve(model: Predictor, data: LabelledData | None = None, a
 def calibration(model: Predictor, data: LabelledData | None = None, ax: "Axes | None" = None) -> "Axes":
     """A reliability diagram of the likeliest class or, of two classes, the second. Its bins hold equally many rows.
 
+    Several labels are pooled.
+
     The arguments and the result are those of `confusion_matrix`.
     """
-    scored = _predictions(model, data, "calibration")
+    scored = predictions_for(model, data, "calibration")
     classes = scored.head.target.output_names
-    if len(classes) == 2:
+    if scored.y.ndim == 2:
+        (is_true, probabilities), name = _known_cells(scored, _plotted_outputs(scored)), "a label"
+    elif len(classes) == 2:
         is_true, probabilities, name = scored.y == 1, scored.predictions[:, 1], f"class {display_name(classes[1])}"
     else:
         is_true = scored.predictions.argmax(axis=1) == scored.y
@@ -135,7 +139,7 @@ def calibration(model: Predictor, data: LabelledData | None = None, ax: "Axes | 
     n_bins = int(np.clip(len(probabilities) // ROWS_PER_BIN, 2, 10))
     observed, predicted = calibration_curve(is_true, probabilities.clip(0, 1), n_bins=n_bins, strategy="quantile")
     ax = prepare_axes(ax)
-    _guide_line(ax, through=0, slope=1)
+    guide_line(ax, through=0, slope=1)
     ax.plot(predicted, observed, marker="o")
     ax.set(xlabel=f"predicted probability of {name}", ylabel="observed frequency", **UNIT_SQUARE)
     return ax
@@ -146,11 +150,11 @@ def predicted_against_true(model: Predictor, data: LabelledData | None = None, a
 
     The arguments and the result are those of `confusion_matrix`.
     """
-    scored = _predictions(model, data, "predicted_against_true")
+    scored = predictions_for(model, data, "predicted_against_true")
     true, predicted, title = _values_to_plot(scored)
     ax = prepare_axes(ax)
     _scatter_by_target(ax, true, predicted, scored)
-    _guide_line(ax, through=true.mean(), slope=1)
+    guide_line(ax, through=np.nanmean(true), slope=1)
     ax.set(xlabel=f"observed {title}", ylabel=f"predicted {title}")
     return ax
 
@@ -160,7 +164,7 @@ def residuals(model: Predictor, data: LabelledData | None = None, ax: "Axes | No
 
     The arguments and the result are those of `confusion_matrix`.
     """
-    scored = _predictions(model, data, "residuals")
+    scored = predictions_for(model, data, "residuals")
     true, predicted, title = _values_to_plot(scored)
     ax = prepare_axes(ax)
     _scatter_by_target(ax, predicted, true - predicted, scored)
@@ -169,36 +173,51 @@ def residuals(model: Predictor, data: LabelledData | None = None, ax: "Axes | No
     return ax
 
 
-def _predictions(model: Predictor, data: LabelledData | None, plot: str) -> LabelledPredictions:
+def predictions_for(model: Predictor, data: LabelledData | None, plot: str) -> LabelledPredictions:
+    """Those of the first target that has this plot, in the rows that have its label."""
     if isinstance(model, LabelledPredictions):
         return model
     keras_model = model_of(model)
-    head = keras_model.head
-    if plot not in head.plots:
+    suited = [head.target.name for head in keras_model.heads if plot in head.plots]
+    if not suited:
+        head = keras_model.head
         raise InputError(f"{plot} is not for {head.target.kind}, which has {', '.join(head.plots)}.")
     if data is None:
         raise InputError(f"{plot} needs labelled rows as its second argument, such as run.held_out().")
-    return predict_labelled(keras_model, data)
+    scored = predict_labelled(keras_model, data).by_target()[suited[0]].labelled()
+    if not len(scored.y):
+        raise InputError(f"None of these rows has the target {suited[0]!r}.")
+    return scored
+
+
+def _known_cells(scored: LabelledPredictions, codes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """For these classes or labels together: whether each row has it, and its probability, where that is known."""
+    is_true = scored.head.target.contrasts(scored.y)[:, codes]
+    return is_true[~np.isnan(is_true)] == 1, scored.predictions[:, codes][~np.isnan(is_true)]
+
+
+def _plotted_outputs(scored: LabelledPredictions) -> list[int]:
+    return list(ranked_classes(scored) if scored.y.ndim == 1 else range(scored.y.shape[1]))
 
 
 def _curves_by_class(
     ax: "Axes", scored: LabelledPredictions, curve: Callable[..., Sequence[np.ndarray]], drawstyle: str
 ) -> None:
     """Too many classes for a legend are pooled into one curve."""
-    codes = [code for code in ranked_classes(scored) if 0 < np.sum(scored.y == code) < len(scored.y)]
-    names = scored.head.target.output_names
-    columns = {f"class {names[code]}": [code] for code in codes}
+    names, is_true = scored.head.target.output_names, scored.head.target.contrasts(scored.y)
+    codes = [code for code in _plotted_outputs(scored) if {0, 1} <= set(is_true[:, code])]
+    columns = {f"{'class' if scored.y.ndim == 1 else 'label'} {names[code]}": [code] for code in codes}
     if len(codes) > MAX_LEGEND_ENTRIES:
         columns = {"micro-average": codes}
     lines = []
     for its_codes in columns.values():
-        x, y = curve((scored.y[:, None] == its_codes).ravel(), scored.predictions[:, its_codes].ravel())
+        x, y = curve(*_known_cells(scored, its_codes))
         lines += ax.plot(x, y, drawstyle=drawstyle)
     if lines:
         add_legend(ax, lines, list(columns))
 
 
-def _guide_line(ax: "Axes", through: float, slope: float) -> None:
+def guide_line(ax: "Axes", through: float, slope: float) -> None:
     ax.axline((through, through), slope=slope, color="grey", linestyle="--", linewidth=1, zorder=0)
 
 
@@ -209,7 +228,7 @@ def _values_to_plot(scored: LabelledPredictions) -> tuple[np.ndarray, np.ndarray
     names = scored.head.target.output_names
     if len(names) == 1:
         return true, predicted, display_name(names[0]).replace("prediction", "value")
-    mean, std = true.mean(axis=0), true.std(axis=0).clip(1e-30)
+    mean, std = pd.DataFrame(true).mean().to_numpy(), pd.DataFrame(true).std(ddof=0).to_numpy().clip(1e-30)
     return (true - mean) / std, (predicted - mean) / std, "value (z-score)"
 
 

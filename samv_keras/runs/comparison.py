@@ -18,6 +18,7 @@ from samv_keras.evaluation.comparison_tables import Comparison, summarise_scores
 from samv_keras.evaluation.fold_methods import SharedOptions
 from samv_keras.evaluation.intervals import Resampling
 from samv_keras.evaluation.methods import Method, MethodsArgument, parse_methods
+from samv_keras.evaluation.scoring import flat_metrics
 from samv_keras.heads import head_for
 from samv_keras.model.config import Config, Options
 from samv_keras.model.json_values import to_json
@@ -59,7 +60,7 @@ def compare(
         print(comparison.table())
     """
     data = prepare_for_splitting(data if isinstance(data, MultiViewData) else load_views(data))
-    head = head_for(data.task.only_target("compare"))
+    head = head_for(data.task.first)
     findings = warn_of_findings(data, draws_test_part=False)
     folder = Path(out)
     data = as_recorded(data, folder / FILE_NAME, "setup", "data")
@@ -111,7 +112,7 @@ def _run_missing_fits(
                 predictions = method.run(record.data, fold, record.options)
             except (ValueError, TypeError) as error:
                 raise InputError(f"The method {name!r} failed, and finished fits are kept: {error}") from error
-            scores.append(to_json(predictions.metrics()))
+            scores.append(to_json(flat_metrics(predictions)))
             file.save()
 
 

@@ -20,12 +20,14 @@ MAX_ROWS_IN_A_SHORT_PLOT = 12
 def figures_of(run: Run, data: MultiViewData | None, represented: MultiViewData | None) -> dict[str, Plot]:
     """By name. `data` is all of the run's, and `represented` the rows whose fused representation is shown."""
     figures, head = {}, run.model.head
-    if held_out := read_held_out(head, run.path):
-        n_outputs = head.target.n_outputs
-        for name in head.plots:
+    for output, held_out in zip(
+        run.model.network.outputs, read_held_out(run.model.heads, run.path).values(), strict=False
+    ):
+        n_outputs, labelled = output.head.target.n_outputs, held_out.labelled()
+        for name in output.head.plots if len(labelled.y) else ():
             is_matrix = name == "confusion_matrix"
             if not is_matrix or n_outputs <= MAX_CLASSES_IN_A_MATRIX:
-                figures[name] = Plot(getattr(plots, name), (held_out,), _height(n_outputs * is_matrix))
+                figures[output.prefix + name] = Plot(getattr(plots, name), (labelled,), _height(n_outputs * is_matrix))
     if run.markers is not None and len(called := top_markers(run.markers, len(run.markers))):
         figures["marker_heat_map"] = Plot(plots.marker_heat_map, (run,), _height(len(called)))
         if data is not None and called["view"].nunique() > 1:

@@ -1,7 +1,7 @@
 """A model's predictions as a table, and as a CSV file that is written chunk by chunk."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from samv_data.readers.formats.chunks import NotStreamable
 from samv_data.readers.streaming import MIN_CHUNK_ROWS, Chunk
 from samv_data.spreadsheets import append_csv
 from samv_data.view import View
+from samv_keras.evaluation.scoring import heads_of, unlabelled_table
 from samv_keras.model import drift
 from samv_keras.model.inference import predict_many_rows, predict_rows, trust_or_nan
 from samv_keras.model.model import SAMVModel
@@ -31,23 +32,28 @@ class Predictor:
     """Makes tables of predictions, and traces the model at most once for all of them."""
 
     def __init__(
-        self, model: SAMVModel, loadings: Loadings, coverage: float | None = None, trust: bool = False
+        self,
+        model: SAMVModel,
+        loadings: Loadings,
+        coverage: float | None,
+        trust: bool,
+        horizons: Sequence[float] | None,
     ) -> None:
         self.model = model
         self.loadings = loadings
         self.coverage = coverage
-        tensors = [model.network.outputs[0].predictions, *([model.trust_tensor()] if trust else [])]
-        self._submodel = model.network.submodel(tensors)
+        self.heads = heads_of(model, horizons)
+        tensors = [output.predictions for output in model.network.outputs]
+        self._submodel = model.network.submodel([*tensors, *([model.trust_tensor()] if trust else [])])
 
     def table(self, rows: Rows, data: MultiViewData, traced: bool) -> pd.DataFrame:
         """`rows` are those of `data`, as the model takes them."""
         rows = with_estimated_columns(self.model, self.loadings, rows, lacking_columns(data))
-        predictions, *trust = (predict_many_rows if traced else predict_rows)(self._submodel, rows)
-        head = self.model.head
-        table = head.prediction_table(predictions, head.decide(predictions, self.model.calibration), y=None)
+        values = (predict_many_rows if traced else predict_rows)(self._submodel, rows)
+        predictions, trust, region = values[: len(self.heads)], values[len(self.heads) :], None
         if self.coverage is not None:
-            region = self.model.prediction_region(predictions, rows.present, self.coverage)
-            table = pd.concat([table, head.region_table(region)], axis=1)
+            region = self.model.prediction_region(predictions[0], rows.present, self.coverage)
+        table = unlabelled_table(self.model, self.heads, predictions, region)
         if trust:
             by_view = pd.DataFrame(trust_or_nan(trust[0], rows), columns=self.model.schema.names)
             table = pd.concat([table, by_view.add_prefix("trust_")], axis=1)

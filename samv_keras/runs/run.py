@@ -30,7 +30,7 @@ from samv_keras.evaluation.bootstrap import bootstrap_intervals
 from samv_keras.evaluation.chance import chance_warning
 from samv_keras.evaluation.explanation import Explanation
 from samv_keras.evaluation.intervals import LEVEL
-from samv_keras.evaluation.scoring import predict_labelled, scores_of_rows
+from samv_keras.evaluation.scoring import for_each_target, predict_labelled, scores_of_rows
 from samv_keras.model.inference import compute_tensor
 from samv_keras.model.json_values import to_json
 from samv_keras.model.model import SAMVModel, check_model
@@ -118,12 +118,15 @@ class Run:
         """
         return load_views(path, **self._reading_options(options))
 
-    def evaluate(self, data: MultiViewData, *, adapt: bool = False) -> dict[str, Any]:
+    def evaluate(
+        self, data: MultiViewData, *, adapt: bool = False, horizons: Sequence[float] | None = None
+    ) -> dict[str, Any]:
         """Scores the labelled rows, and warns of any that the model was trained on.
 
         Args:
             data: The samples, as `read` gives them.
             adapt: First estimates the scaling again on all of them, as `SAMVModel.adapted_to` does.
+            horizons: For survival, the times at which to score the calibration. By default those given to `train`.
 
         Returns:
             The scores, in the form of each part of `metrics`. "interval" has each metric's 95% bootstrap interval.
@@ -132,16 +135,24 @@ class Run:
         model = self.model.adapted_to(data) if adapt else self.model
         labelled = labelled_rows(model.schema, data)
         labelled = with_estimated_columns(model, read_loadings(self.path), labelled, lacking_columns(data))
-        scored, rows = predict_labelled(model, labelled), np.flatnonzero(has_label(data))
-        scores = scores_of_rows(scored, data, rows)
+        scored, rows = predict_labelled(model, labelled, horizons), np.flatnonzero(has_label(data))
+        groups = None if data.groups is None else data.groups[rows]
+
+        def scores_of(name: str) -> dict[str, Any]:
+            own = scored.by_target()[name]
+            return scores_of_rows(own, data, rows) | {
+                "level": LEVEL,
+                "interval": to_json(bootstrap_intervals(own, groups)),
+            }
+
+        scores = for_each_target(scored, scores_of)
         model.warn_of_drift(input_rows(model.schema, data))
         warn_of_training_rows(self._were_trained_on(data))
         for finding in find_confounded_batches(data):
             warn(finding)
         if adapt and (shift := model.head.label_shift(scores, self.metrics["train"])):
             warn(f"Adapting assumes the training rows' mix, and is biased on these samples: {shift}.")
-        groups = None if data.groups is None else data.groups[rows]
-        return scores | {"level": LEVEL, "interval": to_json(bootstrap_intervals(scored, groups))}
+        return scores
 
     def predict(
         self,
@@ -152,6 +163,7 @@ class Run:
         adapt: bool = False,
         coverage: float | None = None,
         trust: bool = False,
+        horizons: Sequence[float] | None = None,
     ) -> pd.DataFrame:
         """Predicts every row. Labels are not needed.
 
@@ -163,16 +175,18 @@ class Run:
             coverage: Such as 0.9. Adds conformal prediction sets, as `set_size` and `in_set_CLASS`, or intervals, as
                 `lower_TARGET` and `upper_TARGET`.
             trust: Adds each view's trust, as `trust_VIEW`. It is empty for an absent view.
+            horizons: For survival, the times to give it at. By default those given to `train`, or the whole curve.
 
         Returns:
-            `id`, and then `prediction` and one probability a class, or one column a target.
+            `id`, and then `prediction` and one probability a class, or one column a target. docs/survival.md and
+            docs/targets.md list the columns of the other tasks.
         """
         if out is not None:
             self._refuse_replacing_inputs(out, data.source.files if data.source else [])
         rows = input_rows(self.model.schema, self._with_known_views(data))
         model = self.model.adapted_to(rows) if adapt else self.model
         model.warn_of_drift(rows)
-        table = self._predictor(model, coverage, trust).table(rows, data, traced=len(rows) >= MIN_TRACED_ROWS)
+        table = self._predictor(model, coverage, trust, horizons).table(rows, data, traced=len(rows) >= MIN_TRACED_ROWS)
         if out is not None:
             with new_file(out, overwrite) as temporary:
                 append_csv(table, temporary)
@@ -187,6 +201,7 @@ class Run:
         adapt: bool = False,
         coverage: float | None = None,
         trust: bool = False,
+        horizons: Sequence[float] | None = None,
         progress: Progress | None = None,
         on_notes: Callable[[list[str]], None] | None = None,
         **options: Any,
@@ -200,7 +215,7 @@ class Run:
             out: The CSV file to write. It appears whole or not at all.
             overwrite: As in `predict`.
             adapt: As in `predict`. The files are then read whole.
-            coverage, trust: As in `predict`.
+            coverage, trust, horizons: As in `predict`.
             progress: Called after each chunk as `progress("Predicting", percent, 100, {})`.
             on_notes: Called once, with a sentence for each guess about the files.
             options: As in `load_views`.
@@ -219,13 +234,13 @@ class Run:
             self._refuse_replacing_inputs(out, stream.files)
             with new_file(out, overwrite) as temporary:
                 count = write_predictions(
-                    self._predictor(self.model, coverage, trust), stream, temporary, progress or no_progress
+                    self._predictor(self.model, coverage, trust, horizons), stream, temporary, progress or no_progress
                 )
             report_notes(stream.notes)
             return count
         data = self.read(path, **options)
         report_notes(data.source.notes if data.source else [])
-        return len(self.predict(data, out, overwrite, adapt=adapt, coverage=coverage, trust=trust))
+        return len(self.predict(data, out, overwrite, adapt=adapt, coverage=coverage, trust=trust, horizons=horizons))
 
     def annotate(self, data: Annotated, key: str = "samv", **options: Any) -> None:
         """Adds the predictions to an AnnData or MuData object's `obs`, and the fused representation to its `obsm`.
@@ -318,8 +333,10 @@ class Run:
         """The rows that the run trained on. None if its data has been moved or changed."""
         return self._rows_of_parts(["train"])
 
-    def _predictor(self, model: SAMVModel, coverage: float | None = None, trust: bool = False) -> Predictor:
-        return Predictor(model, read_loadings(self.path), coverage, trust)
+    def _predictor(
+        self, model: SAMVModel, coverage: float | None, trust: bool, horizons: Sequence[float] | None
+    ) -> Predictor:
+        return Predictor(model, read_loadings(self.path), coverage, trust, horizons)
 
     def _rows_of_parts(self, parts: list[str]) -> MultiViewData | None:
         data, split = self.own_data(), files.read_split(self.path, self.record)

@@ -57,7 +57,7 @@ def set_up_run(
 ) -> RunSetup:
     config = Config.of(preset, **options).with_fixed_seed()
     loaded = data if isinstance(data, MultiViewData) else load_views(data)  # type: ignore[arg-type]
-    prepared = _prepared(loaded)
+    prepared = prepare_for_splitting(loaded)
     findings = warn_of_findings(prepared, draws_test_part=cv is None)
     split, folds = _draw_rows(prepared, cv, config.seed or 0)
     shape = None if cv is None else cv_shape(cv, folds)
@@ -79,7 +79,7 @@ def set_up_run_like(
             raise InputError(f"The data of {earlier.path} has moved or changed, or came from no file. Name the data.")
     else:
         loaded, conforms = as_run_saw_it(earlier, data if isinstance(data, MultiViewData) else earlier.read(data)), True
-    prepared = _prepared(conform_to_schema(loaded, earlier.model.schema) if conforms else loaded)
+    prepared = prepare_for_splitting(conform_to_schema(loaded, earlier.model.schema) if conforms else loaded)
     findings = warn_of_findings(loaded, draws_test_part=cv is None)
 
     seed, shape = config.seed or 0, earlier.record.get("cv") and tuple(earlier.record["cv"])
@@ -99,11 +99,6 @@ def provenance(data: MultiViewData, conforms: bool = False) -> dict[str, Any]:
     source = data.source and data.source.to_dict()
     plan = data.source and data.source.plan
     return {"like": conforms, "source": source, "digest": described[DIGEST_KEY], "data": described, "plan": plan}
-
-
-def _prepared(data: MultiViewData) -> MultiViewData:
-    data.task.only_target("A run")
-    return prepare_for_splitting(data)
 
 
 def _draw_rows(data: MultiViewData, cv: CrossValidation | None, seed: int) -> tuple[Fold, list[Fold]]:

@@ -1,6 +1,7 @@
 """A run's own split and folds, and its held-out predictions, as they are read back."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from samv_data.files import reading_stored
 from samv_data.folds import Fold, draw_folds, draw_split, given_split
 from samv_keras.heads.base import Head, LabelledPredictions
 from samv_keras.runs import folder as files
+
+HELD_OUT_ARRAYS = ("y", "predictions", "decisions")
 
 
 def stored_split_and_folds(
@@ -28,12 +31,22 @@ def stored_split_and_folds(
     return split, [] if cv is None else draw_folds(data, cv[0], cv[1], seed, legacy=record["format_version"] < 3)
 
 
-def write_held_out(held_out: LabelledPredictions, folder: Path) -> None:
-    np.savez(folder / files.HELD_OUT, y=held_out.y, predictions=held_out.predictions, decisions=held_out.decisions)
+def write_held_out(held_out: LabelledPredictions, n_in_first_repeat: int, folder: Path) -> None:
+    """The arrays of a further target begin with its number. Without cross-validation, `n_in_first_repeat` is 0."""
+    arrays: dict[str, Any] = {}
+    for index, scored in enumerate(held_out.by_target().values()):
+        if n_in_first_repeat and not scored.head.pools_repeats:
+            scored = scored.take(slice(n_in_first_repeat))
+        arrays |= {f"{index or ''}{name}": getattr(scored, name) for name in HELD_OUT_ARRAYS}
+    np.savez(folder / files.HELD_OUT, **arrays)
 
 
-def read_held_out(head: Head, folder: Path) -> LabelledPredictions | None:
+def read_held_out(heads: Sequence[Head], folder: Path) -> dict[str, LabelledPredictions]:
+    """By the targets' names. Empty for a run of an earlier format."""
     if not (path := folder / files.HELD_OUT).exists():
-        return None
+        return {}
     with reading_stored(path, files.IF_DAMAGED), np.load(path) as arrays:
-        return LabelledPredictions(head, arrays["y"], arrays["predictions"], arrays["decisions"])
+        return {
+            head.target.name: LabelledPredictions(head, *(arrays[f"{index or ''}{name}"] for name in HELD_OUT_ARRAYS))
+            for index, head in enumerate(heads)
+        }

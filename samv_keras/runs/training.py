@@ -1,9 +1,11 @@
 """train: from data to a run folder."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
+from samv_data.dataset import with_task
 from samv_data.files import PathLike, new_folder
 from samv_data.folds import CrossValidation
 from samv_data.unlabelled import with_unlabelled
@@ -28,6 +30,7 @@ def train(
     cv: CrossValidation | None = None,
     like: Run | PathLike | None = None,
     panel: bool = False,
+    horizons: Sequence[float] | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Run:
@@ -48,6 +51,7 @@ def train(
         like: An earlier run, whose options, views, columns, categories and classes the new model keeps.
         panel: Also scores the 5, 10, 20, 50, ... best features alone, chosen inside each fold, as `run.panel`. With
             no `cv`, it cross-validates in five folds.
+        horizons: For survival, the times at which to score the calibration and to write the predicted survival.
         progress: Called as `progress(stage, done, total, logs)`.
         options: As in `build_model`. `seed`, which is 0 unless given, also draws the split.
 
@@ -67,6 +71,7 @@ def train(
             setup = set_up_run_like(earlier, data, preset, cv, options)
         else:
             setup = set_up_run(data, preset, cv, options)
+        setup = replace(setup, data=with_task(setup.data, setup.data.task.with_horizons(horizons)))
         if panel:
             panel_sizes(setup.data)  # For its error, before any training.
             setup = replace(setup, panel=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from samv_data.dataset import MultiViewData, has_label, split_groups
+from samv_data.dataset import MultiViewData, has_label, split_groups, with_one_target
 from samv_data.errors import warn
 from samv_data.readers import plan_file
 from samv_data.splits import PARTS
@@ -19,7 +19,7 @@ from samv_keras.evaluation.explanation import combine_importances
 from samv_keras.evaluation.importance import measure_importance
 from samv_keras.evaluation.markers import MARKER_COLUMNS, find_markers
 from samv_keras.evaluation.panel import panel_of, panel_sizes, rank_features, score_panels
-from samv_keras.evaluation.scoring import pool, predict_labelled, prediction_table, scores_of_rows
+from samv_keras.evaluation.scoring import pool, predict_labelled, prediction_table, scores_of_targets
 from samv_keras.evaluation.suspects import judge_views, suspects_table
 from samv_keras.model.json_values import to_json
 from samv_keras.model.model import SAMVModel
@@ -85,13 +85,13 @@ def _write_model_and_scores(
 
     held_out = pool([fold.predictions for fold in fold_results]) if fold_results else predictions["test"]
     held_out_rows = np.concatenate([fold.test for fold in setup.folds]) if fold_results else split.test
-    write_held_out(held_out, folder)
+    write_held_out(held_out, sum(len(fold.test) for fold in setup.folds if not fold.repeat), folder)
     judgements = [fold.judgements for fold in fold_results]
     judgements.append(judge_views(model, data, np.r_[split.validation, split.test].astype(int)))
     if judged := [table for table in judgements if table is not None]:
         write_csv(suspects_table(judged, data.ids), folder / files.SUSPECTS)
 
-    metrics |= {part: scores_of_rows(scored, data, rows_by_part[part]) for part, scored in predictions.items()}
+    metrics |= {part: scores_of_targets(scored, data, rows_by_part[part]) for part, scored in predictions.items()}
     metrics |= {
         "epochs": len(result.history),
         "best_epoch": result.selection.best_epoch,
@@ -150,7 +150,8 @@ def _write_explanation_and_report(
 
 def _rows_for_markers(setup: RunSetup) -> MultiViewData:
     """The test rows stay out, so that they can still judge a model of the chosen features."""
-    return setup.data[np.union1d(setup.split.train, setup.split.validation)]
+    rows = with_one_target(setup.data[np.union1d(setup.split.train, setup.split.validation)], 0)
+    return rows if has_label(rows).all() else rows[has_label(rows)]
 
 
 def _record(setup: RunSetup, model: SAMVModel) -> dict[str, Any]:

@@ -116,7 +116,7 @@ def _budget(trials: int | None, minutes: float | None) -> Budget:
 
 def _plan_search(data: MultiViewData, arguments: Mapping[str, Any]) -> SearchPlan:
     """Raises an InputError for bad data or options, before any file is written."""
-    head = head_for(data.task.only_target("tune"))
+    head = head_for(data.task.first)
     space = Space.of(arguments["preset"], arguments["space"], arguments["options"], data.present.shape[1], head)
     if not space.searched:
         warn("Every option of the space is fixed, so the untuned trial is the only one. Name some in a search space.")

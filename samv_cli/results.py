@@ -312,7 +312,7 @@ def print_export(export: TFLiteExport) -> None:
     out.print(f"TFLite: {printable(export.path)}, {size}")
     difference = f"{export.largest_difference:.1e}"
     if export.agreement is None:
-        check = f"answers differ by at most {difference} of the target's deviation"
+        check = f"answers differ by at most {difference}, in probability or in the target's deviation"
     else:
         check = f"{export.agreement:.1%} of classes agree; probabilities differ by at most {difference}"
     if export.accuracy_change is not None:

@@ -30,6 +30,7 @@ class Target(ABC):
         schema_key: What the outputs are called, in messages and in a stored schema.
         numeric_labels: Whether only numbers can be labels.
         has_exclusive_strata: Whether `strata` is all that a split keeps in proportion. If not, `memberships` is.
+        ranks_contrasts: Whether a permutation test takes the ranks of the `contrasts`, and not their values.
     """
 
     output_names: np.ndarray
@@ -41,6 +42,7 @@ class Target(ABC):
     schema_key: ClassVar[str]
     numeric_labels: ClassVar[bool]
     has_exclusive_strata: ClassVar[bool] = True
+    ranks_contrasts: ClassVar[bool] = True
 
     @property
     def n_outputs(self) -> int:

@@ -38,6 +38,7 @@ class SurvivalTarget(Target):
     kind = "survival"
     schema_key = "risks"
     numeric_labels = False
+    ranks_contrasts = False  # They are the scores of the log-rank test, and ranking them would cost it much power.
 
     @classmethod
     def encode(cls, columns: LabelColumns, explicit: bool) -> tuple[Self, np.ndarray]:

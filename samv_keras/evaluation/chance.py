@@ -33,12 +33,13 @@ def compare_with_chance(
     rng = np.random.default_rng(0)
     distinct_rows, first = np.unique(rows, return_index=True)
     sample = rng.permutation(len(first))[:MAX_ROWS]
-    outputs = held_out.predictions[:, : held_out.head.target.n_outputs]
+    target = held_out.head.target
+    outputs = held_out.predictions[:, : target.n_outputs]
     predictions = pd.DataFrame(outputs).groupby(rows).mean().to_numpy()[sample]
-    contrasts = held_out.head.target.contrasts(held_out.y[first[sample]])
+    contrasts = target.contrasts(held_out.y[first[sample]])
     units = Units.of(contrasts, None if groups is None else groups[distinct_rows[sample]], None, merges_mixed=False)
     orders = units.permutations(PERMUTATIONS, rng)
-    by_output = zip(units.ranks(contrasts).T, units.ranks(predictions).T, strict=True)
+    by_output = zip(units.ranks(contrasts, target.ranks_contrasts).T, units.ranks(predictions).T, strict=True)
     statistics = np.sum([labels[orders] @ predicted for labels, predicted in by_output], axis=0)
     observed = statistics[0] / (SPREAD_OF_CROSS_VALIDATION if cross_validated else 1)
     p = (1 + np.sum(statistics[1:] >= observed - 1e-6)) / len(statistics)

@@ -40,7 +40,7 @@ class MarkerValues:
         contrasts = data.task.first.contrasts(data.task.split(labels_of(data))[0][self.rows])
         groups, batches = (None if each is None else each[self.rows] for each in (split_groups(data), data.batches))
         units = Units.of(contrasts, groups, batches)
-        return units, units.ranks(contrasts), units.ranks(self.values)
+        return units, units.ranks(contrasts, data.task.first.ranks_contrasts), units.ranks(self.values)
 
 
 def marker_values(model: SAMVModel, data: MultiViewData) -> Iterator[MarkerValues]:

@@ -46,17 +46,18 @@ class Units:
         averaging = scipy.sparse.csr_array((1 / sizes[units], (units, np.arange(n_rows))))
         return cls(averaging, rows["group"].to_numpy()[first_rows], strata[first_rows])
 
-    def ranks(self, values: np.ndarray) -> np.ndarray:
+    def ranks(self, values: np.ndarray, ranked: bool = True) -> np.ndarray:
         """(units, columns): mean ranks, centred in each stratum, of length 1. A product of two is a correlation.
 
-        A missing value gets the middle rank.
+        A missing value gets the middle rank. Unless they are to be `ranked`, the values stand in for their ranks.
         """
         _, starts, sizes = np.unique(self.strata, return_index=True, return_counts=True)
         result = np.empty((len(self.groups), values.shape[1]), "float32")
         block_size = max(1, BLOCK_CELLS // len(values))
         for start in range(0, values.shape[1], block_size):
-            block = pd.DataFrame(values[:, start : start + block_size]).rank().to_numpy()
-            ranks = self.averaging @ np.nan_to_num(block - (np.isfinite(block).sum(axis=0) + 1) / 2)
+            block = pd.DataFrame(values[:, start : start + block_size])
+            block = block.rank() if ranked else block
+            ranks = self.averaging @ np.nan_to_num(block.to_numpy() - block.mean().to_numpy())
             ranks -= (np.add.reduceat(ranks, starts) / sizes[:, None])[self.strata]
             lengths = np.linalg.norm(ranks, axis=0)
             result[:, start : start + block_size] = ranks / np.where(lengths > 1e-6, lengths, np.inf)

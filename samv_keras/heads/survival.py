@@ -76,7 +76,9 @@ class SurvivalHead(Head):
         curves = survival_metrics.survival_at(predictions, self.target.times, np.array(times)).astype("float32")
         table = pd.DataFrame(curves, columns=[f"survival_{time:g}" for time in times])
         table.insert(0, "risk", predictions[:, 0])
-        return table if y is None else pd.concat([self.target.decode(y).astype({"event": "Int8"}), table], axis=1)
+        if y is None:
+            return table
+        return pd.concat([self.target.decode(y).astype({"time": "float32", "event": "Int8"}), table], axis=1)
 
     def detailed_scores(self, scored: LabelledPredictions) -> dict[str, Any]:
         groups = survival_metrics.risk_groups(scored)

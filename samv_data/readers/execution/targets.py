@@ -16,7 +16,8 @@ from samv_data.targets.multilabel import are_flags
 from samv_data.targets.survival import SurvivalTarget, read_times
 from samv_data.task import TaskArgument, inferred_kind, owner_of
 
-SURVIVAL = SurvivalTarget.kind  # Also the name of the target that `time` and `event` make beside others.
+SURVIVAL = SurvivalTarget.kind
+OUTCOME_NAME = "endpoint"  # Of the target that `time` and `event` make beside others, unless `task` names it.
 
 Columns = dict[str, Values]
 
@@ -43,7 +44,9 @@ def labels_and_task(columns: Columns, reading: Reading) -> tuple[Columns | None,
     if outcome:
         free = [name for name, kind in kinds.items() if kind == SURVIVAL and not by_target[name]]
         named = [name for name in free if owner_of(_as_output_name(next(iter(outcome))), kinds) == name]
-        owner = [*named, *free, SURVIVAL][0]
+        owner = [*named, *free, OUTCOME_NAME][0]
+        if by_target.get(owner):
+            raise InputError(f"Two targets would be called {owner!r}. Name that of --time, as in --task os=survival.")
         kinds[owner], by_target[owner] = SURVIVAL, outcome
 
     labels: Columns = {}

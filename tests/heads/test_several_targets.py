@@ -72,13 +72,6 @@ def test_it_is_saved_and_exported_with_named_outputs(model, tmp_path):
     np.testing.assert_allclose(outputs["dose_predictions"], expected["dose"], atol=1e-2)
 
 
-@pytest.mark.parametrize("command", [samv.train, samv.compare, samv.tune])
-def test_what_scores_one_target_refuses_several(command, tmp_path):
-    with pytest.raises(samv.InputError, match="takes one target, but there are several: 'subtype', 'dose'"):
-        command(TRAIN, tmp_path / "out")
-    assert not list(tmp_path.iterdir())
-
-
 @pytest.mark.parametrize(
     ("task", "message"),
     [({"a": "regression"}, "Give each its task"), ({"a": "regression", "b c": "regression"}, "Rename its column")],

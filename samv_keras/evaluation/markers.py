@@ -21,13 +21,14 @@ MAX_NULL_VALUES = 1e7
 
 def find_markers(model: SAMVModel, data: MultiViewData, importances: Sequence[Importance]) -> pd.DataFrame:
     """One row for each feature and output. The tests read the labelled `data`, and `importances` are held-out."""
-    outputs = model.head.target.output_names
+    outputs = model.head.target.output_names[: model.head.n_marker_outputs]
     n_tests = len(outputs) * sum(view.width for view in model.schema.views)
     rng = np.random.default_rng(model.config.seed)
     tables = []
     for view in marker_values(model, data):
         affordable = min(MAX_PRODUCTS / n_tests / len(view.rows), MAX_NULL_VALUES / max(n_tests, len(view.rows)))
-        correlations, p = _test_features(view, data, int(np.clip(affordable, MIN_PERMUTATIONS, MAX_PERMUTATIONS)), rng)
+        n_permutations = int(np.clip(affordable, MIN_PERMUTATIONS, MAX_PERMUTATIONS))
+        correlations, p = _test_features(view, data, len(outputs), n_permutations, rng)
         position = model.schema.names.index(view.view.name)
         by_fold = np.array([importance.features[position].by_output for importance in importances])
         for output, name in enumerate(outputs):
@@ -63,7 +64,7 @@ def top_markers(markers: pd.DataFrame, count: int) -> pd.DataFrame:
 
 
 def _test_features(
-    view: MarkerValues, data: MultiViewData, n_permutations: int, rng: np.random.Generator
+    view: MarkerValues, data: MultiViewData, n_outputs: int, n_permutations: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rank correlations (outputs, features), and their two-sided p-values.
 
@@ -71,6 +72,7 @@ def _test_features(
     with few of them. A normal approximation would be far too small for a rare class or a column of mostly zeros.
     """
     units, contrasts, values = view.ranked(data)
+    contrasts = contrasts[:, :n_outputs]
     orders = units.permutations(n_permutations, rng)
     p = []
     for labels in contrasts.T:

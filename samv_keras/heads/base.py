@@ -25,6 +25,8 @@ ClassWeight = str | Mapping[Any, float]  # "balanced", or a weight by class name
 Threshold = str | float  # "auto", or a probability.
 Loss: TypeAlias = str | keras.losses.Loss
 
+MAX_EXPLAINED_OUTPUTS = 25  # Each takes a pass of gradients of its own.
+
 
 @dataclass(frozen=True, eq=False)
 class LabelledPredictions:
@@ -227,7 +229,14 @@ class Head(ABC):
     def attribution_weights(self, scores: np.ndarray) -> list[np.ndarray]:
         """Feature importance explains these weighted sums of the scores, and adds them up. Each is like `scores`."""
         n_outputs = self.target.n_outputs
+        if n_outputs > MAX_EXPLAINED_OUTPUTS:  # How far they lie from an average sample's, which takes one pass.
+            return [scores / np.linalg.norm(scores, axis=1, keepdims=True).clip(1e-12) / np.sqrt(n_outputs)]
         return [np.broadcast_to(one_hot / n_outputs, scores.shape) for one_hot in np.eye(n_outputs)]
+
+    @property
+    def n_marker_outputs(self) -> int:
+        """So many of the first outputs have markers."""
+        return min(self.target.n_outputs, MAX_EXPLAINED_OUTPUTS)
 
     def label_attribution_weights(self, y: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """For markers: pairs of weights on the scores, and each row's share in each output's importance.
@@ -237,7 +246,8 @@ class Head(ABC):
         """
         contrasts = pd.DataFrame(self.target.contrasts(y))
         shares = ((contrasts - contrasts.mean()) / contrasts.std(ddof=0) / contrasts.count()).fillna(0).to_numpy()
-        return [(np.broadcast_to(one_hot, shares.shape), shares * one_hot) for one_hot in np.eye(shares.shape[1])]
+        one_hots = np.eye(self.n_marker_outputs, shares.shape[1])
+        return [(np.broadcast_to(one_hot, shares.shape), shares * one_hot) for one_hot in one_hots]
 
     def export_outputs(self, predictions: Tensor, calibration: Calibration, with_text: bool) -> dict[str, Tensor]:
         """What an export returns beside the predictions, as TensorFlow tensors."""

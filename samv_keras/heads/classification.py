@@ -167,6 +167,10 @@ class ClassificationHead(Head):
         """The lead of the likeliest class's logit over the mean logit."""
         return [self._centred_one_hot(scores.argmax(axis=1))]
 
+    @property
+    def n_marker_outputs(self) -> int:
+        return self.target.n_outputs
+
     def label_attribution_weights(self, y: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """The lead of the true class's logit, as a mean over that class's rows. One pass serves every class."""
         is_class = self.target.contrasts(y)

@@ -98,10 +98,6 @@ class MultiLabelHead(Head):
     def detailed_scores(self, scored: LabelledPredictions) -> dict[str, Any]:
         return {"by_label": label_metrics.scores_by_label(scored)}
 
-    def attribution_weights(self, scores: np.ndarray) -> list[np.ndarray]:
-        """How far the scores lie from those of an average sample. One pass serves any number of labels."""
-        return [scores / np.linalg.norm(scores, axis=1, keepdims=True).clip(1e-12) / np.sqrt(scores.shape[1])]
-
     def export_outputs(self, predictions: Tensor, calibration: Calibration, with_text: bool) -> dict[str, Tensor]:
         return {"has_label": ops.cast(ops.greater(predictions, _thresholds(calibration)), "int32")}
 

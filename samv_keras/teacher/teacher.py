@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from samv_keras.teacher.members import Labels, Members
+from samv_keras.teacher.cox import CoxModels
+from samv_keras.teacher.members import MIN_KNOWN_SHARE, Labels, Members
 from samv_keras.teacher.projected_rows import ProjectedRows
+from samv_keras.teacher.related_outputs import fit_corrections
 from samv_keras.teacher.stacking import STACKERS
 
 LOGIT_NOISE_VARIANCE = np.pi**2 / 6  # A softmax is the chance of being largest once standard Gumbel noise is added.
@@ -34,12 +36,15 @@ class Teacher:
         self.prior = labels.prior.astype("float32")
         left_out_scores = self._with_prior([each.left_out_scores for each in members])
         labels = labels.take(slice(len(left_out_scores)))
+        is_cox_model = [isinstance(each, CoxModels) for each in members for _ in range(each.left_out_scores.shape[2])]
+        self._is_cox_model = np.array([*is_cox_model, False])
         self._stacked_scores, self._stacked_labels = left_out_scores, labels
         if validation is not None:
             self._stacked_scores = np.concatenate([left_out_scores, self._member_scores(validation[0])])
             self._stacked_labels = labels.followed_by(validation[1])
         self._weights_by_members: dict[bytes, np.ndarray] = {}
-        self.left_out_scores = self._mix(left_out_scores)
+        self._corrections: list[tuple[np.ndarray, np.ndarray]] = []
+        self.left_out_scores = self._fit_corrections(len(labels))[: len(labels)]
         self.noise_variance = _least_noise_variance(self.left_out_scores, labels)
 
     @property
@@ -52,7 +57,25 @@ class Teacher:
 
     def scores(self, rows: ProjectedRows) -> np.ndarray:
         """(samples, outputs), as the model's output layers take them."""
-        return self._mix(self._member_scores(rows))
+        scores = self._mix(self._member_scores(rows))
+        for outputs, coefficients in self._corrections:
+            scores[:, outputs] += (scores - self.prior)[:, outputs] @ coefficients
+        return scores
+
+    def _fit_corrections(self, n_training_rows: int) -> np.ndarray:
+        """Returns the corrected scores of the stacked rows. The validation rows are a fold of their own."""
+        scores, labels = self._mix(self._stacked_scores), self._stacked_labels
+        folds = np.where(np.arange(len(labels)) < n_training_rows, labels.folds, -1)
+        all_outputs = labels.split_outputs(np.arange(self.n_outputs)[None])
+        for loss, target, (outputs,) in zip(labels.losses, labels.targets, all_outputs, strict=True):
+            if loss != "squared_error":
+                continue
+            known_shares = np.mean(~np.isnan(target), axis=0).clip(MIN_KNOWN_SHARE)
+            residuals = np.nan_to_num(target - scores[:, outputs]) / known_shares
+            if fitted := fit_corrections((scores - self.prior)[:, outputs], residuals, labels.weights, folds):
+                self._corrections.append((outputs, fitted[0]))
+                scores[:, outputs] += fitted[1]
+        return scores
 
     def _member_scores(self, rows: ProjectedRows) -> np.ndarray:
         return self._with_prior([each.scores(rows) for each in self.members])
@@ -77,7 +100,8 @@ class Teacher:
             for position, its_scores in enumerate(labels.split_outputs(scores)):
                 target = labels.outcomes.get(position, labels.targets[position])
                 rows = is_judged & ~np.isnan(target).all(axis=1)
-                weights.append(STACKERS[labels.losses[position]](its_scores[rows], target[rows], labels.weights[rows]))
+                stack = STACKERS[labels.losses[position]]
+                weights.append(stack(its_scores[rows], target[rows], labels.weights[rows], self._is_cox_model[members]))
             self._weights_by_members[members.tobytes()] = np.vstack(weights).astype("float32")
         return self._weights_by_members[members.tobytes()]
 

@@ -11,7 +11,8 @@ from samv_data.view import View
 from samv_keras.model.encoders import dense_views
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.rows import Rows
-from samv_keras.teacher.kernel_ridge import KernelRidges
+from samv_keras.teacher.cox import CoxModels
+from samv_keras.teacher.kernel_ridge import MAX_EXACT_ROWS, KernelRidges
 from samv_keras.teacher.members import Labels, Members
 from samv_keras.teacher.perceptron import Perceptrons
 from samv_keras.teacher.projected_rows import ProjectedRows
@@ -102,6 +103,8 @@ def _fit_members(
     model: SAMVModel, projections: Projections, rows: ProjectedRows, labels: Labels, rng: np.random.Generator
 ) -> list[Members]:
     members: list[Members] = [KernelRidges(rows, labels)]
+    if labels.outcomes and len(rows) <= MAX_EXACT_ROWS:  # With more, the other members have events enough.
+        members.append(CoxModels(rows, labels))
     if any(projection.sparse_linear for projection in projections.values()):
         members.append(SparseLinearScores(rows))
     if len(rows) >= MIN_ROWS_FOR_PERCEPTRONS:

@@ -7,7 +7,7 @@ import numpy as np
 from samv_keras.teacher.cox import CoxModels
 from samv_keras.teacher.members import MIN_KNOWN_SHARE, Labels, Members
 from samv_keras.teacher.projected_rows import ProjectedRows
-from samv_keras.teacher.related_outputs import fit_corrections
+from samv_keras.teacher.related_outputs import MAX_OUTPUTS, fit_corrections
 from samv_keras.teacher.stacking import STACKERS
 
 LOGIT_NOISE_VARIANCE = np.pi**2 / 6  # A softmax is the chance of being largest once standard Gumbel noise is added.
@@ -43,8 +43,8 @@ class Teacher:
             self._stacked_scores = np.concatenate([left_out_scores, self._member_scores(validation[0])])
             self._stacked_labels = labels.followed_by(validation[1])
         self._weights_by_members: dict[bytes, np.ndarray] = {}
-        self._corrections: list[tuple[np.ndarray, np.ndarray]] = []
-        self.left_out_scores = self._fit_corrections(len(labels))[: len(labels)]
+        self._corrections = self._fit_corrections()
+        self.left_out_scores = self._corrected(self._mix(left_out_scores))
         self.noise_variance = _least_noise_variance(self.left_out_scores, labels)
 
     @property
@@ -57,24 +57,24 @@ class Teacher:
 
     def scores(self, rows: ProjectedRows) -> np.ndarray:
         """(samples, outputs), as the model's output layers take them."""
-        scores = self._mix(self._member_scores(rows))
-        for outputs, coefficients in self._corrections:
-            scores[:, outputs] += (scores - self.prior)[:, outputs] @ coefficients
-        return scores
+        return self._corrected(self._mix(self._member_scores(rows)))
 
-    def _fit_corrections(self, n_training_rows: int) -> np.ndarray:
-        """Returns the corrected scores of the stacked rows. The validation rows are a fold of their own."""
-        scores, labels = self._mix(self._stacked_scores), self._stacked_labels
-        folds = np.where(np.arange(len(labels)) < n_training_rows, labels.folds, -1)
+    def _fit_corrections(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each target of several numbers or labels, the positions of its outputs and their coefficients."""
+        scores, labels, corrections = self._mix(self._stacked_scores), self._stacked_labels, []
         all_outputs = labels.split_outputs(np.arange(self.n_outputs)[None])
         for loss, target, (outputs,) in zip(labels.losses, labels.targets, all_outputs, strict=True):
-            if loss != "squared_error":
-                continue
-            known_shares = np.mean(~np.isnan(target), axis=0).clip(MIN_KNOWN_SHARE)
-            residuals = np.nan_to_num(target - scores[:, outputs]) / known_shares
-            if fitted := fit_corrections((scores - self.prior)[:, outputs], residuals, labels.weights, folds):
-                self._corrections.append((outputs, fitted[0]))
-                scores[:, outputs] += fitted[1]
+            if loss == "squared_error" and 1 < len(outputs) <= MAX_OUTPUTS:
+                known_shares = np.mean(~np.isnan(target), axis=0).clip(MIN_KNOWN_SHARE)
+                residuals = np.nan_to_num(target - scores[:, outputs]) / known_shares
+                corrections.append(
+                    (outputs, fit_corrections((scores - self.prior)[:, outputs], residuals, labels.weights))
+                )
+        return corrections
+
+    def _corrected(self, scores: np.ndarray) -> np.ndarray:
+        for outputs, coefficients in self._corrections:
+            scores[:, outputs] += (scores - self.prior)[:, outputs] @ coefficients
         return scores
 
     def _member_scores(self, rows: ProjectedRows) -> np.ndarray:

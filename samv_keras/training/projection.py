@@ -27,6 +27,7 @@ MIN_ROWS_FOR_AXES = 100
 MAX_ROWS_FOR_AXES = 4000
 MAX_SCALED_CELLS = 2**27
 MIN_COLUMNS_FOR_SPARSE_LINEAR = 150
+MAX_OUTPUTS_FOR_SPARSE_LINEAR = 128  # All outputs share its few columns.
 CELLS_PER_BLOCK = 2**22
 ROWS_FOR_WHITENING = 500
 BINS_PER_GROUP = 6
@@ -48,7 +49,8 @@ class ViewProjection:
         self.fitted_rows = np.flatnonzero(view.present) if view.present.any() else np.arange(1)
         forms = self._scaled_forms(view.dense(self.fitted_rows))
         self.sparse_linear = None
-        if labels is not None and view.width >= MIN_COLUMNS_FOR_SPARSE_LINEAR and not scaling.bins:
+        is_wide = view.width >= MIN_COLUMNS_FOR_SPARSE_LINEAR and not scaling.bins
+        if labels is not None and is_wide and len(labels.prior) <= MAX_OUTPUTS_FOR_SPARSE_LINEAR:
             self.sparse_linear = fit_sparse_linear(forms[0], labels.take(self.fitted_rows))
         self._n_sparse_scores = len(self.sparse_linear.intercept) if self.sparse_linear else 0
         self.axes = [principal_axes(x, max_axes) for x in forms]

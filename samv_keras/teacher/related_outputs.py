@@ -5,7 +5,7 @@ A rare label has few samples to learn from, but the scores of the labels that go
 
 import numpy as np
 
-RIDGE = 0.07  # Of the scores' total sum of squares, so that only their few main directions count.
+RIDGE = 0.04  # Of the scores' total sum of squares, so that only their few main directions count.
 MAX_OUTPUTS = 2000
 
 

@@ -11,7 +11,6 @@ from sklearn.metrics import roc_auc_score
 import samv_keras as samv
 from benchmarks.accuracy.cases import Samples, Views, read, split
 from benchmarks.common import report
-from samv_keras.model.model import SAMVModel
 
 SEED = 1
 MIN_TEST_ROWS = 1000
@@ -49,12 +48,12 @@ def spoiled(samples: Samples, is_wrong: np.ndarray, fault: Fault, train: Samples
     return views
 
 
-def teach_spoiled_rows(model: SAMVModel, train: Samples) -> None:
+def teach_spoiled_rows(model: samv.SAMVModel, train: Samples) -> None:
     """A third of the rows have a wrong view, and their target is the model's own answer without that view."""
     random = np.random.default_rng(SEED)
     rows = train.take(random.integers(len(train.y), size=SPOILED_ROWS))
     is_wrong = choose_wrong(rows, 1 / 3, random)
-    scores = model.network.submodel(model.network.outputs[0].scores)
+    scores = keras.Model(model.input, model.get_layer("head").output)
     targets = scores.predict(spoiled(rows, is_wrong, FAULTS["absent"], train), 512, verbose=0)
     batch_size = 128
     rate = keras.optimizers.schedules.CosineDecay(1e-3, SPOILED_EPOCHS * SPOILED_ROWS // batch_size)

@@ -22,6 +22,10 @@ class HazardLoss(keras.losses.Loss):
     The model gives it the event, and the logarithm of the hazard at the sample's time beside the cumulative hazard.
     """
 
+    def __init__(self, name: str = "hazard_loss", **kwargs: Any) -> None:
+        # Keras would number the name, and the folds could then not share a compiled step.
+        super().__init__(name=name, **kwargs)
+
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         return y_pred[:, 1] - y_true[:, 0] * y_pred[:, 0]
 

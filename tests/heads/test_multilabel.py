@@ -40,7 +40,8 @@ def test_the_metrics_are_those_of_scikit_learn_on_the_known_cells():
 def test_the_classifier_learns_each_label_with_its_own_threshold():
     train, test = make_study(), make_study(seed=1).dropna()
     y = flags_of(train).mask(np.random.default_rng(0).random((120, 3)) < 0.2)
-    model = samv.SAMVClassifier(**estimator_options(DISTILLED), metric="macro_f1").fit(views_of(train), y)
+    model = samv.SAMVClassifier(**estimator_options(DISTILLED), metric="macro_f1", refit=False)
+    model.fit(views_of(train[:90]), y[:90], validation_data=(views_of(train[90:]), y[90:]))
     probabilities, thresholds = model.predict_proba(views_of(test)), model.model_.calibration["threshold"]
     assert model.classes_.tolist() == TAGS.tolist() and len(set(thresholds)) == 3
     assert metrics.roc_auc_score(flags_of(test), probabilities, average=None).min() > 0.85

@@ -10,11 +10,13 @@ from sksurv.util import Surv
 
 import samv_keras as samv
 from samv_data import survival
+from samv_data.folds import prepare_for_splitting
 from samv_keras.baselines.cox import RidgeCox, as_structured
 from samv_keras.evaluation.chance import compare_with_chance
 from samv_keras.heads import head_for
 from samv_keras.heads.base import LabelledPredictions
-from tests.helpers import DISTILLED, estimator_options
+from samv_keras.model.fitting.fingerprint import fingerprint
+from tests.helpers import DISTILLED, estimator_options, tiny_model
 from tests.outcomes import make_study, outcome_of, views_of
 
 
@@ -131,3 +133,11 @@ def test_the_estimator_takes_a_structured_array_and_gives_risks_and_curves():
     assert shares[:, 1].mean() == pytest.approx(observed(outcome_of(test).to_numpy(), 12), abs=0.1)
     with pytest.raises(samv.InputError, match="A coverage is for classes and numbers"):
         model.model_.prediction_region(shares, np.ones((len(test), 2), bool), 0.9)
+
+
+def test_the_models_of_two_folds_share_a_compiled_step():
+    data = prepare_for_splitting(samv.MultiViewData(views_of(study := make_study().dropna()), outcome_of(study)))
+    models = [tiny_model(rows, trust=False) for rows in (data[:30], data[30:])]
+    for model in models:
+        model.optimizer.build(model.trainable_variables)
+    assert fingerprint(models[0]) == fingerprint(models[1]) is not None

@@ -150,7 +150,7 @@ def test_a_search_is_steered_by_the_first_target(data, tmp_path):
 def test_a_stream_has_the_loss_of_the_same_rows_in_memory(run, data):
     (batch,) = data.to_dataset(run.model.schema, batch_size=len(data))
     x, y = batch
-    streamed = run.model.compute_loss(x, y, run.model(x), training=False)
+    streamed = float(run.model.compute_loss(x, y, run.model(x), training=False))
     assert np.isfinite(streamed) and streamed == pytest.approx(
         run.model.test_on_batch(data, return_dict=True)["loss"], rel=1e-4
     )

@@ -51,10 +51,11 @@ def fit_kernel_cox(
     likelihood, risks = PartialLikelihood(outcomes, weights), np.zeros(len(outcomes))
     dual = left_out_risks = risks
     for _ in range(n_steps if outcomes[:, 1].any() else 0):
-        expected = np.maximum(likelihood(risks)[1], MIN_EXPECTED_EVENTS * weights)
-        working_risks = risks + likelihood.events / expected - 1
+        expected = likelihood(risks)[1]
+        curvatures = np.maximum(expected, MIN_EXPECTED_EVENTS * weights)
+        working_risks = risks + (likelihood.events - expected) / curvatures
         dual, left_out_risks = (
-            each[:, 0] for each in fit_kernel_ridge(kernel, working_risks[:, None], expected, groups, [RIDGE])[:2]
+            each[:, 0] for each in fit_kernel_ridge(kernel, working_risks[:, None], curvatures, groups, [RIDGE])[:2]
         )
         risks = (kernel + 1) @ dual
     return dual, left_out_risks

@@ -16,14 +16,14 @@ from tests.helpers import tiny_model
 
 
 def simulated_cohort(rows, seed, longest_follow_up):
-    """Weibull times under proportional hazards. Also returns the true survival at some times."""
+    """Weibull times under proportional hazards. Also returns the true hazard ratios."""
     rng = np.random.default_rng(seed)
     clinic, factors = rng.normal(size=(2, rows, 4))
     genes = factors @ np.random.default_rng(0).normal(size=(4, 60)) + 2 * rng.normal(size=(rows, 60))
     ratios = np.exp(0.8 * clinic[:, 0] - 0.5 * clinic[:, 1] + 0.6 * factors[:, 0])
     time, end = 30 * (rng.exponential(size=rows) / ratios) ** (2 / 3), rng.uniform(0, longest_follow_up, rows)
     outcome = pd.DataFrame({"time": np.minimum(time, end), "event": time <= end})
-    return {"clinic": clinic, "genes": genes}, outcome, lambda times: np.exp(-ratios[:, None] * (times / 30) ** 1.5)
+    return {"clinic": clinic, "genes": genes}, outcome, ratios
 
 
 def teacher_scores(data, new_views):
@@ -63,12 +63,15 @@ def test_newton_steps_reach_the_ridge_cox_model():
 
 @pytest.mark.parametrize(("longest_follow_up", "censored"), [(200, 0.17), (28, 0.7)])
 def test_predicted_curves_are_calibrated(longest_follow_up, censored):
-    views, outcome, _ = simulated_cohort(1500, 1, longest_follow_up)
+    views, outcome, ratios = simulated_cohort(1500, 1, longest_follow_up)
     assert 1 - outcome["event"].mean() == pytest.approx(censored, abs=0.03)
     model = samv.SAMVSurvival(encoder_units=16, head_units=16, distill_epochs=10, random_state=0).fit(views, outcome)
-    new_views, _, true_survival = simulated_cohort(2000, 2, longest_follow_up)
+    new_views, _, new_ratios = simulated_cohort(2000, 2, longest_follow_up)
     times = np.array([5.0, 12.0, 20.0])
-    errors = model.predict_survival_function(new_views, times) - true_survival(times)
+    # Breslow's baseline beside the true ratios is all that this cohort can tell, since it has chance errors of its own.
+    event_times = outcome["time"][outcome["event"]].to_numpy()
+    baseline = (event_times <= times[:, None]) @ (1 / ((outcome["time"].to_numpy() >= event_times[:, None]) @ ratios))
+    errors = model.predict_survival_function(new_views, times) - np.exp(-new_ratios[:, None] * baseline)
     fifths_by_risk = np.argsort(model.predict(new_views)).reshape(5, -1)
     assert np.abs(errors[fifths_by_risk].mean(axis=1)).max() < 0.05
 

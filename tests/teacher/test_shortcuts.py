@@ -39,10 +39,9 @@ def test_the_student_keeps_the_order_of_views_in_several_stacks_and_in_none():
 @pytest.mark.parametrize(("ridge", "dtype"), [(0.01, "float32"), (2e-4, "float64")])
 def test_a_large_kernel_is_solved_in_float32_only_where_that_is_accurate(ridge, dtype, monkeypatch):
     monkeypatch.setattr(kernel_ridge, "MIN_ROWS_FOR_FLOAT32", 100)
-    monkeypatch.setattr(kernel_ridge, "RIDGES", (ridge,))
     x = np.random.default_rng(0).normal(size=(400, 3))
     kernel, targets = rbf_kernel(x).astype("float32"), np.sin(x)
-    dual, *_ = kernel_ridge.fit_kernel_ridge(kernel, targets, np.ones(400), np.arange(400))
+    dual, *_ = kernel_ridge.fit_kernel_ridge(kernel, targets, np.ones(400), np.arange(400), [ridge])
     with_intercept = kernel.astype("float64") + 1
     expected = np.linalg.solve(with_intercept + ridge * np.eye(400), targets)
     assert dual.dtype == dtype

@@ -27,12 +27,11 @@ def fit(data, sample_weight=None):
 
 
 @pytest.mark.parametrize("group_size", [1, 3])
-def test_left_out_scores_are_those_of_a_ridge_refitted_without_the_group(group_size, monkeypatch):
-    monkeypatch.setattr(kernel_ridge, "RIDGES", (0.3,))
+def test_left_out_scores_are_those_of_a_ridge_refitted_without_the_group(group_size):
     rng = np.random.default_rng(group_size)
     kernel, targets = rbf_kernel(rng.normal(size=(18, 3))), rng.normal(size=(18, 2))
     weights, groups = rng.uniform(0.5, 2, 18), rng.permutation(18) // group_size
-    _, scores, _ = kernel_ridge.fit_kernel_ridge(kernel, targets, weights, groups)
+    _, scores, _ = kernel_ridge.fit_kernel_ridge(kernel, targets, weights, groups, [0.3])
     for group in set(groups):
         kept = groups != group
         ridge = KernelRidge(0.3, kernel="precomputed").fit(kernel[kept][:, kept] + 1, targets[kept], weights[kept])

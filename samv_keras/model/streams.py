@@ -87,7 +87,12 @@ def _checked_labels(task: Task, batches: list[Any]) -> np.ndarray:
     for target in task.targets:
         head = head_for(target)
         labels = np.concatenate([batch[target.name] if len(names) > 1 else batch for batch in batches])
-        parts.append(head.validate_labels(labels.reshape(-1) if labels.shape[1:] == (1,) else labels, head.loss()))
+        labels = labels.reshape(-1) if labels.shape[1:] == (1,) else labels
+        checked = head.validate_labels(labels if len(names) == 1 else labels[:0], head.loss())
+        if len(names) > 1:  # A row may then lack this target.
+            head.validate_labels(labels[target.is_labelled(head.encoded(labels))], head.loss())
+            checked = head.encoded(labels).astype(checked.dtype)
+        parts.append(checked)
     return task.join(parts)
 
 

@@ -11,6 +11,7 @@ from sksurv.metrics import concordance_index_censored
 
 import samv_keras as samv
 from samv_data.readers.own_output import is_own_output
+from samv_keras.model.streams import StreamWithSchema, summarise_stream
 from tests.cli.running import samv_command
 from tests.export.conftest import client_in_process  # noqa: F401
 from tests.helpers import TINY, without_report
@@ -148,8 +149,9 @@ def test_a_search_is_steered_by_the_first_target(data, tmp_path):
 
 
 def test_a_stream_has_the_loss_of_the_same_rows_in_memory(run, data):
-    (batch,) = data.to_dataset(run.model.schema, batch_size=len(data))
-    x, y = batch
+    dataset = data.to_dataset(run.model.schema, batch_size=len(data))
+    assert summarise_stream(StreamWithSchema(dataset, run.model.schema))[2].tobytes() == data.y.tobytes()
+    ((x, y),) = dataset
     streamed = float(run.model.compute_loss(x, y, run.model(x), training=False))
     assert np.isfinite(streamed) and streamed == pytest.approx(
         run.model.test_on_batch(data, return_dict=True)["loss"], rel=1e-4

@@ -205,14 +205,17 @@ def print_explanation(explanation: "Explanation", features_per_view: int, sample
     else:
         introduction = f"From {explanation.samples} of the {sample_count} samples"
         introduction += ", which the model was not trained on." if explanation.held_out else "."
-    if explanation.views["worth"].notna().any():
+    views = explanation.views
+    if explanation.samples == 1:  # One sample defines no useful metric.
+        views = views.assign(worth=math.nan, alone=math.nan)
+    if views["worth"].notna().any():
         introduction += f" Worth is how much {explanation.metric} worsens without the view."
     out.print(introduction)
     if explanation.prediction:
         cells = explanation.prediction.items()
         shown = {name: format_number(cell) if isinstance(cell, float) else printable(cell) for name, cell in cells}
         out.print(_format_by_name(shown, MAX_ROWS))
-    _print_frame(explanation.views)
+    _print_frame(views)
     _print_attention(explanation)
     out.print()
     _print_frame(explanation.top(features_per_view).drop(columns=["rank", "effect"]).set_index("view"))

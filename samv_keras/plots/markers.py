@@ -46,6 +46,7 @@ def marker_heat_map(run: HasMarkers, top: int = 20, ax: "Axes | None" = None) ->
     order = np.lexsort((-values.max(axis=1), values.argmax(axis=1)))
     ax = prepare_axes(ax)
     correlation_map(ax, values[order], feature_labels(table.index[order]), list(table.columns))
+    ax.set_xlabel("class" if len(run.model.schema.classes) else "target")
     return ax
 
 
@@ -100,7 +101,9 @@ def panel_curve(run: HasMarkers, ax: "Axes | None" = None) -> "Axes":
     ax.fill_between(panel["features"], panel["low"], panel["high"], alpha=0.2, linewidth=0)
     ax.plot(panel["features"], panel[metric], marker="o")
     ax.set(xscale="log", xlabel="number of features", ylabel=all_metrics()[metric].title)
-    ax.set_xticks(panel["features"], [*map(str, panel["features"][:-1]), "all"])
+    *sizes, total = panel["features"]
+    sizes = [size for size in sizes if 1.5 * size < total]  # A nearer label would touch the last.
+    ax.set_xticks([*sizes, total], [*map(str, sizes), "all"])
     ax.minorticks_off()
     return ax
 

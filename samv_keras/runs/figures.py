@@ -63,7 +63,7 @@ def _explanation_figures(explanation: Explanation) -> dict[str, Plot]:
         "feature_importance": Plot(plots.feature_importance, (explanation,), WIDTH),
     }
     for by, table in (("hop", explanation.attention), ("class", explanation.attention_by_class)):
-        if table is not None:
+        if table is not None and len(explanation.views) > 1:
             figures[f"attention_by_{by}"] = Plot(plots.attention_map, (explanation, by), _height(max(table.shape)))
     return figures
 

@@ -22,6 +22,8 @@ UNRELEASED_NAMES = {
     "StackViews",
     "ViewScaling",
     "build_backbone",
+    *("plots.roc_curve", "plots.precision_recall_curve", "plots.method_scores", "plots.method_differences"),
+    *("plots.marker_heat_map", "plots.marker_correlations", "plots.panel_curve"),
 }
 
 every_release = pytest.mark.parametrize("release", RELEASES, ids=range(len(RELEASES)))

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import samv_keras as samv
-from tests.helpers import STORED, TINY, make_views, without_report
+from tests.helpers import TINY, make_views, without_report
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
@@ -51,12 +51,3 @@ def test_predictions_go_back_into_obs_and_obsm(tmp_path):
     assert len(cells.obsm["X_samv"]) == len(y) and np.isfinite(cells.obsm["X_samv"]).all()
     cells.write(tmp_path / "annotated.h5mu")
     np.testing.assert_allclose(run.model.predict(cells, verbose=0), expected, atol=1e-5)
-
-
-def test_a_column_that_the_model_reads_can_also_give_the_batch():
-    run = samv.load_run(STORED / "run-v3")
-    column = next(column for view in run.model.schema.views for column in view.categories)
-    plain, by_batch = (run.evaluate(run.read(STORED / "patients.csv", batch=batch)) for batch in (None, column))
-    assert by_batch["log_loss"] == plain["log_loss"] and "by_batch" not in plain
-    counts = pd.read_csv(STORED / "patients.csv")[column].fillna("(no batch)").value_counts().to_dict()
-    assert {name: scores["samples"] for name, scores in by_batch["by_batch"].items()} == counts

@@ -81,6 +81,12 @@ def test_each_batch_is_scored_and_a_confounded_one_is_a_finding(run):
         assert "confounded" in " ".join(samv.MultiViewData(data.views, y, batches=data.y == 0).describe()["findings"])
 
 
+def test_a_column_that_the_model_reads_can_also_give_the_batch(run, tmp_path):
+    cohort = write_study(tmp_path / "cohort", 1, lambda rna: rna.assign(loud=np.repeat([-900, 900], [60, 90])))
+    data = run.read(cohort, batch="loud")
+    assert data.describe()["batches"] == {"-900": 60, "900": 90} and "loud" in data.views["rna"]
+
+
 def test_a_cohort_in_other_units_that_lacks_columns_is_adapted_to(run, tmp_path):
     cohort = write_study(tmp_path / "cohort", 1, lambda rna: 5 * rna.drop(columns=["g1", "g2"]) + 40)
     scores = json.loads(samv_command("evaluate", run.path, cohort, "--impute-missing", "--adapt", "--json"))
@@ -92,7 +98,7 @@ def test_a_cohort_in_other_units_that_lacks_columns_is_adapted_to(run, tmp_path)
     assert (
         np.where(data.y, table["in_set_ill"], table["in_set_=control"]).mean() > 0.85 and table["set_size"].min() == 1
     )
-    assert run.evaluate(data)["accuracy"] < 0.7
+    assert run.evaluate(data)["accuracy"] < low
     one_sided = data[(data.y == 1) | (np.arange(150) < 40)]
     assert "'ill' is 79%" in warnings_of(lambda: run.evaluate(one_sided, adapt=True))
 

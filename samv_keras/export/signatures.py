@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import keras
@@ -66,6 +67,14 @@ class Signatures:
         return signatures
 
     def predict(self, *views: tf.Tensor) -> Outputs:
+        return self._traced(*views)
+
+    @cached_property
+    def _traced(self) -> Callable[..., Outputs]:
+        """One trace for all signatures. Saving would otherwise trace each twice, which is most of an export's time."""
+        return tf.function(self._compute_outputs, autograph=False).get_concrete_function(*self.input_specs)
+
+    def _compute_outputs(self, *views: tf.Tensor) -> Outputs:
         tensors = dict(self.network(dict(zip(self.schema.names, views, strict=True)), training=False))
         for output, calibration in zip(self.exportable.targets, self.calibrations, strict=True):
             decisions = output.head.export_outputs(tensors[output.output_layer.name], calibration, self.with_text)

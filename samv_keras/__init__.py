@@ -30,6 +30,7 @@ __all__ = [
     "SAMVHyperModel",
     "SAMVModel",
     "SAMVRegressor",
+    "SAMVSurvival",
     "StackViews",
     "StructuredSelfAttention",
     "ViewEncoder",
@@ -54,7 +55,7 @@ __all__ = [
 
 _LAZY_PACKAGES = ("baselines", "plots")
 _MODULE_OF_LAZY_NAME = {
-    "compare": "evaluation.comparison",
+    "compare": "runs.comparison",
     "Comparison": "evaluation.comparison_tables",
     "explain": "evaluation.explaining",
     "Explanation": "evaluation.explanation",
@@ -68,6 +69,7 @@ _MODULE_OF_LAZY_NAME = {
     "distill": "training.distillation",
     "SAMVClassifier": "training.estimators",
     "SAMVRegressor": "training.estimators",
+    "SAMVSurvival": "training.estimators",
     "pretrain_encoders": "training.pretraining",
     "SAMVHyperModel": "tuning.hypermodel",
     "tune": "tuning.search",
@@ -75,17 +77,17 @@ _MODULE_OF_LAZY_NAME = {
 
 if TYPE_CHECKING:
     from samv_keras import baselines, plots
-    from samv_keras.evaluation.comparison import compare
     from samv_keras.evaluation.comparison_tables import Comparison
     from samv_keras.evaluation.explaining import explain
     from samv_keras.evaluation.explanation import Explanation
     from samv_keras.export import export_saved_model, export_tflite
     from samv_keras.export.result import Export
+    from samv_keras.runs.comparison import compare
     from samv_keras.runs.run import Run, load_run
     from samv_keras.runs.training import train
     from samv_keras.training.calibration import calibrate
     from samv_keras.training.distillation import distill
-    from samv_keras.training.estimators import SAMVClassifier, SAMVRegressor
+    from samv_keras.training.estimators import SAMVClassifier, SAMVRegressor, SAMVSurvival
     from samv_keras.training.pretraining import pretrain_encoders
     from samv_keras.tuning.hypermodel import SAMVHyperModel
     from samv_keras.tuning.search import tune

@@ -60,7 +60,11 @@ class Target(ABC):
 
     @abstractmethod
     def is_labelled(self, y: np.ndarray) -> np.ndarray:
-        """True for each row whose label is not missing."""
+        """True for each row whose label is not missing. Of several columns, one is enough."""
+
+    def is_complete(self, y: np.ndarray) -> bool:
+        """Whether no cell is unknown."""
+        return bool(self.is_labelled(y).all() and not np.isnan(y).any())
 
     @abstractmethod
     def strata(self, y: np.ndarray) -> tuple[np.ndarray, list[object]]:
@@ -73,6 +77,13 @@ class Target(ABC):
     @abstractmethod
     def check_learnable(self, y: np.ndarray) -> None:
         """Raises an InputError if these training labels hold nothing to learn."""
+
+    def contrasts(self, y: np.ndarray) -> np.ndarray:
+        """(samples, outputs): for each output, the number that a marker or a batch is correlated with.
+
+        It is NaN where it is unknown. By default it is `y` itself, which must then have a column for each output.
+        """
+        return y.reshape(len(y), self.n_outputs).astype("float64")
 
     def fit(self, y: np.ndarray) -> Self:
         """The target with every choice made that rests on the training labels. A choice once made is kept."""

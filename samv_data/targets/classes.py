@@ -36,7 +36,7 @@ class ClassTarget(Target):
         if len(columns) > 1:
             raise InputError(
                 f"Expected one value a sample as y, but received {len(columns)} columns. For one-hot rows, pass their"
-                " argmax. For several numeric targets, pass --task regression (task='regression')."
+                " argmax. Otherwise pass --task multilabel, regression or survival (task=)."
             )
         y, classes = encode_labels(*columns.values())
         warn_of_lookalikes(classes)
@@ -80,6 +80,10 @@ class ClassTarget(Target):
                 f"The training rows have only one class, {quoted(self.output_names[codes])}. A classifier needs two"
                 " or more: check that the labels are the right ones."
             )
+
+    def contrasts(self, y: np.ndarray) -> np.ndarray:
+        """Each class against the rest."""
+        return (y[:, None] == np.arange(self.n_outputs)).astype("float64")
 
     def fit(self, y: np.ndarray) -> Self:
         """The positive class is the second, as is usual, unless the first is a small minority."""

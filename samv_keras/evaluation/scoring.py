@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from samv_data.dataset import MultiViewData
 from samv_keras.heads.base import Head, LabelledPredictions
 from samv_keras.model.inference import compute_tensor
 from samv_keras.model.json_values import to_json
@@ -42,6 +43,18 @@ def all_scores(scored: LabelledPredictions) -> dict[str, Any]:
     baseline = predict_baseline(scored.head, scored.y, scored.y).metrics()
     details = scored.head.detailed_scores(scored)
     return to_json({"samples": len(scored.y), **scored.metrics(), "baseline": baseline, **details})
+
+
+def scores_of_rows(scored: LabelledPredictions, data: MultiViewData, rows: np.ndarray) -> dict[str, Any]:
+    """`all_scores` of these rows of the data and, if it has batches, the metrics of each under "by_batch"."""
+    if data.batches is None:
+        return all_scores(scored)
+    batches = data.batches[rows]
+    by_batch = {
+        name: {"samples": len(set(rows[batches == name])), **scored.take(batches == name).metrics()}
+        for name in sorted(set(batches))
+    }
+    return all_scores(scored) | {"by_batch": to_json(by_batch)}
 
 
 def prediction_table(scored: LabelledPredictions) -> pd.DataFrame:

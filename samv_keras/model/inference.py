@@ -14,6 +14,8 @@ from samv_keras.model.fitting.batches import (
 from samv_keras.model.network import Network
 from samv_keras.model.rows import Rows
 
+MAX_CODE_CELLS = 2**20
+
 
 def compute_tensors(network: Network, tensors: list[Tensor], rows: Rows) -> list[np.ndarray]:
     """The values that these symbolic tensors of the network take for the rows."""
@@ -22,6 +24,31 @@ def compute_tensors(network: Network, tensors: list[Tensor], rows: Rows) -> list
 
 def compute_tensor(network: Network, tensor: Tensor, rows: Rows) -> np.ndarray:
     return compute_tensors(network, [tensor], rows)[0]
+
+
+def trust_or_nan(trust: np.ndarray, rows: Rows) -> np.ndarray:
+    """The network's trust (samples, views), with NaN for the absent views."""
+    return np.where(rows.present, trust, np.float32("nan"))
+
+
+def compute_from_codes(
+    network: Network, tensor: Tensor, codes: list[np.ndarray], rows: np.ndarray, masks: np.ndarray
+) -> np.ndarray:
+    """The tensor's value for each of `rows`, which are positions in `codes`, with only the views that `masks` keeps.
+
+    `codes` are the values of `Backbone.by_view`. They do not depend on the other views, so only the fusion and the
+    head run again.
+    """
+    after_encoders = keras.Model([*network.backbone.by_view, network.backbone.mask], tensor, name="after_encoders")
+    batch_size = min(max(MAX_CODE_CELLS // codes[0][0].size, 1), len(rows))
+    batches = []
+    for start in range(0, len(rows), batch_size):
+        # The last batch is filled up from the start, so that equal inputs are rounded alike.
+        index = np.arange(start, start + batch_size) % len(rows)
+        kept = [part[rows[index]] * masks[index, :, None] for part in codes]
+        values = after_encoders([*kept, masks[index]], training=False)
+        batches.append(ops.convert_to_numpy(ops.cast(values, "float32")))
+    return np.concatenate(batches)[: len(rows)]
 
 
 def predict_rows(model: keras.Model, rows: Rows) -> list[np.ndarray]:
@@ -39,8 +66,8 @@ def predict_rows(model: keras.Model, rows: Rows) -> list[np.ndarray]:
     return [np.concatenate(parts)[: len(rows)] for parts in zip(*batches, strict=True)]
 
 
-def predict_many_rows(model: keras.Model, rows: Rows) -> np.ndarray:
-    """The model's first output, in float32, from the graph that Keras traces once and keeps with the model.
+def predict_many_rows(model: keras.Model, rows: Rows) -> list[np.ndarray]:
+    """As `predict_rows`, from the graph that Keras traces once and keeps with the model.
 
     Every batch has the same size, however many rows there are. So a row's rounding does not depend on the others.
     """
@@ -49,6 +76,6 @@ def predict_many_rows(model: keras.Model, rows: Rows) -> np.ndarray:
     batches = []
     for start in range(0, len(rows), batch_size):
         index = np.arange(start, start + batch_size) % len(rows)
-        output, *_ = keras.tree.flatten(model.predict_on_batch(rows.inputs(index)))
-        batches.append(output.astype("float32"))
-    return np.concatenate(batches)[: len(rows)]
+        outputs = keras.tree.flatten(model.predict_on_batch(rows.inputs(index)))
+        batches.append([output.astype("float32") for output in outputs])
+    return [np.concatenate(parts)[: len(rows)] for parts in zip(*batches, strict=True)]

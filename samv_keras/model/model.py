@@ -20,16 +20,20 @@ from samv_keras.heads.base import ClassWeight, Head
 from samv_keras.heads.binary import for_class_codes
 from samv_keras.layers.scaling import ViewScaling
 from samv_keras.masking import Tensor
+from samv_keras.model.adaptation import adapt_scaling
 from samv_keras.model.backbone_model import BackboneModel
 from samv_keras.model.config import Config
+from samv_keras.model.conformal import ConformalCalibration
 from samv_keras.model.drift import warn_of_drift
 from samv_keras.model.fitting import evaluate_on_replicas, fit_model
 from samv_keras.model.fitting.batches import Batches, for_keras
 from samv_keras.model.fitting.replicas import replica_count, with_replica_share
+from samv_keras.model.inference import compute_tensor, trust_or_nan
 from samv_keras.model.network import build_network
 from samv_keras.model.rows import InMemory, LabelledData, Rows, Stream, in_memory, input_rows, labelled_rows
 from samv_keras.model.schedules import schedule_callbacks
 from samv_keras.model.scopes import allowing_any_input_key, seeded
+from samv_keras.model.serialization import copy_model
 from samv_keras.model.storage import restored_model, stored_config
 from samv_keras.model.streams import checked_stream, input_rows_or_stream
 from samv_keras.model.validation_metric import metric_callbacks
@@ -67,6 +71,7 @@ class SAMVModel(keras.Model):
         self.config = config
         self.network = network
         self.task = schema.task
+        self.conformal: ConformalCalibration | None = None  # Of the first target.
         self.penalty = keras.metrics.Mean(name="penalty")
 
     # Its parts
@@ -81,7 +86,7 @@ class SAMVModel(keras.Model):
         return self.heads[0]
 
     @property
-    def calibration(self) -> dict[str, float]:
+    def calibration(self) -> dict[str, Any]:
         """A classifier's temperature and, for two classes, the probability above which it decides on the second."""
         return self.network.outputs[0].output_layer.get_calibration()
 
@@ -102,10 +107,41 @@ class SAMVModel(keras.Model):
     def encoder_of(self, view: str) -> keras.layers.Layer:
         return self.get_layer(f"{self._input_name(view)}_encoder")
 
-    def adapt_outputs(self, y: np.ndarray) -> None:
-        """Fits the output layers to the training labels, as a scaling layer is fitted to its view."""
-        for output, labels in zip(self.network.outputs, self.task.split(y), strict=True):
-            output.output_layer.adapt(labels)
+    def adapt_outputs(self, y: np.ndarray, scores: Sequence[np.ndarray] | None = None) -> None:
+        """Fits the output layers to the training labels, as a scaling layer is fitted to its view.
+
+        Args:
+            scores: For each target, those that a teacher gave the first rows out of fold.
+        """
+        for index, (target, labels) in enumerate(self.task.items(y)):
+            layer, known = self.network.outputs[index].output_layer, np.flatnonzero(target.is_labelled(labels))
+            layer.adapt(labels[known])
+            if scores and len(scored := known[known < len(scores[index])]):
+                layer.adapt_to_scores(labels[scored], scores[index][scored])
+
+    def adapted_to(self, cohort: InMemory) -> "SAMVModel":
+        """A copy whose scaling is estimated again on a cohort from another platform or site. No label is read.
+
+        It needs some dozens of samples, with about the training rows' mix of classes: see docs/cohorts.md.
+        """
+        model, rows = copy_model(self), input_rows(self.schema, cohort)
+        views = self.schema.views
+        changed = [adapt_scaling(view, model.scaling_of(view.name), rows.views[view.name]) for view in views]
+        if not any(changed):
+            warn("No column could be adapted: only measurements with the scaling standard or log_cpm are.")
+        if self.compiled:
+            model.compile_from_config(self.get_compile_config())
+        return model
+
+    def prediction_region(self, predictions: np.ndarray, present: np.ndarray, coverage: float) -> np.ndarray:
+        """The first target's conformal sets or intervals, for rows that have the views `present` (samples, views)."""
+        if self.conformal is None:
+            raise InputError(
+                "The model is not calibrated for a coverage: it is from an earlier release, or was trained without"
+                " validation rows, or was trained further. Call samv.calibrate on held-out rows, or train it again."
+            )
+        thresholds = self.conformal.thresholds_for(present, coverage)
+        return self.head.prediction_region(predictions, self.head.decide(predictions, self.calibration), thresholds)
 
     def warn_of_drift(self, rows: Rows) -> None:
         warn_of_drift(self.schema, self.scaling_of, rows)
@@ -125,7 +161,7 @@ class SAMVModel(keras.Model):
     def compute_loss(
         self, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, training: bool = True
     ) -> Tensor:
-        loss = super().compute_loss(x, *self._loss_inputs(y, y_pred), sample_weight, training)
+        loss = super().compute_loss(x, *self._loss_inputs(y, y_pred), self._loss_weights(y, sample_weight), training)
         n_rows = ops.shape(keras.tree.flatten(y_pred)[0])[0]
         added_losses = sum(ops.sum(ops.cast(term, "float32")) for term in self.losses)
         self.penalty.update_state(added_losses, sample_weight=n_rows)
@@ -141,6 +177,19 @@ class SAMVModel(keras.Model):
             loss = self.loss.get(name) if isinstance(self.loss, Mapping) else self.loss
             labels[name], predictions[name] = output.output_layer.loss_inputs(loss, y[name], y_pred[name])
         return labels, predictions
+
+    def _loss_weights(self, y: Any, sample_weight: Any) -> Any:
+        """With several targets, a row may lack the label of one, and counts for the others."""
+        if len(self.heads) == 1:
+            return sample_weight
+        by_target = {}
+        for output in self.network.outputs:
+            name = output.head.target.name
+            given = sample_weight.get(name) if isinstance(sample_weight, Mapping) else sample_weight
+            weights = ops.ones((ops.shape(y[name])[0],)) if given is None else ops.cast(given, "float32")
+            known = output.output_layer.loss_weights(y[name])
+            by_target[name] = weights if known is None else weights * known
+        return by_target
 
     def compile(self, *args: Any, jit_compile: bool | str = "auto", **kwargs: Any) -> None:
         """Keras's `compile`. Only an explicit `jit_compile=False` keeps `fit` from using XLA.
@@ -254,6 +303,24 @@ class SAMVModel(keras.Model):
             self.warn_of_drift(data)
         return super().predict(**for_keras(data, batch_size), verbose=verbose, steps=steps, callbacks=callbacks)
 
+    def predict_trust(self, x: InMemory) -> np.ndarray:
+        """How far each view of each sample can be trusted, as (samples, views) in the order of `schema.names`.
+
+        A value near 1 means that the view is usual and fits the sample's other views. One near 0 means that it is
+        broken or another sample's, and the attention then leaves it out. An absent view has NaN.
+        """
+        rows = input_rows(self.schema, x)
+        return trust_or_nan(compute_tensor(self.network, self.trust_tensor(), rows), rows)
+
+    def trust_tensor(self) -> Tensor:
+        """The backbone's, with an InputError in a model that has none."""
+        if self.network.backbone.trust is None:
+            raise InputError(
+                "This model does not judge its views. Trust needs the default attention, trust=True and training rows"
+                " in memory. The presets and the models of earlier releases have none: train a new model for it."
+            )
+        return self.network.backbone.trust
+
     def train_on_batch(
         self,
         x: InMemory,
@@ -290,8 +357,9 @@ class SAMVModel(keras.Model):
 
     def clear_calibration(self) -> None:
         """Called before any training, since a calibration holds only for the weights that it was fitted to."""
+        self.conformal = None
         for output in self.network.outputs:
-            if output.output_layer.get_calibration() != output.output_layer.uncalibrated:
+            if output.output_layer.is_calibrated:
                 warn("Further training clears the model's calibration. Call samv.calibrate again afterwards.")
                 output.output_layer.set_calibration({})
 

@@ -19,6 +19,7 @@ from samv_keras.model.fitting.replicas import strategy_scope
 from samv_keras.model.model import SAMVModel, Verbosity, check_model
 from samv_keras.model.rows import LabelledData, Rows, input_rows, unpack_labelled
 from samv_keras.model.schedules import schedule_callbacks
+from samv_keras.training.calibration import calibrate_by_teacher
 from samv_keras.training.callbacks import LinearDecay, ValidationMetric
 from samv_keras.training.projection import project_rows
 from samv_keras.training.student import Student
@@ -119,7 +120,8 @@ def distill_rows(
     rng = np.random.default_rng(config.seed)
     fitted = fit_teacher(model, train, groups, validation, rng, unlabelled)
     model.clear_calibration()
-    model.adapt_outputs(fitted.train.labels)  # The teacher's scores are on the scale of the rows that it read.
+    # The teacher's scores are on the scale of the rows that it read.
+    model.adapt_outputs(fitted.train.labels, fitted.teacher.left_out_scores_by_target)
 
     n_sources = len(fitted.sources)
     rows_per_epoch = int(np.clip(n_sources // 2, ROWS_PER_EPOCH, MAX_ROWS_PER_EPOCH))
@@ -142,7 +144,7 @@ def distill_rows(
         student_callbacks.append(ValidationMetric(model, projected, EPOCHS_BETWEEN_VALIDATIONS, student.network))
     student_callbacks += schedule_callbacks(student.scores_model.optimizer, has_validation=False)
     try:
-        return fit_model(
+        history = fit_model(
             student.scores_model,
             synthetic,
             batch_size=batch_size,
@@ -154,3 +156,6 @@ def distill_rows(
         )
     finally:  # After Ctrl-C too.
         student.copy_weights_back()
+    if validation is None and list(fitted.train.views) == model.schema.names:
+        calibrate_by_teacher(model, fitted.train, fitted.teacher.left_out_scores, history.history["loss"][-1])
+    return history

@@ -31,7 +31,7 @@ def table_views(entries: Entries, reading: Reading) -> tuple[dict[str, View], di
                 for role, names in plan.roles.items()
                 for name in names
                 if role != "order" or not table.is_text(name)
-            }
+            } - reading.batch_features(plan)
             for name in plan.views:
                 piece = table.take_columns(view_columns(table.column_names, plan, name, taken, table.origin, reading))
                 if plan.views != {
@@ -190,6 +190,7 @@ def with_model_columns(view: View, name: str, origin: str, reading: Reading) -> 
     if not reading.impute_missing:
         raise InputError(f"{origin} lacks the column {quoted(missing_columns)}. Add it, or pass --impute-missing.")
     reading.note(f"{origin} lacks the column {quoted(missing_columns)}, which is imputed.")
+    reading.lacking_columns[name] = missing_columns
     gaps = np.full((len(view), len(missing_columns)), np.nan, "float32")
     values = (
         scipy.sparse.hstack([view.values, scipy.sparse.csr_array(gaps)], "csr")

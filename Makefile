@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+REQUIREMENTS := --quiet --constraint constraints.txt --editable '.[dev]'
+export UV_COMPILE_BYTECODE ?= 1
 
 .PHONY: demo test test-all lint bench paper
 
@@ -10,9 +12,9 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
 
-# The slow tests run whole commands and experiments, or start processes of their own.
-test-all: test
-	$(BIN)/pytest -n 2 --dist worksteal -m slow
+# With the slow tests, which run whole commands and experiments, or start processes of their own.
+test-all: $(INSTALLED)
+	$(BIN)/pytest -n 2 --dist worksteal --durations 15
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -29,9 +31,11 @@ bench: $(INSTALLED) .venv-torch/installed
 paper: $(INSTALLED)
 	$(BIN)/python -m benchmarks.reproduction $(ARGS)
 
+# uv is several times quicker than pip. It does not read pip's settings, such as a mirror, so pip is tried next.
 $(INSTALLED): setup.py constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+	$(BIN)/python -m uv pip install $(REQUIREMENTS) || $(BIN)/python -m pip install $(REQUIREMENTS)
 	touch $@
 
 # The rival has an environment of its own, since the product does not depend on it.

@@ -1,16 +1,41 @@
-"""Settings that make the tests quick. They are set before NumPy or TensorFlow loads, and reach child processes."""
+"""Settings that make the tests quick. Those in the environment are set before any library loads, and reach children."""
 
+import functools
 import gc
 import os
+import sys
+import typing
 
 # There is one worker a core, so a library's own threads would only compete.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS", "TF_NUM_INTRAOP_THREADS"):
     os.environ.setdefault(variable, "1")
 # The tests' networks are tiny, so optimising their programs costs more than it saves.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true")
+QUICK_COMPILATION = (
+    "--xla_backend_optimization_level=0",
+    "--xla_llvm_disable_expensive_passes=true",
+    "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true",
+)
+os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_COMPILATION))
 # TensorFlow brings half a million objects, which every full collection would otherwise walk through.
 gc.set_threshold(100_000)
+# Tracing tests each argument against protocols. Later Pythons remember a protocol's members, and 3.11 lists them anew.
+if sys.version_info < (3, 12):
+    typing._get_protocol_attrs = functools.cache(typing._get_protocol_attrs)
 
 
 def pytest_collection_finish() -> None:
+    if sys.modules.get("tensorflow"):
+        _make_graphs_cheaper()
     gc.freeze()
+
+
+def _make_graphs_cheaper() -> None:
+    import tensorflow as tf
+    from tensorflow.python.util import tf_stack
+
+    # Child processes and the C++ loader still run with Grappler, as users do.
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    tf.debugging.disable_traceback_filtering()
+    # Each op of a graph would record the whole Python stack, which is deep under pytest, only to quote it in errors.
+    stack = tf_stack.extract_stack()
+    tf_stack.extract_stack = lambda stacklevel=1: stack

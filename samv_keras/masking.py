@@ -68,6 +68,7 @@ def times_weight(x: Tensor, weight: Tensor) -> Tensor:
 
     TFLite's converter folds a product with such a constant into a tensor with no rows, and the file then crashes.
     """
+    weight = ops.convert_to_tensor(weight)  # JAX's `where` takes no variable.
     is_used = ops.any(ops.not_equal(weight, 0))
     return ops.where(is_used, x, 0.0) * ops.where(is_used, weight, 1.0)
 

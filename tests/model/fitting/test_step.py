@@ -98,6 +98,6 @@ def test_the_update_equals_that_of_keras_adam(scaled):
 
 
 def test_keras_adam_has_no_option_that_the_update_overlooks():
-    handled = {"name", "learning_rate", "beta_1", "beta_2", "epsilon"}
+    handled = {"name", "learning_rate", "beta_1", "beta_2", "epsilon", "weight_decay"}
     only_with_use_ema = {"ema_momentum", "ema_overwrite_frequency"}
     assert set(keras.optimizers.Adam().get_config()) == {*handled, *only_with_use_ema, *EXTRA_OPTIONS}

@@ -18,6 +18,9 @@ STORED = ROOT / "tests" / "stored"
 # Models of one shape share a compiled step, so tests keep to these options and to `make_data` where they can.
 TINY = {"encoder_units": (8,), "attention_units": 4, "head_units": 8, "distill_epochs": 0, "seed": 0}
 DISTILLED = TINY | {"distill_epochs": 4, "learning_rate": 0.01}
+# A quarter of the default network's ops, and so of its time to trace, compile and export. For tests of something else.
+LEAN = {"second_scaling": False, "robust_scaling": False, "linear_path": False, "trust": False}
+LEAN_FLAGS = [f"--set={name}=false" for name in LEAN]
 FUSIONS = ["attention", "max", "mean", "weighted_sum", "concat", "hard"]
 
 
@@ -41,6 +44,10 @@ def make_data(**options):
 
 def tiny_model(data, **options):
     return samv.build_model(data, **{**TINY, **options})
+
+
+def lean_model(data, **options):
+    return tiny_model(data, **LEAN | options)
 
 
 def tiny_config(**options):

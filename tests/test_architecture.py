@@ -14,7 +14,7 @@ from samv_data.readers.formats import READERS, Reader
 from samv_data.targets import TARGETS
 from samv_keras.heads import HEADS
 from samv_keras.layers.fusions import FUSIONS
-from tests.helpers import DISTILLED, ROOT, call_eagerly, make_data, make_views, tiny_model
+from tests.helpers import DISTILLED, LEAN, ROOT, call_eagerly, make_data, make_views, tiny_model
 
 PAGE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
 
@@ -38,7 +38,7 @@ def test_a_new_kind_of_target(tmp_path, monkeypatch):
     table.assign(visits=np.random.default_rng(0).poisson(rates)).to_csv(tmp_path / "study.csv", index=False)
     data = samv.load_views(tmp_path / "study.csv", label="visits", task="counts")
 
-    samv.tune(data, tmp_path / "run", trials=1, folds=1, **DISTILLED | {"distill_epochs": 12})
+    samv.tune(data, tmp_path / "run", trials=1, folds=1, **DISTILLED | LEAN | {"distill_epochs": 12})
     run = samv.load_run(tmp_path / "run")
     assert isinstance(run.model.head, code.CountHead) and "Residuals" in (run.path / "report.html").read_text("utf-8")
     assert np.median(np.abs(run.predict(run.read(tmp_path / "study.csv"))["visits"] / rates - 1)) < 0.2

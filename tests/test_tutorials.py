@@ -10,7 +10,13 @@ from samv_cli.app import app
 from tests.helpers import ROOT
 from tests.tutorials import link_cohorts, rerun, without_progress
 
-SMALL = ["--cv=2x1", *(f"--set={setting}" for setting in ("encoder_units=8", "head_units=8", "distill_epochs=2"))]
+SMALL = [f"--set={setting}" for setting in ("encoder_units=8", "head_units=8", "attention_units=4", "distill_epochs=2")]
+
+
+def made_smaller(words):
+    """A run that is like another takes that one's settings."""
+    trains = words[0] in ("train", "compare") and "--like" not in words
+    return words + SMALL * trains + ["--cv=2x1"] * ("--cv" in words)
 
 
 def without_figures(text):
@@ -32,7 +38,7 @@ def test_a_tutorial_prints_what_its_page_holds(name, tmp_path, monkeypatch, requ
             warnings.showwarning = lambda text, kind, *_, **__: (
                 kind is UserWarning and printing.print_warning(str(text))
             )
-            assert not app(words[1:] + SMALL * ("--cv" in words), standalone_mode=False)
+            assert not app(made_smaller(words[1:]), standalone_mode=False)
         return without_progress(screen.getvalue())
 
     if name == "study":

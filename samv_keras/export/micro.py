@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from ai_edge_litert import schema_py_generated as tflite
 
-from samv_keras.export.flatbuffer import GraphEditor, Op
+from samv_keras.export.flatbuffer import GraphEditor, Op, table
 
 
 def use_micro_ops(model: tflite.ModelT) -> None:
@@ -54,7 +54,7 @@ def _one_hot_as_comparison(editor: GraphEditor, operator: tflite.OperatorT) -> N
     editor.add(Op.EXPAND_DIMS, [_as_float(editor, indices), editor.new_constant(np.array(-1, "int32"))], column)
     choices = editor.new_constant(np.arange(depth, dtype="float32"))
     is_hot = editor.add(Op.EQUAL, [column, choices], editor.new_tensor(result, "bool"))
-    editor.add(Op.SELECT_V2, [is_hot, on, off], result)
+    _on_floats(Op.SELECT_V2, [1, 2], editor, table(tflite.OperatorT, inputs=[is_hot, on, off], outputs=[result]))
 
 
 def _sign_as_comparisons(editor: GraphEditor, operator: tflite.OperatorT) -> None:

@@ -123,6 +123,7 @@ def _convert(signatures: Signatures, scratch: Path, dynamic: bool) -> bytes:
             archive.add_endpoint(name, function, specs)
         archive.write_out(str(scratch), verbose=False)
     converter = tf.lite.TFLiteConverter.from_saved_model(str(scratch), signature_keys=list(signatures.by_name()))
+    converter.exclude_conversion_metadata = True  # No runtime reads it, and adding it parses the whole file again.
     if dynamic:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     try:

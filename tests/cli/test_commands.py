@@ -17,7 +17,7 @@ import scipy.io
 import samv_keras as samv
 from tests.cli.running import samv_command
 from tests.data.files import cell
-from tests.helpers import ROOT, make_views
+from tests.helpers import LEAN_FLAGS, ROOT, make_views
 
 SAMV = Path(sys.executable).with_name("samv")
 SMALL = ["--set", "encoder_units=8", "--set", "head_units=8", "--set", "batch_size=36", "--set", "learning_rate=.05"]
@@ -130,7 +130,7 @@ def test_bad_input_gets_one_message(study, tmp_path):
 
 @pytest.mark.slow
 def test_ctrl_c_keeps_the_best_model_and_nothing_but_progress_reaches_stderr(study, tmp_path):
-    command = [SAMV, "train", study / "data", "--label", "dx", "--out", tmp_path / "run", *SMALL]
+    command = [SAMV, "train", study / "data", "--label", "dx", "--out", tmp_path / "run", *SMALL, *LEAN_FLAGS]
     command += ["--epochs", "1000000", "--set", "patience=1000000", "--set", "distill_epochs=0"]
     lines = []
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=allow_interrupts) as process:

@@ -17,7 +17,7 @@ from samv_keras.export import saved_model
 from samv_keras.export.versions import check_successor
 from samv_keras.model.rows import input_rows
 from tests.export.cpp_loader import run_in_cpp
-from tests.helpers import call_eagerly, make_data, run_python, tiny_model
+from tests.helpers import call_eagerly, lean_model, make_data, run_python, tiny_model
 from tests.own_layers import GatedSum, SoftmaxHead
 
 DATA = make_data(absent=0.3)
@@ -57,7 +57,7 @@ def assert_all_agree(model, data, version, file):
     ],
 )
 def test_keras_the_cpp_loader_and_litert_agree(options, weighs, tmp_path):
-    model = tiny_model(DATA, **options)
+    model = lean_model(DATA, **options)
     version, file = samv.export_saved_model(model, tmp_path, DATA), samv.export_tflite(model, tmp_path / "m.tflite")
     names = assert_all_agree(model, DATA, version, file)
     assert names == {"probabilities", "class_id", *["attention"] * weighs}
@@ -121,7 +121,7 @@ def test_labels_examples_and_infinity(awkward):
 
 @pytest.mark.slow
 def test_a_saved_model_needs_tensorflow_alone_and_holds_the_weights_once(tmp_path):
-    model = tiny_model(DATA, encoder_units=(256, 256))
+    model = lean_model(DATA, encoder_units=(256, 256))
     model.optimizer.build(model.trainable_variables)
     version = samv.export_saved_model(model, tmp_path)
     assert sum(file.stat().st_size for file in (version / "variables").iterdir()) < 1.05 * 4 * model.count_params()
@@ -135,7 +135,7 @@ def test_a_saved_model_needs_tensorflow_alone_and_holds_the_weights_once(tmp_pat
 
 
 def test_versions_count_up_and_a_changed_schema_needs_consent(tmp_path):
-    model, other = tiny_model(DATA), tiny_model(make_data(names="az"))
+    model, other = lean_model(DATA), lean_model(make_data(names="az"))
     (tmp_path / ".export.partial" / "variables").mkdir(parents=True)  # As a killed export leaves it.
     assert samv.export_saved_model(model, tmp_path) == tmp_path / "1"
     (tmp_path / "1").rename(tmp_path / "9")
@@ -168,7 +168,7 @@ def test_each_change_that_would_break_a_client_is_named(awkward, change, message
 
 @pytest.mark.slow
 def test_two_exports_at_once_get_two_whole_versions(tmp_path, monkeypatch):
-    models, seen, save = [tiny_model(DATA, seed=seed) for seed in (1, 2)], [], saved_model._save
+    models, seen, save = [lean_model(DATA, seed=seed) for seed in (1, 2)], [], saved_model._save
     together = threading.Barrier(2)
 
     def watched_save(*arguments):
@@ -195,17 +195,17 @@ class OtherWhenTraced(keras.layers.Layer):
 
 class NoBuiltin(keras.layers.Layer):
     def call(self, z, mask=None):
-        return tf.math.lgamma(tf.math.bessel_i0e(z))
+        return tf.math.bessel_i0e(z)
 
 
 def test_an_export_that_differs_or_cannot_be_made_leaves_nothing(tmp_path):
-    model = tiny_model(DATA, fusion=OtherWhenTraced)
+    model = lean_model(DATA, fusion=OtherWhenTraced)
     with pytest.raises(samv.InputError, match="differ from the model's"):
         samv.export_saved_model(model, tmp_path)
     with pytest.raises(samv.InputError, match="differ from the model's"):
         samv.export_tflite(model, tmp_path / "m.tflite")
-    with pytest.raises(samv.InputError, match=r"builtin ops.*Lgamma"):
-        samv.export_tflite(tiny_model(DATA, fusion=NoBuiltin), tmp_path / "m.tflite")
+    with pytest.raises(samv.InputError, match=r"builtin ops.*BesselI0e"):
+        samv.export_tflite(lean_model(DATA, fusion=NoBuiltin), tmp_path / "m.tflite")
     assert not list(tmp_path.iterdir())
 
 
@@ -262,7 +262,9 @@ def test_every_buffer_of_a_tflite_file_is_aligned(awkward):
 def test_tflite_refusals(awkward, tmp_path):
     model, data, _, existing = awkward
     with pytest.raises(samv.InputError, match="past the tolerance of 1e-09"):
-        samv.export_tflite(model, tmp_path / "m.tflite", data, "dynamic", tolerance=1e-9)
+        samv.export_tflite(
+            lean_model(data, encoder_units=(64,)), tmp_path / "m.tflite", data, "dynamic", tolerance=1e-9
+        )
     with pytest.raises(samv.InputError, match="int8 needs real rows"):
         samv.export_tflite(model, tmp_path / "m.tflite", quantize="int8")
     with pytest.raises(samv.InputError, match="already exists"):
@@ -271,19 +273,20 @@ def test_tflite_refusals(awkward, tmp_path):
 
 
 def test_a_mixed_precision_model_is_exported_in_float32(tmp_path):
+    data = make_data(names="za", absent=0.3)
     keras.config.set_dtype_policy("mixed_float16")
     try:
-        file = samv.export_tflite(tiny_model(DATA), tmp_path / "m.tflite")
+        file = samv.export_tflite(tiny_model(data), tmp_path / "m.tflite")
     finally:
         keras.config.set_dtype_policy("float32")
-    outputs = Interpreter(str(file.path)).get_signature_runner("serving_default")(**DATA.views)
-    np.testing.assert_allclose(outputs["probabilities"], call_eagerly(tiny_model(DATA), DATA), atol=1e-5)
+    outputs = Interpreter(str(file.path)).get_signature_runner("serving_default")(**data.views)
+    np.testing.assert_allclose(outputs["probabilities"], call_eagerly(tiny_model(data), data), atol=1e-5)
 
 
 @pytest.mark.parametrize("export", [samv.export_saved_model, samv.export_tflite])
 def test_a_lack_of_room_gets_a_message_and_leaves_nothing(export, tmp_path):
     """A limit on the size of files makes TensorFlow's own writes fail, as a full disk does."""
-    model, limits = tiny_model(DATA), resource.getrlimit(resource.RLIMIT_FSIZE)
+    model, limits = lean_model(DATA), resource.getrlimit(resource.RLIMIT_FSIZE)
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
     try:

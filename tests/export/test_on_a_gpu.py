@@ -12,7 +12,7 @@ from tensorflow.python.eager.context import context
 
 import samv_keras as samv
 from samv_keras.sublayers import all_layers
-from tests.helpers import call_eagerly, make_data, tiny_model
+from tests.helpers import call_eagerly, lean_model, make_data
 from tests.views.shaped import make_shaped
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*does not support masking")  # Keras, of its own recurrent layers.
@@ -42,7 +42,7 @@ def graph_nodes(version):
 
 def test_tf32_reaches_neither_the_check_nor_the_smoke_test(tmp_path, monkeypatch):
     data = make_data(names="za")
-    model = tiny_model(data)
+    model = lean_model(data)
     on_cpu = call_eagerly(model, data)
     with monkeypatch.context() as patch:
         emulate_tf32(patch)
@@ -66,7 +66,7 @@ def recurrent_model(monkeypatch):
     encoder = keras.Sequential([keras.Input((None, 2)), nested, layers.GRU(2)])
     views, y = make_shaped()
     data = samv.MultiViewData({"motion": views["motion"]}, y)
-    return tiny_model(data, encoder={"motion": encoder})
+    return lean_model(data, encoder={"motion": encoder})
 
 
 @pytest.mark.slow

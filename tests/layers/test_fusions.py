@@ -11,7 +11,7 @@ from scipy.special import expit
 import samv_keras as samv
 from samv_keras.layers.fusions import FUSIONS
 from tests.attention import enumeration
-from tests.helpers import call_eagerly, make_data, make_views, tiny_model
+from tests.helpers import call_eagerly, lean_model, make_data, make_views, tiny_model
 
 CODES = np.random.default_rng(0).normal(size=(4, 3, 5)).astype("float32")
 PRESENT = np.array([[1, 1, 1], [0, 1, 1], [0, 0, 1], [0, 0, 0]], bool)
@@ -137,7 +137,7 @@ class AllFusions(keras.layers.Layer):
 @pytest.mark.slow
 def test_every_fusion_is_saved_and_exported_to_tflite(tmp_path):
     data = make_data(absent=0.3)
-    model = tiny_model(data, fusion=AllFusions)
+    model = lean_model(data, fusion=AllFusions)
     randomise_weights(model.get_layer("fusion"), scale=0.3)
     model.save(tmp_path / "model.keras")
     loaded = keras.models.load_model(tmp_path / "model.keras")

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 import samv_keras as samv
 from samv_keras.masking import masked_softmax
-from tests.helpers import call_eagerly, make_data, tiny_model
+from tests.helpers import call_eagerly, lean_model, make_data
 
 SCORES = np.float32([[0, 1, 2], [3, -1, 0], [1, 2, 0], [2, 0, 1]])
 MASK = np.array([[1, 1, 1], [1, 0, 1], [0, 1, 0], [0, 0, 0]], bool)
@@ -70,7 +70,7 @@ def test_it_gives_the_same_under_xla():
 @pytest.mark.parametrize(("quantize", "tolerance"), [(None, 1e-5), ("float16", 2e-3), ("dynamic", 2e-2)])
 def test_very_low_scores_and_absent_views_give_the_same_in_tflite(quantize, tolerance, tmp_path):
     data = make_data(absent=0.3)
-    model = tiny_model(data, fusion="weighted_sum")
+    model = lean_model(data, fusion="weighted_sum")
     fusion = model.get_layer("fusion")
     fusion.set_weights([SCORES[0]])
     expected = call_eagerly(model, data)

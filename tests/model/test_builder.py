@@ -4,7 +4,7 @@ import pytest
 
 import samv_keras as samv
 from samv_keras.model.config import Config
-from tests.helpers import FUSIONS, assert_same_weights, call_eagerly, make_data, make_views, tiny_model
+from tests.helpers import FUSIONS, assert_same_weights, call_eagerly, lean_model, make_data, make_views, tiny_model
 from tests.own_layers import GatedSum, LinearHead, SoftmaxHead
 
 DATA = make_data()
@@ -38,7 +38,8 @@ def test_presets_are_table_2(preset, row):
 @pytest.mark.parametrize("fusion", ["attention", *(pytest.param(name, marks=pytest.mark.slow) for name in FUSIONS[1:])])
 def test_every_fusion_learns_with_absent_views(fusion):
     train, test = make_data(rows=96, absent=0.4), make_data(absent=0.4, seed=1)
-    model = tiny_model(train, fusion=fusion, learning_rate=0.02, dropout=0)
+    build = tiny_model if fusion == "attention" else lean_model
+    model = build(train, fusion=fusion, learning_rate=0.02, dropout=0)
     model.fit(train, epochs=25, verbose=0)
     assert np.mean(call_eagerly(model, test).argmax(axis=1) == test.y) > 0.9
     with pytest.warns(UserWarning, match="1 of 1 samples have no view at all"):

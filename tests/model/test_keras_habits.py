@@ -8,7 +8,7 @@ import scipy.sparse
 from sklearn import metrics
 
 import samv_keras as samv
-from tests.helpers import TINY, call_eagerly, estimator_options, make_data, make_views, tiny_model
+from tests.helpers import LEAN, TINY, call_eagerly, estimator_options, lean_model, make_data, make_views, tiny_model
 
 VIEWS, THREE_CLASSES = make_views(absent=0.2)
 BINARY = samv.MultiViewData(VIEWS, np.array(["no", "yes"])[THREE_CLASSES % 2])
@@ -40,7 +40,7 @@ def test_frozen_parts_stay_frozen_in_a_file(tmp_path):
 @pytest.mark.filterwarnings("ignore:Early stopping conditioned")  # On the epoch that is not validated.
 @pytest.mark.parametrize("as_stream", [False, True])
 def test_a_callback_can_watch_the_chosen_metric(as_stream):
-    model = tiny_model(BINARY, metric="auroc")
+    model = lean_model(BINARY, metric="auroc")
     model.run_eagerly = as_stream  # Spares the tracing of Keras's loop.
     validation = BINARY[:40].to_dataset(model.schema) if as_stream else BINARY[:40]
     stopping = keras.callbacks.EarlyStopping("val_auroc", mode="max")
@@ -52,7 +52,7 @@ def test_a_callback_can_watch_the_chosen_metric(as_stream):
 
 
 def test_binary_losses_and_metrics_score_the_second_class(tmp_path):
-    model = tiny_model(BINARY, penalty=0)
+    model = lean_model(BINARY, penalty=0)
     stock = ["accuracy", "AUC", "binary_accuracy", keras.metrics.Precision(), keras.metrics.F1Score("macro")]
     model.compile("adam", "binary_crossentropy", metrics=stock)
     history = model.fit(BINARY[:32], validation_data=BINARY[:32], verbose=0).history
@@ -85,7 +85,7 @@ def test_binary_losses_and_metrics_score_the_second_class(tmp_path):
     ],
 )
 def test_a_binary_loss_works_however_it_is_given(given, loss):
-    model = tiny_model(BINARY, penalty=0)
+    model = lean_model(BINARY, penalty=0)
     model.compile("adam", given, metrics=["squared_hinge"], run_eagerly=True)
     y, probability = BINARY.y[:, None].astype("float32"), call_eagerly(model, BINARY)[:, 1:]
     expected = [loss(y, probability), keras.losses.SquaredHinge()(y, probability)]
@@ -101,7 +101,7 @@ def test_a_binary_loss_works_however_it_is_given(given, loss):
     ],
 )
 def test_a_binary_loss_or_metric_that_cannot_apply_gets_advice(arguments, message):
-    model = tiny_model(make_data())
+    model = lean_model(make_data())
     model.compile("adam", **arguments)
     with pytest.raises(samv.InputError, match=message):
         model.fit(make_data(), verbose=0)
@@ -140,7 +140,7 @@ WIDE = pd.DataFrame(np.hstack(list(make_views()[0].values())), index=[7] * 60).a
 @pytest.mark.parametrize("table", [WIDE, WIDE.to_numpy()], ids=["by name", "by position"])
 def test_a_saved_model_takes_the_wide_table_of_its_estimator(table, tmp_path):
     views = {"z": [8, 9, 10, 11], "a": slice(0, 4), "m": [3, 4, 5, 6]}
-    classifier = samv.SAMVClassifier(views=views, epochs=1, **estimator_options(TINY)).fit(table, THREE_CLASSES)
+    classifier = samv.SAMVClassifier(views=views, epochs=1, **estimator_options(TINY | LEAN)).fit(table, THREE_CLASSES)
     classifier.model_.save(tmp_path / "model.keras")
     given = table.iloc[:, ::-1] if table is WIDE else table
     actual = keras.models.load_model(tmp_path / "model.keras").predict(given, verbose=0)

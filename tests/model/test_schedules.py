@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from samv_keras.model.builder import make_optimizer
-from tests.helpers import make_data, tiny_config, tiny_model
+from tests.helpers import lean_model, make_data, tiny_config
 
 DATA = make_data(rows=32)
 SHAPE = {"learning_rate": 0.01, "decay_epochs": 4, "decay_rate": 0.1, "warmup_epochs": 2, "plateau_epochs": 2}
@@ -25,7 +25,7 @@ def rates(model, *epochs, **options):
     ],
 )
 def test_a_schedule_is_keras_own_by_epoch_and_outlasts_fit_and_saving(schedule, oracle, tmp_path):
-    model = tiny_model(DATA, schedule=schedule, **SHAPE)
+    model = lean_model(DATA, schedule=schedule, **SHAPE)
     seen_rates = rates(model, 1, 3)
     model.save(tmp_path / "model.keras")
     seen_rates += rates(keras.models.load_model(tmp_path / "model.keras"), 4)
@@ -43,12 +43,12 @@ def test_plateau_lowers_the_rate_after_epochs_with_no_gain():
 @pytest.mark.parametrize("schedule", ["constant", "plateau"])
 def test_a_users_own_callback_can_change_the_rate(schedule):
     halve = keras.callbacks.ReduceLROnPlateau("loss", factor=0.5, patience=0, min_delta=1e9)
-    seen_rates = rates(tiny_model(DATA, schedule=schedule, learning_rate=0.01), 4, callbacks=[halve])
+    seen_rates = rates(lean_model(DATA, schedule=schedule, learning_rate=0.01), 4, callbacks=[halve])
     assert seen_rates[-1] <= 0.0025
 
 
 def test_a_users_optimizer_is_never_altered():
-    model = tiny_model(DATA, schedule="exponential", **SHAPE)
+    model = lean_model(DATA, schedule="exponential", **SHAPE)
     model.compile(keras.optimizers.Adam(0.25), model.loss, metrics=["accuracy"])
     model.fit(DATA, epochs=2, verbose=0)
     assert float(model.optimizer.learning_rate.numpy()) == 0.25

@@ -7,10 +7,10 @@ import samv_keras as samv
 from samv_keras.model.rows import unpack_labelled
 from samv_keras.training import pretraining
 from samv_keras.training.calibration import fit_calibration
-from tests.helpers import TINY, assert_same_weights, make_data, record_calls
+from tests.helpers import LEAN, TINY, assert_same_weights, make_data, record_calls
 
 TRAIN, VALIDATION = make_data(), make_data(rows=30, seed=1)
-SMALL = TINY | {"batch_size": 32}
+SMALL = TINY | LEAN | {"batch_size": 32}
 SPACE = {"learning_rate": [0.01, 0.03], "schedule": ["constant", "plateau"], "decay_rate": None, "plateau_epochs": None}
 SEEN = []
 

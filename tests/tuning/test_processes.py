@@ -14,12 +14,12 @@ import pytest
 
 import samv_keras as samv
 from samv_keras.tuning import isolation
-from tests.helpers import ROOT, TINY, free_port, make_data, make_views, run_python
+from tests.helpers import LEAN, LEAN_FLAGS, ROOT, TINY, free_port, make_data, make_views, run_python
 
 pytestmark = pytest.mark.slow
 
 SMALL = [f"--set={setting}" for setting in ("encoder_units=8", "head_units=8", "batch_size=32", "attention_units=4")]
-QUICK = [*SMALL, "--set=distill_epochs=0", "--epochs", "3", "--folds", "1"]
+QUICK = [*SMALL, *LEAN_FLAGS, "--set=distill_epochs=0", "--epochs", "3", "--folds", "1"]
 SAMV = "from samv_cli.app import main; main()"
 IMPATIENT = "import samv_keras.tuning.oracle as oracle; oracle.HEARTBEAT_TIMEOUT = 6;"
 DIES_IN_ITS_SECOND_TRIAL = """
@@ -106,6 +106,7 @@ def test_the_launcher_runs_a_search_on_jax_without_tensorflow(search, tmp_path):
 
 def test_the_example_script_runs(search, tmp_path):
     fixed = {"encoder_units": [[8]], "batch_size": 32, "attention_units": 4, "schedule": None}
+    fixed |= {name: [value] for name, value in LEAN.items()}
     (tmp_path / "space.json").write_text(json.dumps(fixed))
     script = [
         ROOT / "tuning" / "search.py",
@@ -127,7 +128,7 @@ def test_trials_that_vary_the_network_run_in_a_child_whose_death_fails_only_one(
         "_score_in_child",
         lambda values: os._exit(9) if values["hops"] == 3 else isolation._score_in_child(values),
     )
-    options = TINY | {"batch_size": 32, "schedule": "constant", "learning_rate": 0.01, "epochs": 3}
+    options = TINY | LEAN | {"batch_size": 32, "schedule": "constant", "learning_rate": 0.01, "epochs": 3}
     run = samv.tune(make_data(), tmp_path, space={"hops": [2, 3]}, folds=1, **options)
     trials = pd.read_csv(tmp_path / "trials.csv")
     assert "process died" in trials["reason"][0]

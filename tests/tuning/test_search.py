@@ -16,10 +16,10 @@ from samv_keras.training import pretraining
 from samv_keras.training.recipe import fit_recipe
 from samv_keras.tuning import device, trials
 from samv_keras.tuning.space import Space
-from tests.helpers import assert_same_weights, make_data, make_views, record_calls, without_report
+from tests.helpers import LEAN, assert_same_weights, make_data, make_views, record_calls, without_report
 
 DATA = make_data()
-SMALL = {"encoder_units": (8,), "head_units": 8, "batch_size": 32, "epochs": 4, "distill_epochs": 0}
+SMALL = LEAN | {"encoder_units": (8,), "head_units": 8, "batch_size": 32, "epochs": 4, "distill_epochs": 0}
 SPACE = {"attention_units": [2, 4], "learning_rate": {"min": 0.003, "max": 0.1, "log": True}}
 SEARCH = SMALL | {"attention_units": 4, "space": SPACE, "folds": 2, "pretrain_epochs": 1}
 

@@ -13,7 +13,7 @@ from samv_keras.layers.sequence_encoder import SequenceEncoder, strides_for
 from samv_keras.model.plan import plan_model
 from samv_keras.model.rows import input_rows
 from tests.export.test_kit import client
-from tests.helpers import TINY, EveryBatch, assert_same_weights, call_eagerly, tiny_config, tiny_model
+from tests.helpers import TINY, EveryBatch, assert_same_weights, call_eagerly, lean_model, tiny_config, tiny_model
 from tests.views.shaped import make_shaped, shaped_data
 
 DATA = shaped_data()
@@ -41,11 +41,11 @@ def test_each_kind_alone_tells_the_class_of_new_rows(model, name):
 @pytest.mark.slow
 def test_the_compiled_loop_trains_as_keras_does():
     data = samv.MultiViewData({name: DATA.views[name] for name in ("motion", "photo")}, DATA.y)
-    fast, plain = (tiny_model(data, dropout=0, batch_size=20) for _ in range(2))
+    fast, plain = (lean_model(data, dropout=0, batch_size=20) for _ in range(2))
     fast.fit(data, verbose=0)
     plain.fit(data, verbose=0, callbacks=[EveryBatch()])
     assert fast.train_function is None and plain.train_function is not None  # Keras's own loop makes that.
-    assert not np.allclose(call_eagerly(fast, data), call_eagerly(tiny_model(data), data), atol=1e-3)
+    assert not np.allclose(call_eagerly(fast, data), call_eagerly(lean_model(data), data), atol=1e-3)
     np.testing.assert_allclose(call_eagerly(fast, data), call_eagerly(plain, data), atol=1e-4)
 
 

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 import samv_keras as samv
 from samv_keras.model.json_values import to_json
-from tests.helpers import TINY, assert_same_weights, call_eagerly, tiny_model, without_report
+from tests.helpers import LEAN, TINY, assert_same_weights, call_eagerly, tiny_model, without_report
 from tests.views.shaped import shaped_data
 
 DATA = shaped_data()
@@ -96,7 +96,7 @@ def test_a_search_tells_two_apart_and_scores_each(tmp_path):
     space = dict.fromkeys(("attention_units", "batch_size", "schedule", "learning_rate"))
     tf.config.run_functions_eagerly(True)
     try:
-        samv.tune(data, tmp_path, trials=2, space=space | {"encoder": [made(2), made(3)]}, epochs=1, **TINY)
+        samv.tune(data, tmp_path, trials=2, space=space | {"encoder": [made(2), made(3)]}, epochs=1, **TINY | LEAN)
     finally:
         tf.config.run_functions_eagerly(False)
     trials = pd.read_csv(tmp_path / "trials.csv")

@@ -4,13 +4,13 @@ import keras
 import numpy as np
 
 import samv_keras as samv
-from tests.helpers import EveryBatch, make_views
+from tests.helpers import LEAN, EveryBatch, make_views
 
 X, Y = make_views(rows=37, names="za", absent=0.2)
 DATA = samv.MultiViewData(X, Y)
 VALIDATION = make_views(rows=21, names="za", absent=0.2, seed=1)
 OPTIONS = {"batch_size": 8, "epochs": 3, "verbose": 0}  # Five batches an epoch. The last has five rows.
-QUICK_TO_COMPILE = {"fusion": "mean", "dropout": 0, "second_scaling": False, "linear_path": False}
+QUICK_TO_COMPILE = LEAN | {"fusion": "mean", "dropout": 0}
 
 
 def fit_compiled(model, *data, **options):

@@ -16,17 +16,17 @@ else:
 import keras
 
 import samv_keras as samv
-from tests.helpers import assert_same_weights, make_data, tiny_model
+from tests.helpers import assert_same_weights, lean_model, make_data
 
 # Batches of 9 fall unevenly on two replicas, and the last, of one row, leaves a replica with none.
 train, validation = make_data(rows=37, names="za", absent=0.2), make_data(rows=19, names="za", seed=1)
 options = {"dropout": 0, "penalty": 0.5, "schedule": "exponential", "batch_size": 9}
-options |= {"second_scaling": False, "linear_path": False}  # Quicker to trace.
-single = tiny_model(train, **options)
+options |= {"trust": "TF_CONFIG" not in os.environ}  # Once is enough.
+single = lean_model(train, **options)
 single.run_eagerly = True
 with strategy.scope():
-    distributed = tiny_model(train, **options)
-    with_dropout = tiny_model(train, **options | {"dropout": 0.5})
+    distributed = lean_model(train, **options)
+    with_dropout = lean_model(train, **options | {"dropout": 0.5})
 for model in (single, distributed):
     if "TF_CONFIG" not in os.environ:  # The loop is the same on several workers.
         samv.pretrain_encoders(model, train[:18], epochs=1)

@@ -9,7 +9,7 @@ import pytest
 import samv_keras as samv
 from samv_keras.layers.fusions import FUSIONS
 from samv_keras.model.fitting import compiled
-from tests.helpers import call_eagerly, tiny_model
+from tests.helpers import call_eagerly, lean_model, tiny_model
 from tests.model.fitting.common import DATA, QUICK_TO_COMPILE, VALIDATION, X, Y, fit_compiled
 from tests.own_layers import GatedSum
 
@@ -97,7 +97,7 @@ def test_a_model_with_an_unknown_part_shares_no_program(part, compilations):
 
 
 def test_a_private_program_lasts_until_the_model_is_compiled_again_or_frozen(compilations):
-    model = tiny_model(DATA, fusion=GatedSum)
+    model = lean_model(DATA, fusion=GatedSum)
     fit_compiled(model, DATA[:32])
     fit_compiled(model, DATA[:32])
     assert len(compilations) == 1

@@ -14,7 +14,7 @@ from samv_keras.model.fitting.state import StateScope, build_variables, values_o
 from samv_keras.model.fitting.step import Batch, train_step
 from samv_keras.model.fitting.tensorflow_program import differentiate
 from samv_keras.model.rows import labelled_rows
-from tests.helpers import tiny_model
+from tests.helpers import lean_model, tiny_model
 from tests.model.fitting.common import DATA, X, Y
 from tests.views.shaped import shaped_data
 
@@ -49,7 +49,7 @@ def assert_pure_step_equals_keras_step(model, rows):
 
 @pytest.mark.parametrize("fusion", FUSIONS)
 def test_padding_changes_no_fusions_step(fusion):
-    model = tiny_model(DATA, fusion=fusion, penalty=0.5)
+    model = lean_model(DATA, fusion=fusion, penalty=0.5, trust=True)
     assert_pure_step_equals_keras_step(model, labelled_rows(model.schema, DATA))
 
 

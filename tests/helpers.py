@@ -94,6 +94,7 @@ def assert_same_weights(first, second, tolerance=0.0):
 
 
 def run_python(code, *arguments, cwd=ROOT, env=None):
+    code = "import atexit, gc; gc.set_threshold(100_000); atexit.register(gc.freeze)\n" + code  # As in conftest.py.
     result = subprocess.run(
         [sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, cwd=cwd, env=env
     )

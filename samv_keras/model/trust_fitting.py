@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.optimize
 from keras import ops
-from sklearn.utils.extmath import randomized_svd
 
 from samv_data.splits import unit_codes
 from samv_data.view import View
@@ -173,6 +172,8 @@ def _leading_axes(x: np.ndarray, count: int, n_columns: int) -> np.ndarray:
     """Up to `count` principal axes of uncentred rows, filled up with zeros to (features, n_columns)."""
     axes = np.zeros((x.shape[1], n_columns), "float32")
     if (count := min(count, *x.shape)) and x.any():
+        from sklearn.utils.extmath import randomized_svd  # The command hides scikit-learn while the library loads.
+
         _, singular_values, vectors = randomized_svd(x, count, n_iter=2, random_state=0)
         axes[:, :count] = vectors.T * (singular_values > 1e-3 * singular_values[0])
     return axes

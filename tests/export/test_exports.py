@@ -126,7 +126,7 @@ def test_a_saved_model_needs_tensorflow_alone_and_holds_the_weights_once(tmp_pat
     version = samv.export_saved_model(model, tmp_path)
     assert sum(file.stat().st_size for file in (version / "variables").iterdir()) < 1.05 * 4 * model.count_params()
     code = (
-        "import sys; sys.modules['samv_keras'] = None; import tensorflow as tf\n"
+        "import sys; sys.modules.update(samv_keras=None, jax=None, sklearn=None); import tensorflow as tf\n"
         "x = tf.ones((1, 4)); print(tf.saved_model.load(sys.argv[1]).signatures['serving_default'](z=x, a=x, m=x)"
         "['probabilities'].numpy().tolist())"
     )

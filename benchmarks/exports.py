@@ -24,7 +24,14 @@ from benchmarks.common import SETS, dense, load, median_seconds, report
 BATCH_SIZE = 256
 INT8_NETWORKS: dict[str, dict[str, Any]] = {
     "int8": {},
-    "int8-small": {"encoder_units": (16,), "attention_units": 16, "hops": 2, "head_units": 32, "linear_path": False},
+    "int8-small": {
+        "encoder_units": (16,),
+        "attention_units": 16,
+        "hops": 2,
+        "head_units": 32,
+        "linear_path": False,
+        "trust": False,
+    },
 }
 
 Predict = Callable[[dict[str, np.ndarray]], npt.ArrayLike]  # From views to probabilities.

@@ -5,6 +5,11 @@ requests are made.
 """
 
 import argparse
+import codecs
+import contextlib
+import csv
+import io
+import itertools
 import json
 import sys
 from collections.abc import Callable, Mapping
@@ -15,6 +20,8 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 from coding import Encoding, encode_table
+
+SNIFFED_ROWS = 10
 
 Arrays = dict[str, np.ndarray]
 Predict = Callable[[Arrays], Mapping[str, npt.ArrayLike]]  # The signature `masked`, for one batch.
@@ -48,12 +55,13 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
     add = parser.add_argument
     add("tables", nargs="*", type=Path, help="CSV or NPY files named after the views, or one CSV file")
     add("--id", help="the column with the samples' ids, by which the tables are joined")
+    add("--decimal", choices=(".", ","), default=".", help="the tables' decimal mark")
     add("--batch-size", type=int, default=32, help="rows a request; at most the server's max_batch_size")
     return parser
 
 
 def print_predictions(arguments: argparse.Namespace, schema: Schema, predict: Predict) -> None:
-    ids, inputs = read_inputs(schema, arguments.tables, arguments.id)
+    ids, inputs = read_inputs(schema, arguments.tables, arguments.id, arguments.decimal)
     batch_size = schema.get("batch_size", arguments.batch_size)
     for start in range(0, len(ids), batch_size):
         rows = slice(start, start + batch_size)
@@ -75,7 +83,9 @@ def run_as_command(main: Callable[[], None], *other_errors: type[Exception]) -> 
         sys.exit(2)
 
 
-def read_inputs(schema: Schema, paths: list[Path], id_column: str | None) -> tuple[list[str], Arrays]:
+def read_inputs(
+    schema: Schema, paths: list[Path], id_column: str | None, decimal: str = "."
+) -> tuple[list[str], Arrays]:
     """The samples' ids, and the inputs of the signature `masked`. A view that a sample lacks is absent."""
     if not paths:
         raise ValueError("Name at least one table.")
@@ -88,7 +98,7 @@ def read_inputs(schema: Schema, paths: list[Path], id_column: str | None) -> tup
     presence_by_view = []
     for name, view in views.items():
         if name in tables:
-            values = _table_values(view, tables[name].reindex(ids))
+            values = _table_values(view, tables[name].reindex(ids), decimal)
         elif name in arrays:
             values = arrays[name]
         else:
@@ -151,12 +161,35 @@ def _read_tables(views: dict[str, ViewSchema], paths: list[Path], id_column: str
 
 
 def _read_csv(path: Path, has_header: bool, id_column: str | None) -> pd.DataFrame:
-    table = pd.read_csv(path, dtype=str, header=0 if has_header else None, keep_default_na=False)
+    text = _decode(path.read_bytes())
+    header = 0 if has_header else None
+    table = pd.read_csv(io.StringIO(text), sep=_delimiter(text), dtype=str, header=header, keep_default_na=False)
     if id_column is None:
         return table
     if id_column not in table or table[id_column].duplicated().any():
         raise ValueError(f"{path} needs a column {id_column!r} with one id a sample.")
     return table.set_index(id_column)
+
+
+def _decode(content: bytes) -> str:
+    """In the encodings that spreadsheets write."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252")
+
+
+def _delimiter(text: str) -> str:
+    """A tab or a semicolon, if it parts the first lines into the same number of cells. Commas may be decimal marks."""
+    for delimiter in "\t;":
+        first_rows = itertools.islice(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter), SNIFFED_ROWS)
+        with contextlib.suppress(csv.Error):  # With the wrong delimiter, a wide line is one cell that is too long.
+            widths = {len(row) for row in first_rows if row}
+            if len(widths) == 1 and widths != {1}:
+                return delimiter
+    return ","
 
 
 def _refuse_unnamed_ids(views: dict[str, ViewSchema], tables: dict[str, pd.DataFrame]) -> None:
@@ -167,7 +200,7 @@ def _refuse_unnamed_ids(views: dict[str, ViewSchema], tables: dict[str, pd.DataF
         raise ValueError(f"Every table has the column {column!r}. Pass --id {column}, or delete the column.")
 
 
-def _table_values(view: ViewSchema, table: pd.DataFrame) -> np.ndarray:
+def _table_values(view: ViewSchema, table: pd.DataFrame, decimal: str) -> np.ndarray:
     """The view's inputs, from its columns in the schema's order."""
     if "kind" in view:
         raise ValueError(f"The view {view['name']!r} is no table. Give it as {view['name']}.npy.")
@@ -176,7 +209,7 @@ def _table_values(view: ViewSchema, table: pd.DataFrame) -> np.ndarray:
         raise ValueError(f"The view {view['name']!r} lacks the columns {missing[:5]}.")
     if not view["columns"] and len(columns) != view["width"]:
         raise ValueError(f"The view {view['name']!r} must have {view['width']} columns, but has {len(columns)}.")
-    return encode_table(table[columns], view["categories"], view.get("encodings", []))
+    return encode_table(table[columns], view["categories"], view.get("encodings", []), decimal)
 
 
 def _prediction(schema: Schema, outputs: Arrays, row: int) -> dict[str, object]:

@@ -43,7 +43,9 @@ class Encoding(TypedDict):
     buckets: NotRequired[int]
 
 
-def encode_table(table: pd.DataFrame, categories: dict[str, list[str]], encodings: list[Encoding]) -> np.ndarray:
+def encode_table(
+    table: pd.DataFrame, categories: dict[str, list[str]], encodings: list[Encoding], decimal: str = "."
+) -> np.ndarray:
     """One input for each column, and then the extra inputs of the dates and the texts. NaN is a missing value."""
     by_position = {encoding["position"]: encoding for encoding in encodings}
     first_inputs, extra_inputs = [], []
@@ -51,7 +53,7 @@ def encode_table(table: pd.DataFrame, categories: dict[str, list[str]], encoding
         cells = column.str.strip()
         cells = cells[cells.notna() & ~cells.isin(MISSING)]
         try:
-            encoded = _encode(cells, categories.get(str(name)), by_position.get(position))
+            encoded = _encode(cells, categories.get(str(name)), by_position.get(position), decimal)
         except ValueError as error:
             raise ValueError(f"Cannot read the column {name!r}: {error}") from None
         inputs = pd.DataFrame(encoded, index=cells.index).reindex(table.index).to_numpy("float32")
@@ -60,22 +62,27 @@ def encode_table(table: pd.DataFrame, categories: dict[str, list[str]], encoding
     return np.hstack(first_inputs + extra_inputs)
 
 
-def _encode(cells: pd.Series, categories: list[str] | None, encoding: Encoding | None) -> np.ndarray:
+def _encode(cells: pd.Series, categories: list[str] | None, encoding: Encoding | None, decimal: str) -> np.ndarray:
     if encoding is None:  # The categories of an export from before columns had types match by their exact spelling.
-        return _numbers(cells) if categories is None else pd.Index(categories).get_indexer(cells)
+        return _numbers(cells, decimal) if categories is None else pd.Index(categories).get_indexer(cells)
     if encoding["type"] == "category":
         return _codes(cells, categories or [], has_rare_code=encoding["rare_share"] > 0)
     if encoding["type"] == "date":
         return _dates(cells, encoding)
     if encoding["type"] == "text":
         return _hashed_words(cells, encoding["buckets"])
-    numbers = _numbers(cells)
+    numbers = _numbers(cells, decimal)
     return np.where(numbers / encoding["offset"] > 0.5, numbers - encoding["offset"], numbers)
 
 
-def _numbers(cells: pd.Series) -> np.ndarray:
-    """With a decimal point. A number that could be read in another way is an error."""
+def _numbers(cells: pd.Series, decimal: str) -> np.ndarray:
+    """A number that could be read in another way, such as one with the other decimal mark, is an error."""
     text = cells.str.lower().mask(cells.str.lower().isin(MISSING_AMONG_NUMBERS))
+    has_other_mark = text.str.contains("," if decimal == "." else ".", regex=False, na=False)
+    if has_other_mark.any():
+        cell = cells[has_other_mark].iloc[0]
+        raise ValueError(f"{cell!r} is no number with the decimal mark {decimal!r}. --decimal names the other.")
+    text = text.str.replace(decimal, ".")
     factors = np.where(text.str.endswith("%", na=False), 0.01, 1.0)
     text = text.str.replace("\\s*[$\u20ac\u00a3\u00a5%]\\s*", "", regex=True).str.replace("\u2212", "-")
     text = text.str.replace(r"^\((.*)\)$", r"-\1", regex=True).replace({"true": "1", "false": "0"})

@@ -78,6 +78,18 @@ def test_the_litert_client_needs_no_tensorflow(awkward, tables, tflite_path):
     assert_predicts_as_the_model(awkward, printed)
 
 
+@pytest.mark.parametrize(("sep", "decimal", "encoding"), [(";", ",", "cp1252"), ("\t", ".", "utf-16")])
+def test_a_client_reads_what_spreadsheets_write(
+    awkward, tables, tflite_path, client_in_process, sep, decimal, encoding
+):
+    for path in tables[:5]:
+        table = pd.read_csv(path, dtype={"sample": str}).rename(columns={"sample": "n\u00b0"})
+        table.to_csv(path, index=False, sep=sep, decimal=decimal, encoding=encoding)
+    arguments = "litert_client", *tables[:5], "--id", "n\u00b0", "--model", tflite_path, "--decimal"
+    assert_predicts_as_the_model(awkward, client_in_process(*arguments, decimal))
+    assert "--decimal names the other" in client_in_process(*arguments, ".,".replace(decimal, ""), status=2)
+
+
 def test_a_client_asks_for_the_id_column(tables, tflite_path, client_in_process):
     genes, _, _, clinic, *_ = tables
     assert "Pass --id sample" in client_in_process("litert_client", genes, clinic, "--model", tflite_path, status=2)

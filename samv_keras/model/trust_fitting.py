@@ -172,7 +172,7 @@ def _leading_axes(x: np.ndarray, count: int, n_columns: int) -> np.ndarray:
     """Up to `count` principal axes of uncentred rows, filled up with zeros to (features, n_columns)."""
     axes = np.zeros((x.shape[1], n_columns), "float32")
     if (count := min(count, *x.shape)) and x.any():
-        from sklearn.utils.extmath import randomized_svd  # The command imports this module without scikit-learn.
+        from sklearn.utils.extmath import randomized_svd  # The command hides scikit-learn while the library loads.
 
         _, singular_values, vectors = randomized_svd(x, count, n_iter=2, random_state=0)
         axes[:, :count] = vectors.T * (singular_values > 1e-3 * singular_values[0])

@@ -126,7 +126,7 @@ class ClassificationHead(Head):
         table = pd.DataFrame(predictions, columns=[f"probability_{label}" for label in self.classes])
         table.insert(0, "prediction", self.classes[decisions])
         if y is not None:
-            table.insert(0, "label", self.classes[y])
+            table.insert(0, "label", self.classes[y] if (y >= 0).all() else self.target.decode(y)[0])
         return table
 
     def nonconformity(self, predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -166,6 +166,10 @@ class ClassificationHead(Head):
     def attribution_weights(self, scores: np.ndarray) -> list[np.ndarray]:
         """The lead of the likeliest class's logit over the mean logit."""
         return [self._centred_one_hot(scores.argmax(axis=1))]
+
+    @property
+    def n_marker_outputs(self) -> int:
+        return self.target.n_outputs
 
     def label_attribution_weights(self, y: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """The lead of the true class's logit, as a mean over that class's rows. One pass serves every class."""

@@ -70,13 +70,15 @@ def encode_categories(cells: object) -> tuple[np.ndarray, tuple[str, ...]]:
 
 
 def warn_of_lookalikes(classes: np.ndarray) -> None:
-    """Warns of classes that differ only in case, in spaces, or in the zeros that end a number."""
+    """Warns of classes that differ only in case, in spaces, in Unicode form, in a full stop, or in the zeros that end a number."""
     spellings = pd.Series(classes, dtype=object).astype(str)
-    normalized = spellings.str.casefold().str.replace(r"\s+", "", regex=True)
+    normalized = spellings.str.normalize("NFKC").str.casefold().str.replace(r"\s+|\.$", "", regex=True)
     normalized = normalized.str.replace(r"^(-?\d+)(?:\.0*|(\.\d*[1-9])0*)$", r"\1\2", regex=True)
     alike = spellings[normalized.duplicated(keep=False)]
     if len(alike):
-        warn(f"The labels {quoted(alike)} differ only in case or spaces or zeros, and stay apart. Is that meant?")
+        warn(
+            f"The labels {quoted(alike)} differ only in case or spaces or zeros or the like, and stay apart. Is that meant?"
+        )
 
 
 def plain_label(label: object) -> Label:

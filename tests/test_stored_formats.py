@@ -12,10 +12,12 @@ import pytest
 import samv_keras as samv
 from samv_data import folds
 from samv_keras.evaluation import comparison_record
+from samv_keras.evaluation.scoring import predict_targets, unlabelled_table
 from samv_keras.export.signatures import Signatures
 from samv_keras.export.versions import SCHEMA, check_successor
 from samv_keras.model import storage
 from samv_keras.model.config import Config
+from samv_keras.model.rows import input_rows
 from samv_keras.runs import comparison
 from samv_keras.runs import folder as run_folder
 from samv_keras.tuning import plan, space
@@ -73,6 +75,17 @@ def test_a_runs_model_trains_on_with_its_optimizer(name):
 def test_a_model_of_format_3_with_every_kind_of_view_predicts_as_it_did():
     model = keras.models.load_model(STORED / "model-v3.keras")
     np.testing.assert_allclose(call_eagerly(model, shaped_data()[:4]), np.loadtxt(STORED / "model-v3.csv"), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["survival", "multilabel", "targets"])
+def test_a_model_of_format_4_of_each_kind_of_target_predicts_as_it_did(kind):
+    model, table = (
+        keras.models.load_model(STORED / f"model-v4-{kind}.keras"),
+        pd.read_csv(STORED / f"model-v4-{kind}.csv"),
+    )
+    rows = input_rows(model.schema, {view: table.filter(like=f"{view}_") for view in ("rna", "lab")})
+    predictions = unlabelled_table(model, model.heads, predict_targets(model, rows))
+    pd.testing.assert_frame_equal(predictions, table.iloc[:, 6:], check_dtype=False, atol=1e-4)
 
 
 def test_weights_that_were_saved_without_a_threshold_still_load():

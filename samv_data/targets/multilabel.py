@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from samv_data.errors import InputError, quoted
-from samv_data.labels import class_array, encode_labels, natural_order
+from samv_data.labels import class_array, encode_labels, natural_order, warn_of_lookalikes
 from samv_data.targets.base import UNLABELLED_STRATUM, LabelColumns, Target
 from samv_data.targets.events import YES_OR_NO
 
@@ -36,6 +36,7 @@ class MultiLabelTarget(Target):
     def encode(cls, columns: LabelColumns, explicit: bool) -> tuple[Self, np.ndarray]:
         if len(columns) == 1 and not are_flags(columns):
             names, y = _read_tags(*columns.values())
+            warn_of_lookalikes(class_array(names))
             note = (
                 f"{np.isnan(y[:, 0]).sum()} samples have an empty cell of tags, so their labels are unknown. For a"
                 f" sample that has none, write {TAG_SEPARATORS[0]!r} alone."

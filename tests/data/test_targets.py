@@ -223,3 +223,9 @@ def test_the_audit_finds_a_batch_that_goes_with_a_target_that_has_gaps():
     task = {"dose": "regression", "subtype": "classification"}
     findings = findings_of(MultiViewData(views_of(STUDY), labels, task=task, batches=STUDY["rna_1"] > 0))
     assert "variance of 'basal', 'luminal'" in findings and "'dose'" not in findings
+
+
+@pytest.mark.parametrize("spelling", ["CAFÉ", "café.", "cafe\u0301"])
+def test_tags_that_are_spelled_nearly_alike_get_a_warning(spelling):
+    with pytest.warns(UserWarning, match="differ only in case"):
+        MultiViewData([np.arange(3.0)], ["café;tea", spelling, "tea"], task="multilabel")

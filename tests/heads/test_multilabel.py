@@ -46,3 +46,12 @@ def test_the_classifier_learns_each_label_with_its_own_threshold():
     assert model.classes_.tolist() == TAGS.tolist() and len(set(thresholds)) == 3
     assert metrics.roc_auc_score(flags_of(test), probabilities, average=None).min() > 0.85
     np.testing.assert_array_equal(model.predict(views_of(test)), probabilities > thresholds)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("task", "metric"), [("multilabel", "auroc"), ("regression", "spearman")])
+def test_the_baselines_fit_each_column_where_it_is_known(task, metric, tmp_path):
+    study = make_study().dropna()
+    y = flags_of(study).iloc[:, :2] if task == "multilabel" else study[["rna_0", "lab_1"]]
+    data = samv.MultiViewData(views_of(study), y.mask(np.random.default_rng(0).random(y.shape) < 0.2), task=task)
+    assert samv.compare(data, tmp_path, ["linear", "svm"], cv=2).summary[metric].min() > 0.8

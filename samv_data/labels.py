@@ -70,7 +70,7 @@ def encode_categories(cells: object) -> tuple[np.ndarray, tuple[str, ...]]:
 
 
 def warn_of_lookalikes(classes: np.ndarray) -> None:
-    """Warns of classes that differ only in case, in spaces, in Unicode form, in a full stop, or in the zeros that end a number."""
+    """Warns of classes that differ only in case, spaces, Unicode form, a full stop, or the zeros that end a number."""
     spellings = pd.Series(classes, dtype=object).astype(str)
     normalized = spellings.str.normalize("NFKC").str.casefold().str.replace(r"\s+|\.$", "", regex=True)
     normalized = normalized.str.replace(r"^(-?\d+)(?:\.0*|(\.\d*[1-9])0*)$", r"\1\2", regex=True)

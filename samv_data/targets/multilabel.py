@@ -38,7 +38,7 @@ class MultiLabelTarget(Target):
             names, y = _read_tags(*columns.values())
             warn_of_lookalikes(class_array(names))
             note = (
-                f"{np.isnan(y[:, 0]).sum()} samples have an empty cell of tags, so their labels are unknown. For a"
+                "Some samples have an empty cell of tags, so their labels are unknown. For a"
                 f" sample that has none, write {TAG_SEPARATORS[0]!r} alone."
             )
             return cls(class_array(names), note=note if np.isnan(y).any() else None, from_tags=True), y

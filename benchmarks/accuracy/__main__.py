@@ -1,6 +1,6 @@
 """python -m benchmarks.accuracy [METHOD:CONDITION ...]: fits what is missing, and prints means over the splits.
 
-In the condition "clean" the data is as published, in "absent" rows lack views, and in "mixup" some have another row's.
+In the condition "clean" the data is as published, and in "absent" rows lack views.
 """
 
 import json
@@ -9,13 +9,11 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-import keras
 import numpy as np
 import pandas as pd
 
-import samv_keras as samv
 from benchmarks.accuracy import SET_NAMES
-from benchmarks.accuracy.cases import Samples, Views, read, split, with_absent_views, with_swapped_views
+from benchmarks.accuracy.cases import Samples, read, split, with_absent_views
 from benchmarks.accuracy.methods import Classifier, fit
 
 RESULTS = Path(__file__).parents[1] / "results" / "accuracy.jsonl"
@@ -24,9 +22,7 @@ SPLITS_PER_JOB = {
     "pipeline:clean": 10,
     "plain:clean": 10,
     "recipe:absent": 1,
-    "recipe:mixup": 1,
     "pipeline:absent": 1,
-    "pipeline:mixup": 1,
     "mean:clean": 1,
     "concat:clean": 1,
     "one_scaling:clean": 1,
@@ -54,28 +50,12 @@ def calibration_error(probabilities: np.ndarray, y: np.ndarray) -> float:
     return 100 * np.abs(overconfidence_by_bin).sum() / len(y)
 
 
-def attention_to_swapped_views(model: samv.SAMVModel, views: Views, is_swapped: np.ndarray) -> dict[str, float]:
-    """A view's mean attention in the rows where it is another row's, and in the rows where nothing is swapped."""
-    attention_model = keras.Model(model.input, model.get_layer("fusion").output[1])
-    attention = attention_model.predict(views, verbose=0).mean(axis=1)  # (rows, views)
-    is_intact_row = ~is_swapped.any(axis=1)
-    swapped_views = np.flatnonzero(is_swapped.any(axis=0))
-    return {
-        "attention_if_wrong": np.mean([attention[is_swapped[:, view], view].mean() for view in swapped_views]),
-        "attention_if_right": np.mean([attention[is_intact_row, view].mean() for view in swapped_views]),
-    }
-
-
 def measure(job: str, samples: Samples, seed: int) -> dict[str, float]:
     method, condition = job.split(":")
     random = np.random.default_rng(seed)
     train, validation, test = split(samples, seed)
     if condition == "absent":
         train, validation, test = (with_absent_views(part, random) for part in (train, validation, test))
-    elif condition == "mixup":
-        train, _ = with_swapped_views(train, random)
-        validation, _ = with_swapped_views(validation, random)
-        test, is_swapped = with_swapped_views(test, random)
 
     start = time.perf_counter()
     classifier = fit(method, train, validation, seed)
@@ -85,8 +65,6 @@ def measure(job: str, samples: Samples, seed: int) -> dict[str, float]:
     figures["calibration_error"] = calibration_error(probabilities, test.y)
     if condition == "clean":
         figures["absent_at_test"] = accuracy(classifier, with_absent_views(test, random))
-    elif condition == "mixup" and isinstance(classifier, samv.SAMVClassifier):
-        figures |= attention_to_swapped_views(classifier.model_, test.views, is_swapped)
     return {name: round(float(value), 4) for name, value in figures.items()}
 
 

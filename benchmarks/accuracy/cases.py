@@ -79,18 +79,3 @@ def with_absent_views(samples: Samples, random: np.random.Generator) -> Samples:
         for index, (name, view) in enumerate(samples.views.items())
     }
     return Samples(views, samples.y)
-
-
-def with_swapped_views(samples: Samples, random: np.random.Generator) -> tuple[Samples, np.ndarray]:
-    """In half of the rows, one view is another row's. Also returns which, as a boolean (rows, views)."""
-    n_rows = len(samples.y)
-    n_views = len(samples.views)
-    chosen_views = random.integers(n_views, size=n_rows)
-    is_chosen_row = random.permutation(n_rows) < n_rows / 2
-    is_swapped = np.eye(n_views, dtype=bool)[chosen_views] & is_chosen_row[:, None]
-    other_rows = (np.arange(n_rows) + random.integers(1, n_rows, size=n_rows)) % n_rows
-    views = {
-        name: np.where(is_swapped[:, [index]], view[other_rows], view)
-        for index, (name, view) in enumerate(samples.views.items())
-    }
-    return Samples(views, samples.y), is_swapped

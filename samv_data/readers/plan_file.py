@@ -163,8 +163,9 @@ def _checked(value: object, expected: object, where: str) -> Any:
         return [_checked(member, arguments[0], where) for member in ([value] if isinstance(value, str) else value)]
     if container in (dict, Mapping) and isinstance(value, Mapping):
         return {_checked(key, arguments[0], where): _checked(each, arguments[1], where) for key, each in value.items()}
-    if container in (Union, UnionType) and isinstance(value, Mapping) and dict in map(get_origin, arguments):
-        return _checked(value, next(option for option in arguments if get_origin(option) is dict), where)
+    for option in arguments if container in (Union, UnionType) and isinstance(value, Mapping) else ():
+        if get_origin(option) is dict:
+            return _checked(value, option, where)
     choices = []
     for option in arguments if container in (Union, UnionType) else [expected]:
         if get_origin(option) is Literal:

@@ -14,7 +14,7 @@ from samv_keras.heads.survival_layer import MAX_RISK
 
 def as_structured(y: np.ndarray) -> np.ndarray:
     """The labels as the estimators of scikit-survival take them."""
-    return np.rec.fromarrays([y[:, 1] > 0, y[:, 0]], names=("event", "time"))
+    return np.rec.fromarrays([y[:, 1] > 0, y[:, 0]], dtype=[("event", bool), ("time", float)])
 
 
 class RidgeCox(BaseEstimator):

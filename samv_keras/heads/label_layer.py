@@ -32,7 +32,7 @@ class LabelProbabilities(OutputLayer):
     def call(self, inputs: Tensor) -> Tensor:
         return ops.sigmoid(self.logits(inputs) / self.temperature + self.shift)
 
-    def logits(self, scores: Tensor) -> Tensor:
+    def logits(self, scores: Tensor | np.ndarray) -> Tensor:
         return ops.multiply(scores, self.slope) + self.bias
 
     def adapt(self, y: np.ndarray) -> None:

@@ -83,11 +83,11 @@ class SurvivalCurve(OutputLayer):
 
     def _shares_lived(self, times: Tensor | np.ndarray) -> Tensor:
         """(batch, intervals): how much of each interval passed before each time."""
-        starts, widths = np.float32([0, *self.times[:-1]]), np.float32(np.diff(self.times, prepend=0))
+        starts, widths = np.array([[0, *self.times[:-1]], np.diff(self.times, prepend=0)], "float32")
         return ops.clip((times - starts) / widths, 0, 1)
 
     def _is_last_interval(self, times: Tensor | np.ndarray) -> Tensor:
-        starts, ends = np.float32([-1, *self.times[:-1]]), np.float32(self.times)
+        starts, ends = np.array([[-1, *self.times[:-1]], self.times], "float32")
         return ops.cast(ops.logical_and(ops.greater(times, starts), ops.less_equal(times, ends)), "float32")
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:

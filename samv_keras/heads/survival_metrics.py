@@ -140,7 +140,8 @@ def _uno_c(scored: LabelledPredictions) -> float:
 
 
 def _integrated_brier(scored: LabelledPredictions) -> float:
-    times = np.linspace(*np.quantile(scored.y[:, 0], FOLLOW_UP_QUANTILES), N_BRIER_TIMES)
+    first, last = np.quantile(scored.y[:, 0], FOLLOW_UP_QUANTILES)
+    times = np.linspace(first, last, N_BRIER_TIMES)
     return np.trapezoid(brier_scores(scored, times)) / (N_BRIER_TIMES - 1)
 
 

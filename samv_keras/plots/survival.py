@@ -1,6 +1,6 @@
 """Plots of a survival model's held-out predictions."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -68,7 +68,7 @@ def _write_numbers_at_risk(ax: "Axes", groups: dict[str, np.ndarray], end: float
 
     def write(text: str, time: float, row: int, colour: str, is_heading: bool = False) -> None:
         offset = (-18 * is_heading, -FIRST_ROW_OFFSET - row * ROW_HEIGHT)
-        style = {"color": colour, "fontsize": "small", "ha": "right" if is_heading else "center"}
+        style: dict[str, Any] = {"color": colour, "fontsize": "small", "ha": "right" if is_heading else "center"}
         ax.annotate(text, (time, 0), offset, ax.get_xaxis_transform(), "offset points", annotation_clip=False, **style)
 
     write("at risk", 0, -1, "black", is_heading=True)

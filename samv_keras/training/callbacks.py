@@ -68,7 +68,7 @@ class ValidationMetric(Callback):
         for output, y, predicted in zip(self.network.outputs, labels, predictions, strict=True):
             loss = output.head.loss()
             inputs = output.output_layer.loss_inputs(loss, ops.convert_to_tensor(y), ops.convert_to_tensor(predicted))
-            known = output.output_layer.loss_weights(y)
+            known = output.output_layer.loss_weights(ops.convert_to_tensor(y))
             total += float(ops.mean(keras.losses.get(loss)(*inputs) * (1 if known is None else known)))
         return total
 

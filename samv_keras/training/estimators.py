@@ -348,12 +348,12 @@ class SAMVSurvival(_Estimator):
         """
         predictions, target = self._predictions(X), self.model_.task.first
         assert isinstance(target, SurvivalTarget)
-        times = column_or_1d(np.atleast_1d(times), dtype="float64")
-        if not (times >= 0).all():
-            raise InputError(f"Expected times of at least zero, but received {quoted(times[~(times >= 0)].tolist())}.")
-        if times.max(initial=0) > target.times[-1]:
+        wanted = column_or_1d(np.atleast_1d(times), dtype="float64")
+        if len(invalid := wanted[~(wanted >= 0)]):
+            raise InputError(f"Expected times of at least zero, but received {quoted(invalid.tolist())}.")
+        if wanted.max(initial=0) > target.times[-1]:
             warn(f"No training sample was followed up past {target.times[-1]:g}, so the curve is flat from there.")
-        return survival_at(predictions, target.times, times)
+        return survival_at(predictions, target.times, wanted)
 
     def score(self, X: EstimatorInput, y: Any) -> float:
         """Harrell's concordance index."""

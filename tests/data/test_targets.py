@@ -166,6 +166,7 @@ def test_a_task_by_name_finds_its_columns_and_gives_the_order(read):
     for data in (read(with_status(0, 1), task=task), read(STUDY, task=task, **OUTCOME)):
         assert list(data.task.argument) == ["OS", "effects"]
         assert_is_outcome(data.y["OS"])
+    assert read(STUDY, plan=data.source.plan).task.argument == task
 
 
 def rare_labels(rows=200):

@@ -27,6 +27,8 @@ class MultiLabelHead(Head):
     target: MultiLabelTarget
 
     metrics = label_metrics.METRICS
+    plots = ("roc_curve", "precision_recall_curve", "calibration")
+    estimator_type = "multilabel"
 
     def output_layer(self) -> OutputLayer:
         return LabelProbabilities(name="probabilities")
@@ -89,6 +91,8 @@ class MultiLabelHead(Head):
             for prefix, values in parts.items()
             if values is not None
         ]
+        if y is not None:
+            tables[0] = tables[0].astype("Int8")
         return pd.concat(tables, axis=1)
 
     def detailed_scores(self, scored: LabelledPredictions) -> dict[str, Any]:

@@ -24,6 +24,7 @@ UNRELEASED_NAMES = {
     "build_backbone",
     *("plots.roc_curve", "plots.precision_recall_curve", "plots.method_scores", "plots.method_differences"),
     *("plots.marker_heat_map", "plots.marker_correlations", "plots.panel_curve"),
+    *("plots.kaplan_meier", "plots.survival_calibration"),
 }
 
 every_release = pytest.mark.parametrize("release", RELEASES, ids=range(len(RELEASES)))

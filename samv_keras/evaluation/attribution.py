@@ -66,7 +66,8 @@ def integrated_gradients(model: SAMVModel, rows: Rows) -> list[Attribution]:
         for score_weights, shares in [*passes, *((weights[batch], shares[batch]) for weights, shares in label_passes)]:
             gradients = _mean_gradients(network, scaled, fixed, paths, score_weights.astype("float32"))
             for index, scaling in enumerate(scalings):
-                by_column = _sum_by_column(views[index], scaling, paths[index] * gradients[index])
+                credit = 1 if shares is None else _variance_discounts(scaling)
+                by_column = _sum_by_column(views[index], scaling, paths[index] * gradients[index] * credit)
                 if shares is None:
                     absolute[index] += np.abs(by_column).sum(axis=1)
                     signed[index] += by_column.sum(axis=1)
@@ -99,6 +100,21 @@ def _after_scaling(model: SAMVModel, scalings: list[ViewScaling]) -> keras.Model
 def _profiles(model: SAMVModel, raw: list[np.ndarray], scaled: list[Tensor]) -> list[Tensor]:
     """A sample keeps its trust along the path, since the rows on it are no real ones."""
     return [model.get_layer("view_profiles")([raw, scaled])] if model.config.has_trust else []
+
+
+def _variance_discounts(scaling: ViewScaling) -> np.ndarray:
+    """For each scaled column, the share of its attribution that a marker keeps.
+
+    The second form is larger for a column of higher variance, and the network leans on it in proportion, even beside
+    a column that says the same. No column is credited with more of that than the median one would be.
+    """
+    discounts = np.ones(len(scaling.sources()), "float32")
+    if scaling.second:
+        variances = np.square(scaling.size.numpy().astype("float64") * scaling.reach.numpy())
+        if variances.any():
+            median, end = np.median(variances[variances > 0]), scaling.n_form_outputs
+            discounts[end - len(variances) : end] = median / np.maximum(variances, median)
+    return discounts
 
 
 def _path_from_mean(scaling: ViewScaling, scaled: Tensor, is_present: Tensor, is_tokens: bool) -> np.ndarray:

@@ -157,8 +157,8 @@ class ClassificationHead(Head):
             pd.Series({name: row["samples"] / part["samples"] for name, row in part.get("by_class", {}).items()})
             for part in (scores, training_scores)
         )
-        change = now.sub(before, fill_value=0).abs()
-        if before.empty or change.sum() / 2 <= MAX_MOVED_SHARE:
+        change = now.sub(before, fill_value=0)
+        if before.empty or change.abs().sum() / 2 <= MAX_MOVED_SHARE:
             return None
         name = change.idxmax()
         return f"the class {name!r} is {now.get(name, 0):.0%} of them, and was {before.get(name, 0):.0%} in training"

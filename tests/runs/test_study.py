@@ -16,13 +16,13 @@ PLANTED = {"g0": "up", "g1": "up", "g2": "down", "p0": "down"}
 
 
 def write_study(folder, seed, change=lambda table: table):
-    """Three genes are nearly one, and the loud gene is noise. Both views have a column "shared"."""
+    """Three genes are nearly one but for their units, and the loud gene is noise. Both views have a column "shared"."""
     random, y = np.random.default_rng(seed), np.arange(150) % 2
     ids = pd.Index([f"s{seed}_{row}" for row in range(150)], name="id")
     rna, protein = (pd.DataFrame(random.normal(size=(150, 4)), ids).add_prefix(prefix) for prefix in "gp")
     rna[["g0", "g1", "g2"]] = 0.2 * rna[["g0", "g1", "g2"]] + np.outer(3 * y + random.normal(size=150), [1, 1, -1])
     rna, protein["p0"] = rna.rename(columns={"g3": "loud"}), protein["p0"] - y
-    rna["loud"] *= 1000
+    rna[["loud", "g1"]] *= 1000
     rna["shared"], protein["shared"] = random.normal(size=(2, 150))
     labels = pd.DataFrame({"label": np.array(["=control", "ill"])[y], "site": np.arange(150) // 50}, ids)
     folder.mkdir()
@@ -50,6 +50,7 @@ def test_markers_have_their_directions_and_variance_alone_is_no_importance(run):
     assert control.set_index("feature")["direction"]["g2"] == "up"
     importance = ill.set_index("feature")["importance"]
     assert abs(importance["loud"]) < importance[list(PLANTED)].min()
+    assert importance["g1"] < 2 * importance["g0"]
 
 
 def test_a_panel_is_scored_and_its_file_reads_just_its_columns(run):

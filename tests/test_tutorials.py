@@ -21,6 +21,7 @@ def made_smaller(words):
 
 def without_figures(text):
     """They vary with the processor, and with the smaller settings. So do the top markers, and any order by score."""
+    text = re.sub(r"^Held-out samples with a suspect view.*\n", "", text, flags=re.MULTILINE)  # There may be none.
     lines = [re.sub(r"^\S+ .* (up|down)\b.*|\S*\d\S*", "#", line) for line in text.splitlines()]
     return [words for words, _ in itertools.groupby(sorted(line.split()) for line in lines)]
 

@@ -62,7 +62,8 @@ def fit_trust(
     present = np.stack([view.present[sample] for view in views], axis=1)
 
     def features_of(view: int, raw: np.ndarray) -> np.ndarray:
-        return ops.convert_to_numpy(profiles.features(view, raw, scalings[view](raw)[0]))
+        values = ops.convert_to_tensor(raw)
+        return ops.convert_to_numpy(profiles.features(view, values, scalings[view](values)[0]))
 
     features = [features_of(index, view.dense(sample)) for index, view in enumerate(views)]
     factors, usual = _out_of_fold(features, present, folds, profiles.n_axes, profiles.n_factors)
@@ -127,7 +128,7 @@ class _Axes:
         products = _products(features, self.kernels)
         whitened = products - self.offsets
         factors = with_unit_size((whitened.swapaxes(0, 1) @ self.rotations).swapaxes(0, 1))
-        squared_norms = np.stack([np.einsum("ij,ij->i", x, x) for x in features], axis=1)
+        squared_norms = ops.stack([np.einsum("ij,ij->i", x, x) for x in features], axis=1)
         return np.asarray(factors), np.asarray(distances(whitened, products * self.deviations, squared_norms))
 
 
@@ -240,8 +241,9 @@ def _tempering(factors: np.ndarray, present: np.ndarray, loadings: np.ndarray, r
     swapped = factors.copy()
     swapped[rows, views] = factors[donors, views]
     is_example = present[rows, views] & present[donors, views]
+    witnesses = ops.cast(present, "float32"), ops.convert_to_tensor(loadings)
     true, false = (
-        np.asarray(log_likelihood_ratios(x, present.astype("float32"), loadings))[rows, views][is_example]
+        np.asarray(log_likelihood_ratios(ops.convert_to_tensor(x), *witnesses))[rows, views][is_example]
         for x in (factors, swapped)
     )
     margins = np.r_[true, -false].astype("float64")

@@ -75,5 +75,5 @@ def _fit_path(x: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[
         chosen = gram[:count, :count]
         unit = (chosen.diagonal().mean() or 1) * np.eye(len(chosen))
         by_ridge[:, :count] = [np.linalg.solve(chosen + ridge * unit, covariances[columns[:count]]) for ridge in RIDGES]
-    slopes = slopes.reshape(-1, *slopes.shape[2:])
-    return columns, slopes, target_mean - mean[columns] @ slopes
+    by_setting = slopes.reshape(-1, *slopes.shape[2:])
+    return columns, by_setting, target_mean - mean[columns] @ by_setting

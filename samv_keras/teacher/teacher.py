@@ -108,6 +108,6 @@ class Teacher:
 
 def _least_noise_variance(scores: np.ndarray, labels: Labels) -> float:
     errors = np.ma.masked_invalid(np.square(scores - np.hstack(labels.targets)))
-    variances = np.ma.average(errors, axis=0, weights=labels.weights).filled(np.inf)
+    variances = np.ma.filled(np.ma.average(errors, axis=0, weights=labels.weights), np.inf)
     output_losses = np.repeat(labels.losses, [target.shape[1] for target in labels.targets])
     return float(np.where(output_losses == "cross_entropy", LOGIT_NOISE_VARIANCE, variances).min())

@@ -102,7 +102,7 @@ class ViewProjection:
         parts = self._whitened(rows, view)
         if self.scaling.second:
             for form, rms_norm in enumerate(self.rms_norms):
-                parts.append(norm_feature(rms_norm * np.sqrt(rows.squared_norms(form, view))[:, None]))
+                parts.append(np.asarray(norm_feature(rms_norm * np.sqrt(rows.squared_norms(form, view))[:, None])))
         parts.append(self._bins(rows.cells[view]))
         if self.sparse_linear:
             parts.append(TYPICAL_NORM * (rows.sparse_scores[view] - self.sparse_linear.intercept))

@@ -129,6 +129,14 @@ def test_a_new_export_can_follow_an_old_one(version, run, tmp_path):
     assert (json.loads((tmp_path / SCHEMA).read_text()) | {"format_version": 2}).items() <= description.items()
 
 
+def test_a_new_export_keeps_the_times_of_a_survival_curve(tmp_path):
+    description = {"views": [], "risks": ["risk"], "times": [1, 2, 5], "outputs": ["survival"]}
+    (tmp_path / SCHEMA).parent.mkdir()
+    (tmp_path / SCHEMA).write_text(json.dumps(description))
+    with pytest.raises(samv.InputError, match="times lost 5"):
+        check_successor(tmp_path, description | {"times": [1, 2, 6]})
+
+
 @pytest.mark.parametrize(
     ("name", "names_the_data"), [("run-v2-patients", True), pytest.param("run-v3", False, marks=pytest.mark.slow)]
 )

@@ -35,6 +35,7 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
         for kind in TARGETS.values():
             key = kind.schema_key
             yield from _difference(f"the {key}", old_target.get(key, []), new_target.get(key, []))
+        yield from _difference("the survival curve's times", old_target.get("times", []), new_target.get("times", []))
     yield from _difference("the outputs", old["outputs"], [name for name in new["outputs"] if name in old["outputs"]])
     for name in [name for name in before if name in after]:
         was, now = ({"kind": "table", "size": None} | side[name] for side in (before, after))

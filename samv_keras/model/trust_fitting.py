@@ -113,7 +113,7 @@ class _Axes:
 
     @classmethod
     def fit(cls, features: list[np.ndarray], present: np.ndarray, n_axes: int, n_factors: int) -> "_Axes":
-        """The shared factors are those of a generalised canonical correlation analysis (Carroll, 1968)."""
+        """The shared factors are those of a generalised canonical correlation analysis."""
         by_view = [_whitening(x[rows], n_axes) for x, rows in zip(features, present.T, strict=True)]
         kernels, offsets, deviations = zip(*by_view, strict=True)
         whitened = (_products(features, list(kernels)) - np.array(offsets)) * present[:, :, None]

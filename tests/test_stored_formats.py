@@ -133,7 +133,7 @@ def test_a_new_export_keeps_the_times_of_a_survival_curve(tmp_path):
     description = {"views": [], "risks": ["risk"], "times": [1, 2, 5], "outputs": ["survival"]}
     (tmp_path / SCHEMA).parent.mkdir()
     (tmp_path / SCHEMA).write_text(json.dumps(description))
-    with pytest.raises(samv.InputError, match="times lost 5"):
+    with pytest.raises(samv.InputError, match="times lost '5'"):
         check_successor(tmp_path, description | {"times": [1, 2, 6]})
 
 

@@ -84,7 +84,7 @@ def test_predictions_never_replace_the_data_or_the_run(folder, out):
     ],
 )
 def test_an_interruption_after_training_keeps_the_model_and_its_scores(step, error, tmp_path, monkeypatch):
-    def fail_once(*_):
+    def fail_once(*_, **__):
         monkeypatch.undo()
         raise error
 

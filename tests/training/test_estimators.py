@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import samv_keras as samv
 from samv_keras.training import estimators, refit
-from tests.helpers import DISTILLED, assert_same_weights, estimator_options, make_views, record_calls
+from tests.helpers import DISTILLED, LEAN, assert_same_weights, estimator_options, make_views, record_calls
 
 QUICK = estimator_options(DISTILLED)
 (VIEWS, Y), (NEW, NEW_Y) = make_views(), make_views(rows=30, seed=1)
@@ -77,7 +77,7 @@ RANDOM = "Repeating a row changes the random draws, so the two fits agree only r
 @pytest.mark.slow
 @parametrize_with_checks(
     [
-        kind(**QUICK | {"distill_epochs": 2, "learning_rate": 0.03})
+        kind(**QUICK | LEAN | {"distill_epochs": 2, "learning_rate": 0.03})
         for kind in (samv.SAMVClassifier, samv.SAMVRegressor)
     ],
     expected_failed_checks=lambda _: {

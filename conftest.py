@@ -36,13 +36,9 @@ def _make_tensorflow_cheaper() -> None:
     """Skips work that pays only on large networks. Child processes and the C++ loader still do it, as users do."""
     import tensorflow as tf
     from tensorflow.python import pywrap_tfe
-    from tensorflow.python.util import tf_stack
 
     # Each eager op would be wrapped in a function, and a new one is built for each shape.
     wrap_eager_ops = pywrap_tfe.TFE_ContextOptionsSetRunEagerOpAsFunction
     pywrap_tfe.TFE_ContextOptionsSetRunEagerOpAsFunction = lambda options, _: wrap_eager_ops(options, False)
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
     tf.debugging.disable_traceback_filtering()
-    # Each op of a graph would record the whole Python stack, which is deep under pytest, only to quote it in errors.
-    stack = tf_stack.extract_stack()
-    tf_stack.extract_stack = lambda stacklevel=1: stack

@@ -32,21 +32,6 @@ def test_the_page_is_whole_and_names_stay_text(tmp_path):
     assert not re.search(r"url\(|@import", page)
 
 
-def test_each_plot_draws_on_the_axes_that_it_is_given():
-    data = make_data()
-    numbers = samv.MultiViewData(data.views, np.arange(60) / 7)
-    model, regression = tiny_model(data), tiny_model(numbers)
-    given = {"learning_curves": ({"loss": [2, 1]},)}
-    given |= dict.fromkeys(("calibration", "confusion_matrix", "representation", *CURVES), (model, data))
-    given |= dict.fromkeys(("predicted_against_true", "residuals"), (regression, numbers))
-    given |= dict.fromkeys(("attention_map", "feature_importance", "view_importance"), (samv.explain(model, data),))
-    for name in given:
-        ax = Figure().subplots()
-        assert getattr(samv.plots, name)(*given[name], ax=ax) is ax and ax.has_data()
-    with pytest.raises(samv.InputError, match="not for regression"):
-        samv.plots.confusion_matrix(regression, numbers)
-
-
 def test_long_names_that_differ_in_the_middle_stay_apart():
     names = [f"Quercus of the species number {number} from the northern plots" for number in (1, 2, 12)]
     data = samv.MultiViewData(make_data().views, np.array(names)[make_data().y])

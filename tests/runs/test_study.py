@@ -5,12 +5,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from sklearn.metrics import accuracy_score
 
 import samv_keras as samv
 from samv_keras.evaluation import panel
 from tests.cli.running import samv_command
-from tests.helpers import DISTILLED, TINY, make_data, record_calls, warnings_of
+from tests.helpers import DISTILLED, TINY, make_data, record_calls, tiny_model, warnings_of
 
 PLANTED = {"g0": "up", "g1": "up", "g2": "down", "p0": "down"}
 
@@ -115,6 +116,27 @@ def test_lacking_columns_are_estimated_from_those_that_go_with_them(run, tmp_pat
 
 def call_with(run, data):
     return np.asarray(run.model(data.views))[:, 1]
+
+
+def test_each_plot_draws_on_the_axes_that_it_is_given(run, tmp_path):
+    data = make_data()
+    numbers = samv.MultiViewData(data.views, np.arange(60) / 7)
+    times = samv.MultiViewData(data.views, {"time": np.arange(1, 61), "event": np.arange(60) % 4 > 0})
+    model, regression = tiny_model(data), tiny_model(numbers)
+    given = {"learning_curves": ({"loss": [2, 1]},)}
+    given |= dict.fromkeys(("calibration", "confusion_matrix", "representation"), (model, data))
+    given |= dict.fromkeys(("roc_curve", "precision_recall_curve"), (model, data))
+    given |= dict.fromkeys(("predicted_against_true", "residuals"), (regression, numbers))
+    given |= dict.fromkeys(("attention_map", "feature_importance", "view_importance"), (samv.explain(model, data),))
+    given |= dict.fromkeys(("kaplan_meier", "survival_calibration"), (tiny_model(times), times))
+    given |= {"marker_heat_map": (run,), "marker_correlations": (run, run.own_data()), "panel_curve": (run,)}
+    comparison = samv.compare(data, tmp_path / "comparison", ["linear", "svm"], cv=2)
+    given |= dict.fromkeys(("method_scores", "method_differences"), (comparison,))
+    for name in samv.plots.__all__:
+        ax = Figure().subplots()
+        assert getattr(samv.plots, name)(*given[name], ax=ax) is ax and ax.has_data()
+    with pytest.raises(samv.InputError, match="not for regression"):
+        samv.plots.confusion_matrix(regression, numbers)
 
 
 def test_the_report_states_the_methods_and_its_figures_are_saved_singly(run, tmp_path):

@@ -101,9 +101,14 @@ class ViewSchema:
         encodings = self.encodings.items()
         return {position: each.offset for position, each in encodings if isinstance(each, NumberEncoding)}
 
-    def inputs_of_type(self, type_name: str) -> np.ndarray:
-        """(width,), True for the inputs that come from a column with an encoding of this type."""
-        positions = [position for position, encoding in self.encodings.items() if encoding.type == type_name]
+    @property
+    def is_number(self) -> np.ndarray:
+        """(width,), True for the inputs that come from no category, date or text."""
+        return ~(self.is_categorical | self.inputs_of_type("date", "text"))
+
+    def inputs_of_type(self, *type_names: str) -> np.ndarray:
+        """(width,), True for the inputs that come from a column with an encoding of one of these types."""
+        positions = [position for position, encoding in self.encodings.items() if encoding.type in type_names]
         return np.isin(self.column_of_input, positions)
 
     @property

@@ -48,6 +48,7 @@ def integrated_gradients(model: SAMVModel, rows: Rows) -> list[Attribution]:
     absolute, signed, shift = ([np.zeros(view.n_columns) for view in views] for _ in range(3))
     by_output = [np.zeros((head.target.n_outputs, view.n_columns), "float32") for view in views]
     label_passes = [] if rows.y is None else head.label_attribution_weights(rows.y)
+    discounts = [_variance_discounts(scaling) for scaling in scalings] if label_passes else []
 
     batch_size = max(MAX_CELLS_PER_BATCH // (PATH_STEPS * sum(view.cells for view in rows.views.values())), MIN_BATCH)
     for start in range(0, len(rows), batch_size):
@@ -66,7 +67,7 @@ def integrated_gradients(model: SAMVModel, rows: Rows) -> list[Attribution]:
         for score_weights, shares in [*passes, *((weights[batch], shares[batch]) for weights, shares in label_passes)]:
             gradients = _mean_gradients(network, scaled, fixed, paths, score_weights.astype("float32"))
             for index, scaling in enumerate(scalings):
-                credit = 1 if shares is None else _variance_discounts(scaling)
+                credit = 1 if shares is None else discounts[index]
                 by_column = _sum_by_column(views[index], scaling, paths[index] * gradients[index] * credit)
                 if shares is None:
                     absolute[index] += np.abs(by_column).sum(axis=1)

@@ -9,7 +9,6 @@ import pandas as pd
 from samv_data.dataset import MultiViewData
 from samv_keras.heads import head_for
 from samv_keras.heads.base import Head, LabelledPredictions
-from samv_keras.heads.output_layers import Calibration
 from samv_keras.model.inference import compute_tensors
 from samv_keras.model.json_values import to_json
 from samv_keras.model.model import SAMVModel
@@ -33,7 +32,7 @@ def predict_labelled(
         heads_of(model, horizons),
         model.task.split(rows.labels),
         predict_targets(model, rows),
-        _calibrations(model),
+        model.network.calibrations,
         strict=True,
     )
     return LabelledPredictions.joined([LabelledPredictions.of(*arguments) for arguments in by_target])
@@ -108,15 +107,11 @@ def unlabelled_table(
     """As `prediction_table`, from each target's predictions, and any conformal `region` of the first."""
     tables = [
         head.prediction_table(values, head.decide(values, calibration), y=None)
-        for head, values, calibration in zip(heads, predictions, _calibrations(model), strict=True)
+        for head, values, calibration in zip(heads, predictions, model.network.calibrations, strict=True)
     ]
     if region is not None:
         tables[0] = pd.concat([tables[0], heads[0].region_table(region)], axis=1)
     return _side_by_side(heads, tables)
-
-
-def _calibrations(model: SAMVModel) -> list[Calibration]:
-    return [output.output_layer.get_calibration() for output in model.network.outputs]
 
 
 def _side_by_side(heads: Sequence[Head], tables: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -130,7 +130,7 @@ def requests(signatures: Signatures, rows: Rows) -> Iterator[Request]:
     for hidden_share in (0, HIDDEN_SHARE):
         for start in range(0, len(rows), batch_size):
             batch = rows.take(slice(start, start + batch_size))
-            present = np.stack([view.present for view in batch.views.values()], axis=1)
+            present = batch.present
             kept = present & ((rng.random(present.shape) >= hidden_share) | is_required)
             views, masked_inputs = {}, {"present": kept.astype("float32")}
             for index, (name, values) in enumerate(batch.inputs().items()):

@@ -72,11 +72,10 @@ def adapt_scaling(schema: ViewSchema, scaling: ViewScaling, view: View) -> bool:
 
 def _is_measurement(schema: ViewSchema, view: View) -> np.ndarray:
     """Categories, dates, texts and columns of 0 and 1 mean the same in every cohort."""
-    is_other = schema.is_categorical | schema.inputs_of_type("date") | schema.inputs_of_type("text")
     if view.kind != "table":
-        return ~is_other
+        return schema.is_number
     others = ColumnStatistics(view.width).update(view, lambda x: np.where(np.isin(x, (0, 1)), np.nan, x))
-    return ~is_other & (others.count > 0)
+    return schema.is_number & (others.count > 0)
 
 
 def _stop_taking_roots(scaling: ViewScaling) -> None:

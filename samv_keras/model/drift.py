@@ -107,7 +107,7 @@ def _drift(schema: ViewSchema, scaling: ViewScaling, sample: View) -> str | None
     factor = scaling.factor.numpy().astype("float64")
     mean, std = tails.compress(scaling.mean.numpy().astype("float64")), scaling.deviation.numpy().astype("float64")
     std = np.divide(1, factor, out=std, where=(tails.log_rate > 0) & (factor > 0))
-    is_number = ~(schema.inputs_of_type("date") | schema.inputs_of_type("text"))
+    is_number = ~schema.inputs_of_type("date", "text")
     used = np.flatnonzero(is_number & (factor != 0) & (std > 0) & (statistics.count > 0))
     if not len(used):
         return None

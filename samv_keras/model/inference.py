@@ -1,5 +1,7 @@
 """Running a model, or a part of one, on rows in memory."""
 
+from collections.abc import Callable
+
 import keras
 import numpy as np
 from keras import ops
@@ -40,15 +42,13 @@ def compute_from_codes(
     head run again.
     """
     after_encoders = keras.Model([*network.backbone.by_view, network.backbone.mask], tensor, name="after_encoders")
-    batch_size = min(max(MAX_CODE_CELLS // codes[0][0].size, 1), len(rows))
-    batches = []
-    for start in range(0, len(rows), batch_size):
-        # The last batch is filled up from the start, so that equal inputs are rounded alike.
-        index = np.arange(start, start + batch_size) % len(rows)
+
+    def compute(index: np.ndarray) -> list[np.ndarray]:
         kept = [part[rows[index]] * masks[index, :, None] for part in codes]
-        values = after_encoders([*kept, masks[index]], training=False)
-        batches.append(ops.convert_to_numpy(ops.cast(values, "float32")))
-    return np.concatenate(batches)[: len(rows)]
+        return _call_eagerly(after_encoders, [*kept, masks[index]])
+
+    batch_size = min(max(MAX_CODE_CELLS // codes[0][0].size, 1), len(rows))
+    return _in_equal_batches(compute, len(rows), batch_size)[0]
 
 
 def predict_rows(model: keras.Model, rows: Rows) -> list[np.ndarray]:
@@ -56,14 +56,11 @@ def predict_rows(model: keras.Model, rows: Rows) -> list[np.ndarray]:
 
     It runs eagerly. The batches are large, so that costs less than the second which `model.predict` spends on tracing.
     """
-    batch_size = inference_batch_size(rows)
-    batches = []
-    for start in range(0, len(rows), batch_size):
-        # The last batch is filled up from the start, so that a row's rounding does not depend on its place.
-        index = np.arange(start, start + batch_size) % len(rows)
-        outputs = keras.tree.flatten(model(rows.inputs(index), training=False))
-        batches.append([ops.convert_to_numpy(ops.cast(output, "float32")) for output in outputs])
-    return [np.concatenate(parts)[: len(rows)] for parts in zip(*batches, strict=True)]
+
+    def compute(index: np.ndarray) -> list[np.ndarray]:
+        return _call_eagerly(model, rows.inputs(index))
+
+    return _in_equal_batches(compute, len(rows), inference_batch_size(rows))
 
 
 def predict_many_rows(model: keras.Model, rows: Rows) -> list[np.ndarray]:
@@ -71,11 +68,26 @@ def predict_many_rows(model: keras.Model, rows: Rows) -> list[np.ndarray]:
 
     Every batch has the same size, however many rows there are. So a row's rounding does not depend on the others.
     """
+
+    def compute(index: np.ndarray) -> list[np.ndarray]:
+        return [output.astype("float32") for output in keras.tree.flatten(model.predict_on_batch(rows.inputs(index)))]
+
     cells_per_row = sum(view.cells for view in rows.views.values())
     batch_size = round_up_rows(int(np.clip(MAX_INFERENCE_CELLS // cells_per_row, 1, MAX_INFERENCE_ROWS)))
-    batches = []
-    for start in range(0, len(rows), batch_size):
-        index = np.arange(start, start + batch_size) % len(rows)
-        outputs = keras.tree.flatten(model.predict_on_batch(rows.inputs(index)))
-        batches.append([output.astype("float32") for output in outputs])
-    return [np.concatenate(parts)[: len(rows)] for parts in zip(*batches, strict=True)]
+    return _in_equal_batches(compute, len(rows), batch_size)
+
+
+def _call_eagerly(model: keras.Model, inputs: list[np.ndarray] | dict[str, np.ndarray]) -> list[np.ndarray]:
+    outputs = keras.tree.flatten(model(inputs, training=False))
+    return [ops.convert_to_numpy(ops.cast(output, "float32")) for output in outputs]
+
+
+def _in_equal_batches(
+    compute: Callable[[np.ndarray], list[np.ndarray]], n_rows: int, batch_size: int
+) -> list[np.ndarray]:
+    """Each of the arrays that `compute` gives for a batch of positions, joined over all rows.
+
+    The last batch is filled up from the start, so that a row's rounding does not depend on its place.
+    """
+    batches = [compute(np.arange(start, start + batch_size) % n_rows) for start in range(0, n_rows, batch_size)]
+    return [np.concatenate(parts)[:n_rows] for parts in zip(*batches, strict=True)]

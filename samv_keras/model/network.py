@@ -12,7 +12,7 @@ from samv_data.targets.base import Target
 from samv_data.task import Task
 from samv_keras.heads import head_for
 from samv_keras.heads.base import Head
-from samv_keras.heads.output_layers import OutputLayer
+from samv_keras.heads.output_layers import Calibration, OutputLayer
 from samv_keras.layers.head import DiversityHead
 from samv_keras.masking import Tensor
 from samv_keras.model.backbone import Backbone, apply_backbone
@@ -51,6 +51,11 @@ class Network:
         """What the model returns: one tensor, or with several targets a dict by their names."""
         by_name = {output.head.target.name: output.predictions for output in self.outputs}
         return by_name if len(by_name) > 1 else self.outputs[0].predictions
+
+    @property
+    def calibrations(self) -> list[Calibration]:
+        """One for each target."""
+        return [output.output_layer.get_calibration() for output in self.outputs]
 
     def submodel(self, outputs: Tensor | list[Tensor] | dict[str, Tensor]) -> keras.Model:
         """A plain Keras model with the same inputs and weights, which ends at these tensors."""

@@ -89,9 +89,8 @@ class ModelPlan:
 
 def _tamed_columns(schema: ViewSchema, rows: View) -> TamedColumns | None:
     """None if no column needs it. A later date than any in training counts as the last, and an earlier as the first."""
-    is_date = schema.inputs_of_type("date")
-    tails = fit_tails(rows, is_number=~(is_date | schema.inputs_of_type("text") | schema.is_categorical))
-    is_time = is_date & (np.arange(schema.width) < schema.n_columns)
+    tails = fit_tails(rows, is_number=schema.is_number)
+    is_time = schema.inputs_of_type("date") & (np.arange(schema.width) < schema.n_columns)
     if is_time.any():
         first, last = (np.nan_to_num(extreme) for extreme in column_extremes(rows))
         tails = replace(tails, lower=np.where(is_time, first, tails.lower), upper=np.where(is_time, last, tails.upper))

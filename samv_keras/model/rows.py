@@ -177,7 +177,7 @@ def _warn_of_empty(rows: Rows) -> Rows:
 
 def empty_rows(rows: Rows) -> np.ndarray:
     """The positions of the rows that have no view at all."""
-    return np.flatnonzero(~np.any([view.present for view in rows.views.values()], axis=0))
+    return np.flatnonzero(~rows.present.any(axis=1))
 
 
 def warn_of_empty_rows(empty_count: int, row_count: int, first_position: int) -> None:

@@ -35,6 +35,6 @@ def select_columns(
         x = np.nan_to_num(view.values[rows] - statistics.mean)
     with warnings.catch_warnings(action="ignore"):  # A constant column has no F statistic.
         scores = np.nan_to_num(head_for(target).feature_scores(x, y[rows]), nan=-1)
-    is_other = schema.is_categorical | schema.inputs_of_type("date") | schema.inputs_of_type("text")
+    is_other = ~schema.is_number
     scores[is_other] = -np.inf
     return is_other | np.isin(np.arange(view.width), np.argsort(-scores, kind="stable")[:count])

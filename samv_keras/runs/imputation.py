@@ -98,4 +98,4 @@ def _z_scores(schema: ViewSchema, scaling: ViewScaling, view: View) -> np.ndarra
 
 def _factor_of_numbers(schema: ViewSchema, scaling: ViewScaling) -> np.ndarray:
     """Zero for categories, dates, texts and the columns that the model does not read."""
-    return scaling.factor.numpy().astype("float64") * ~(schema.inputs_of_type("date") | schema.inputs_of_type("text"))
+    return scaling.factor.numpy().astype("float64") * ~schema.inputs_of_type("date", "text")

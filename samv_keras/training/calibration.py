@@ -74,6 +74,8 @@ def measure_nonconformity(
         left_out_scores: For the first of the training `rows`, the scores that a teacher gave without having seen
             them. The model's own are too good, and are corrected by the difference.
     """
+    if not model.head.has_regions:
+        return None
     rng, network, output = np.random.default_rng(0), model.network, model.network.outputs[0]
     sample = rng.permutation(len(rows if left_out_scores is None else left_out_scores))[:MAX_CONFORMAL_ROWS]
     rows = rows.take(sample)

@@ -223,5 +223,4 @@ def _select_and_calibrate(
         fit_calibration(model, validation, with_temperature=model.config.calibration)
     nonconformity = None if validation is None else measure_nonconformity(model, validation)
     set_conformal(model, [nonconformity])
-    calibrations: list[Calibration] = [output.output_layer.get_calibration() for output in model.network.outputs]
-    return Selection(best_epoch, calibrations, nonconformity=nonconformity)
+    return Selection(best_epoch, model.network.calibrations, nonconformity=nonconformity)

@@ -50,17 +50,16 @@ class StackedEncoders(keras.layers.Layer):
     def call(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         views = ops.reshape(inputs, (-1, self.n_views, self.n_columns))
         present = ops.isfinite(views[:, :, 0])
-        # The batch goes last, so that each kernel is the left factor, as in `WideDense`.
-        columns = ops.transpose(zero_masked(views, present), (1, 2, 0))
-        x = columns
+        by_view = ops.swapaxes(zero_masked(views, present), 0, 1)
+        x = by_view
         for index in range(len(self.units)):
             x = ops.relu(self._dense(index, x))
         if self.linear_path:
-            x = x + self._dense(-1, columns)
-        return zero_masked(ops.transpose(x, (2, 0, 1)), present), present
+            x = x + self._dense(-1, by_view)
+        return zero_masked(ops.swapaxes(x, 0, 1), present), present
 
     def _dense(self, index: int, x: Tensor) -> Tensor:
-        return ops.matmul(self.kernels[index], x) + ops.expand_dims(self.biases[index], -1)
+        return ops.matmul(x, ops.swapaxes(self.kernels[index], 1, 2)) + ops.expand_dims(self.biases[index], 1)
 
     def compute_output_spec(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         shape = (inputs.shape[0], self.n_views)

@@ -19,6 +19,7 @@ MAX_ROWS = 5000
 MAX_ROWS_FOR_METRIC = 2500
 MIN_SHARE_OF_ROWS = 0.1
 MAX_AXES = 512
+KEPT_VARIANCE = 0.97  # The axes that hold the rest would take much of the time, and hardly change a distance.
 SHRINKAGE = 0.7  # Whitening adds this share of the mean variance to each axis's, so that noise stays small.
 STRETCH = 4.0  # The learned part of the metric, over the part that is alike in all directions.
 RIDGE = 0.02
@@ -54,7 +55,7 @@ class LearnedKernelRidge:
             """Returns the summed outer products of the gradients, from which its metric was made."""
             kept, is_held_out = np.flatnonzero(folds[:MAX_ROWS] != fold), folds == fold
             first = kept[:MAX_ROWS_FOR_METRIC]
-            gradients = fit(first, np.eye(x.shape[1], dtype="float32")).gradients(signs[first])
+            gradients = LaplaceRidge(x[first], targets[first], labels.weights[first]).gradients(signs[first])
             outer_product = gradients.T @ gradients
             transform = stretching_matrix(outer_product)
             predictions = fit(kept, transform).predict(x[is_held_out] @ transform)
@@ -96,10 +97,11 @@ class LaplaceRidge:
         self._mean = x.mean(axis=0)
         self._bandwidth = float(np.sqrt(2 * x.var(axis=0).sum())) or 1.0
         self._landmarks = (x - self._mean) / self._bandwidth
-        self._squared_norms = np.einsum("ij,ij->i", self._landmarks, self._landmarks)
-        system = np.empty((len(x), len(x)), "float32")
-        for block in _blocks(len(x)):
-            system[block] = _laplace(self._distances(self._landmarks[block]))
+        squared_norms = np.square(self._landmarks).sum(axis=1)
+        self._distance_terms = np.column_stack([-2 * self._landmarks, np.ones_like(squared_norms), squared_norms])
+        system = np.zeros((len(x), len(x)), "float32")
+        for block in _blocks(len(x)):  # The factorisation reads only one triangle.
+            system[block, : block.stop] = _laplace(self._distances(self._landmarks[block], block.stop))
         np.fill_diagonal(system, 1 + np.maximum(RIDGE / weights, MIN_RIDGE))
         factor = scipy.linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
         self._dual = scipy.linalg.cho_solve(factor, targets, check_finite=False)
@@ -124,11 +126,11 @@ class LaplaceRidge:
             gradients[block] = pulls @ self._landmarks - pulls.sum(axis=1, keepdims=True) * x
         return gradients / self._bandwidth
 
-    def _distances(self, x: np.ndarray) -> np.ndarray:
-        """To the landmarks. They are computed in place, from the dot products."""
-        squares = (-2 * x) @ self._landmarks.T
-        squares += np.einsum("ij,ij->i", x, x)[:, None]
-        squares += self._squared_norms
+    def _distances(self, x: np.ndarray, n_landmarks: int | None = None) -> np.ndarray:
+        """To the first landmarks, or to all. One product gives the three terms of -2 a.b + |a|^2 + |b|^2."""
+        squared_norms = np.square(x).sum(axis=1)
+        terms = np.column_stack([x, squared_norms, np.ones_like(squared_norms)])
+        squares = terms @ self._distance_terms[:n_landmarks].T
         return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
 
 
@@ -140,7 +142,10 @@ def whitening_matrix(blocks: list[np.ndarray]) -> np.ndarray:
     x -= x.mean(axis=0)
     axes = principal_axes(x, MAX_AXES)
     variances = (x @ axes).var(axis=0)
-    return (scales[:, None] * axes / np.sqrt(variances + (SHRINKAGE * x.var(axis=0).mean() or 1))).astype("float32")
+    divisors = variances + (SHRINKAGE * x.var(axis=0).mean() or 1)
+    cumulative = np.cumsum(variances / divisors)
+    n_axes = np.searchsorted(cumulative, KEPT_VARIANCE * cumulative[-1]) + 1
+    return (scales[:, None] * axes / np.sqrt(divisors))[:, :n_axes].astype("float32")
 
 
 def stretching_matrix(outer_product: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from samv_keras.threads import map_in_threads
 
 # There are as many landmarks as these multiplications allow. Past so many rows, their number no longer falls.
 MULTIPLICATIONS = 5e10
-MULTIPLICATIONS_BESIDE_TREES = 2e10
+MULTIPLICATIONS_BESIDE_TREES = 5e9
 ROWS_WITH_FEWEST_LANDMARKS = 20_000
 MIN_LANDMARKS = 128
 ROWS_PER_BLOCK = 2048

@@ -6,6 +6,8 @@ import os
 import sys
 import typing
 
+import pytest
+
 # There is one worker a core, so a library's own threads would only compete.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS", "TF_NUM_INTRAOP_THREADS"):
     os.environ.setdefault(variable, "1")
@@ -32,13 +34,23 @@ def pytest_collection_finish() -> None:
     gc.freeze()
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _freeze_survivors() -> None:
+    """The graphs that earlier tests leave in caches would slow each full collection, and KerasTuner makes many."""
+    gc.collect()
+    gc.freeze()
+
+
 def _make_tensorflow_cheaper() -> None:
     """Skips work that pays only on large networks. Child processes and the C++ loader still do it, as users do."""
     import tensorflow as tf
     from tensorflow.python import pywrap_tfe
+    from tensorflow.python.util import tf_stack
 
     # Each eager op would be wrapped in a function, and a new one is built for each shape.
     wrap_eager_ops = pywrap_tfe.TFE_ContextOptionsSetRunEagerOpAsFunction
     pywrap_tfe.TFE_ContextOptionsSetRunEagerOpAsFunction = lambda options, _: wrap_eager_ops(options, False)
+    # Each traced op would record the stack, which is deep under pytest.
+    tf_stack.extract_stack = functools.cache(tf_stack.extract_stack)
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
     tf.debugging.disable_traceback_filtering()

@@ -9,6 +9,7 @@ from unittest import mock
 
 import keras
 import numpy as np
+import pytest
 
 import samv_keras as samv
 from samv_keras.model.config import Config
@@ -22,6 +23,7 @@ DISTILLED = TINY | {"distill_epochs": 4, "learning_rate": 0.01}
 LEAN = {"second_scaling": False, "robust_scaling": False, "linear_path": False, "trust": False}
 LEAN_FLAGS = [f"--set={name}=false" for name in LEAN]
 FUSIONS = ["attention", "max", "mean", "weighted_sum", "concat", "hard"]
+EXTENDED = [pytest.mark.slow, pytest.mark.extended]  # For further cases of a test whose first case CI runs.
 
 
 def make_views(rows=60, names="zam", width=4, absent=0.0, seed=0):

@@ -28,6 +28,7 @@ def example(heading):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_a_new_kind_of_target(tmp_path, monkeypatch):
     code = example("kind of target")
     monkeypatch.setitem(TARGETS, "counts", code.CountTarget)

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from tests.helpers import LEAN_FLAGS, ROOT, without_report
+from tests.helpers import EXTENDED, LEAN_FLAGS, ROOT, without_report
 from tests.tutorials import link_cohorts, rerun
 
 PAGES = sorted((ROOT / "docs" / "tutorials").glob("*.md"))
@@ -41,7 +41,9 @@ def without_figures(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", [PAGES[0], *(pytest.param(path, marks=EXTENDED) for path in PAGES[1:])], ids=lambda path: path.stem
+)
 def test_a_tutorial_prints_what_its_page_holds(path, tmp_path, monkeypatch, request):
     if path.stem == "omics":
         link_cohorts(request.getfixturevalue("real_data"), tmp_path)

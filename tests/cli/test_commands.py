@@ -95,6 +95,7 @@ def test_export_writes_both_formats_and_may_replace_an_earlier_export(study, tmp
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_the_export_script(study, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["export_run.py", str(study / "run"), str(tmp_path)])
     runpy.run_path(str(ROOT / "export" / "export_run.py"), run_name="__main__")

@@ -53,6 +53,8 @@ def test_a_wide_beam_finds_what_enumeration_finds_and_a_beam_of_one_is_greedy(se
         assert narrow[row].tolist() == greedy[2:]
 
 
+@pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.parametrize("kind", ["none", "additive", "sigmoid", "chain", "hard", "transformer"])
 def test_one_token_at_a_time_gives_the_logits_of_training_whatever_the_padding(kind):
     keras.utils.set_random_seed(0)

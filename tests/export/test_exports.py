@@ -47,6 +47,7 @@ def assert_all_agree(model, data, version, file):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("options", "weighs"),
     [
@@ -167,6 +168,7 @@ def test_each_change_that_would_break_a_client_is_named(awkward, change, message
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_two_exports_at_once_get_two_whole_versions(tmp_path, monkeypatch):
     models, seen, save = [lean_model(DATA, seed=seed) for seed in (1, 2)], [], saved_model._save
     together = threading.Barrier(2)

@@ -78,6 +78,7 @@ for path in sys.argv[1:]:
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.skipif(not importlib.util.find_spec("tflite_micro"), reason="tflite-micro is not installed")
 def test_int8_files_for_one_row_run_on_the_runtime_of_microcontrollers(tmp_path):
     for seed, fusion in zip(range(SEEDS), itertools.cycle(["attention", "hard", "tree", "attention"])):

@@ -65,6 +65,7 @@ def test_a_change_of_units_changes_the_predictions_in_just_that_way():
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_a_folder_of_tables_trains_reports_and_exports(tmp_path):
     (tmp_path / "data").mkdir()
     labels = TARGETS.mask(TARGETS.index.to_numpy()[:, None] < [8, 3])  # Five more rows lack only the yield.

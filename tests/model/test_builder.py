@@ -4,7 +4,16 @@ import pytest
 
 import samv_keras as samv
 from samv_keras.model.config import Config
-from tests.helpers import FUSIONS, assert_same_weights, call_eagerly, lean_model, make_data, make_views, tiny_model
+from tests.helpers import (
+    EXTENDED,
+    FUSIONS,
+    assert_same_weights,
+    call_eagerly,
+    lean_model,
+    make_data,
+    make_views,
+    tiny_model,
+)
 from tests.own_layers import GatedSum, LinearHead, SoftmaxHead
 
 DATA = make_data()
@@ -35,7 +44,7 @@ def test_presets_are_table_2(preset, row):
     assert (config.attention_units, config.head_units, config.dropout, config.penalty) == (300, 512, 0.5, 1e-4)
 
 
-@pytest.mark.parametrize("fusion", ["attention", *(pytest.param(name, marks=pytest.mark.slow) for name in FUSIONS[1:])])
+@pytest.mark.parametrize("fusion", ["attention", *(pytest.param(name, marks=EXTENDED) for name in FUSIONS[1:])])
 def test_every_fusion_learns_with_absent_views(fusion):
     train, test = make_data(rows=96, absent=0.4), make_data(absent=0.4, seed=1)
     build = tiny_model if fusion == "attention" else lean_model

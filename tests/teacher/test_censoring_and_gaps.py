@@ -12,7 +12,7 @@ from samv_keras.model.rows import input_rows, labelled_rows
 from samv_keras.teacher import cox, related_outputs
 from samv_keras.training.projection import project_rows
 from samv_keras.training.teaching import fit_teacher
-from tests.helpers import tiny_model
+from tests.helpers import EXTENDED, tiny_model
 
 
 def simulated_cohort(rows, seed, longest_follow_up):
@@ -61,7 +61,7 @@ def test_newton_steps_reach_the_ridge_cox_model():
     np.testing.assert_allclose(x.T @ dual, scipy.optimize.minimize(penalised, np.zeros(4)).x, atol=1e-3)
 
 
-@pytest.mark.parametrize(("longest_follow_up", "censored"), [(200, 0.17), (28, 0.7)])
+@pytest.mark.parametrize(("longest_follow_up", "censored"), [(28, 0.7), pytest.param(200, 0.17, marks=EXTENDED)])
 def test_predicted_curves_are_calibrated(longest_follow_up, censored):
     views, outcome, ratios = simulated_cohort(1500, 1, longest_follow_up)
     assert 1 - outcome["event"].mean() == pytest.approx(censored, abs=0.03)

@@ -74,15 +74,20 @@ def test_sample_weights_move_the_boundary():
 RANDOM = "Repeating a row changes the random draws, so the two fits agree only roughly."
 
 
+def with_scikit_learns_checks(estimator_class):
+    estimator = estimator_class(**QUICK | LEAN | {"distill_epochs": 2, "learning_rate": 0.03})
+    failures = {f"check_sample_weight_equivalence_on_{kind}_data": RANDOM for kind in ("dense", "sparse")}
+    return parametrize_with_checks([estimator], expected_failed_checks=lambda _: failures)
+
+
 @pytest.mark.slow
-@parametrize_with_checks(
-    [
-        kind(**QUICK | LEAN | {"distill_epochs": 2, "learning_rate": 0.03})
-        for kind in (samv.SAMVClassifier, samv.SAMVRegressor)
-    ],
-    expected_failed_checks=lambda _: {
-        f"check_sample_weight_equivalence_on_{kind}_data": RANDOM for kind in ("dense", "sparse")
-    },
-)
-def test_scikit_learns_own_checks(estimator, check):
+@with_scikit_learns_checks(samv.SAMVClassifier)
+def test_the_classifier_passes_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow
+@pytest.mark.extended
+@with_scikit_learns_checks(samv.SAMVRegressor)
+def test_the_regressor_passes_scikit_learns_own_checks(estimator, check):
     check(estimator)

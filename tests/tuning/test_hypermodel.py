@@ -11,7 +11,7 @@ from samv_keras.model.rows import unpack_labelled
 from samv_keras.training import pretraining
 from samv_keras.training.calibration import fit_calibration
 from samv_keras.training.recipe import fit_recipe
-from tests.helpers import DISTILLED, LEAN, TINY, assert_same_weights, make_data, record_calls, warnings_of
+from tests.helpers import DISTILLED, EXTENDED, LEAN, TINY, assert_same_weights, make_data, record_calls, warnings_of
 
 TRAIN, VALIDATION = make_data(), make_data(rows=30, seed=1)
 SMALL = TINY | LEAN | {"batch_size": 32}
@@ -32,7 +32,7 @@ class Watch(keras.callbacks.Callback):
 
 @pytest.mark.parametrize(
     "kind",
-    ["RandomSearch", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("BayesianOptimization", "GridSearch"))],
+    ["RandomSearch", *(pytest.param(kind, marks=EXTENDED) for kind in ("BayesianOptimization", "GridSearch"))],
 )
 def test_a_stock_tuner_scores_on_the_rows_that_it_is_given(kind, tmp_path):
     hypermodel = samv.SAMVHyperModel(TRAIN, space=SPACE, epochs=3, **SMALL)
@@ -144,7 +144,7 @@ def test_the_option_class_weight_trains_as_that_argument_of_fit_does(class_weigh
     assert not np.allclose(searched.get_layer("head").get_weights()[0], unweighted.get_layer("head").get_weights()[0])
 
 
-@pytest.mark.parametrize("options", [{"threshold": 0.2}, {"metric": "balanced_accuracy"}])
+@pytest.mark.parametrize("options", [{"threshold": 0.2}, pytest.param({"metric": "balanced_accuracy"}, marks=EXTENDED)])
 def test_the_best_model_of_a_stock_tuner_has_its_threshold(options, tmp_path):
     train, validation = (samv.MultiViewData(data.views, data.y == 0) for data in (TRAIN, VALIDATION))
     hypermodel = samv.SAMVHyperModel(train, **SMALL, **options)

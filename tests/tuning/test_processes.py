@@ -36,6 +36,7 @@ def statuses(folder):
     return pd.read_csv(folder / "trials.csv")["status"].tolist()
 
 
+@pytest.mark.extended
 @without_report()
 def test_a_killed_search_carries_on_and_its_run_serves_the_other_commands(search, tmp_path):
     folder = tmp_path / "search"
@@ -69,6 +70,7 @@ def test_the_launcher_runs_a_search_on_jax_without_tensorflow(search, tmp_path):
     assert len(list((tmp_path / "search" / "tensorboard").iterdir())) == 2
 
 
+@pytest.mark.extended
 def test_the_example_script_runs(search, tmp_path, monkeypatch, capsys):
     fixed = {"encoder_units": [[8]], "batch_size": 32, "attention_units": 4, "schedule": None}
     fixed |= {name: [value] for name, value in LEAN.items()} | {"head_units": 8}

@@ -33,24 +33,32 @@ def default_bins(
     fine bins if most of their columns are in such mixed tables. With many rows and few columns, trees and ranks help
     with descriptors too, and every view gets coarse bins.
     """
-    narrow = [view for view in schema.views if view.name in candidates and view.width <= MAX_COLUMNS]
-    n_columns = sum(view.width for view in narrow)
-    n_outputs = sum(target.n_outputs for target in schema.task.targets)
+    narrow = views_for_fine_bins(schema, candidates)
     n_rows = len(next(iter(views.values())))
-    if narrow and n_rows >= MIN_ROWS and n_columns * n_outputs <= MAX_COLUMNS_TIMES_OUTPUTS:
+    if narrow and n_rows >= MIN_ROWS:
         n_mixed = sum(view.width for view in narrow if _is_mixed(view, views[view.name], statistics[view.name]))
-        if 2 * n_mixed >= n_columns:
+        if 2 * n_mixed >= sum(view.width for view in narrow):
             return {view.name: FINE_BINS for view in narrow}
     has_few_columns = sum(view.width for view in schema.views) <= MAX_COLUMNS_FOR_COARSE_BINS
-    is_affordable = has_few_columns and n_outputs <= MAX_OUTPUTS_FOR_COARSE_BINS
+    is_affordable = has_few_columns and _count_outputs(schema) <= MAX_OUTPUTS_FOR_COARSE_BINS
     if n_rows in ROWS_FOR_COARSE_BINS and is_affordable and candidates == schema.names:
         return dict.fromkeys(candidates, COARSE_BINS)
     return {}
 
 
+def views_for_fine_bins(schema: Schema, candidates: list[str]) -> list[ViewSchema]:
+    """The narrow views among the `candidates`, or none if boosting on them would take too long."""
+    narrow = [view for view in schema.views if view.name in candidates and view.width <= MAX_COLUMNS]
+    return narrow if sum(view.width for view in narrow) * _count_outputs(schema) <= MAX_COLUMNS_TIMES_OUTPUTS else []
+
+
 def has_coarse_bins(config: NetworkConfig, schema: Schema) -> bool:
     """Whether some view has bins, and none has fine ones. The config must be a resolved one."""
     return 0 < max(config.per_view("bins", schema.names).values()) <= COARSE_BINS
+
+
+def _count_outputs(schema: Schema) -> int:
+    return sum(target.n_outputs for target in schema.task.targets)
 
 
 def _is_mixed(schema: ViewSchema, view: View, statistics: ColumnStatistics) -> bool:

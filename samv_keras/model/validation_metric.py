@@ -31,11 +31,15 @@ def row_losses(network: Network, labels: list[np.ndarray], predictions: list[np.
 
 
 def chosen_metric(head: Head, config: Config, y: np.ndarray, predictions: np.ndarray) -> float:
-    """The option `metric` of these predictions, with the threshold that calibrating on them would give."""
-    metric = head.resolve_metric(config.metric)
-    y, predictions = y[head.target.is_labelled(y)], predictions[head.target.is_labelled(y)]
-    calibration = head.fit_threshold(predictions, y, metric, config.threshold) if len(y) else {}
-    return LabelledPredictions.of(head, y, predictions, calibration).metric(metric)
+    """The option `metric` of these predictions."""
+    return with_fitted_threshold(head, config, y, predictions).metric(head.resolve_metric(config.metric))
+
+
+def with_fitted_threshold(head: Head, config: Config, y: np.ndarray, predictions: np.ndarray) -> LabelledPredictions:
+    """The predictions, decided by the threshold that calibrating on them would give."""
+    metric, known = head.resolve_metric(config.metric), head.target.is_labelled(y)
+    calibration = head.fit_threshold(predictions[known], y[known], metric, config.threshold) if known.any() else {}
+    return LabelledPredictions.of(head, y, predictions, calibration)
 
 
 def metric_callbacks(

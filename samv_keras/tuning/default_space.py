@@ -1,6 +1,6 @@
 """What a search varies unless it is told otherwise."""
 
-from samv_keras.model.binning import FINE_BINS, MAX_COLUMNS, MAX_COLUMNS_TIMES_OUTPUTS
+from samv_keras.model.binning import FINE_BINS, views_for_fine_bins
 from samv_keras.model.config import Config
 from samv_keras.model.plan import ModelPlan
 from samv_keras.model.schedules import SCHEDULES
@@ -45,11 +45,9 @@ def input_entries(plan: ModelPlan) -> dict[str, Entry]:
     if counts := [count for count in FEATURE_COUNTS if count < max(view.width for view in views)]:
         entries["select_features"] = [None, *counts]
 
-    narrow = [view for view in views if view.width <= MAX_COLUMNS and scalings[view.name] == "standard"]
-    n_outputs = sum(target.n_outputs for target in plan.schema.task.targets)
     if any(plan.config.per_view("bins", names).values()):
         entries["bins"] = [None, 0]
-    elif 0 < n_outputs * sum(view.width for view in narrow) <= MAX_COLUMNS_TIMES_OUTPUTS:
+    elif narrow := views_for_fine_bins(plan.schema, [name for name in names if scalings[name] == "standard"]):
         entries["bins"] = [None, {view.name: FINE_BINS for view in narrow}]
 
     if set(scalings.values()) != {"standard"}:

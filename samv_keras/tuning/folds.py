@@ -12,14 +12,13 @@ from samv_data.splits import unit_codes
 from samv_data.unlabelled import with_unlabelled
 from samv_keras.evaluation.cross_validation import fit_fold
 from samv_keras.evaluation.scoring import predict_targets
-from samv_keras.heads.base import LabelledPredictions
 from samv_keras.layers.fusions.attention import initialize_narrower
 from samv_keras.model.builder import build_from_plan
 from samv_keras.model.config import Config
 from samv_keras.model.model import SAMVModel
 from samv_keras.model.plan import plan_model
 from samv_keras.model.rows import Rows, labelled_rows
-from samv_keras.model.validation_metric import row_losses
+from samv_keras.model.validation_metric import row_losses, with_fitted_threshold
 from samv_keras.training.distillation import unlabelled_rows
 from samv_keras.training.pretraining import PretrainingCache
 from samv_keras.training.projection import project_rows
@@ -112,10 +111,6 @@ def _blocks(data: MultiViewData, fold: Fold) -> np.ndarray:
 
 def _jackknife(model: SAMVModel, rows: Rows, predictions: list[np.ndarray], blocks: np.ndarray) -> np.ndarray:
     """The metric is the first target's, with the threshold that these rows would choose."""
-    head, metric = model.head, str(model.config.metric)
-    y = model.task.split(rows.labels)[0]
-    known = head.target.is_labelled(y)
-    threshold = model.config.threshold
-    calibration = head.fit_threshold(predictions[0][known], y[known], metric, threshold) if known.any() else {}
-    scored = LabelledPredictions.of(head, y, predictions[0], calibration)
-    return jackknife(scored, metric, row_losses(model.network, model.task.split(rows.labels), predictions), blocks)
+    labels = model.task.split(rows.labels)
+    scored = with_fitted_threshold(model.head, model.config, labels[0], predictions[0])
+    return jackknife(scored, str(model.config.metric), row_losses(model.network, labels, predictions), blocks)

@@ -19,7 +19,7 @@ MAX_ROWS = 5000
 MAX_ROWS_FOR_METRIC = 2500
 MIN_SHARE_OF_ROWS = 0.1
 MAX_AXES = 512
-KEPT_VARIANCE = 0.97  # The axes that hold the rest would take much of the time, and hardly change a distance.
+MIN_AXIS_VARIANCE = 0.04  # Of the mean variance. Smaller axes take much of the time, and hardly change a distance.
 SHRINKAGE = 0.7  # Whitening adds this share of the mean variance to each axis's, so that noise stays small.
 STRETCH = 4.0  # The learned part of the metric, over the part that is alike in all directions.
 RIDGE = 0.02
@@ -141,11 +141,9 @@ def whitening_matrix(blocks: list[np.ndarray]) -> np.ndarray:
     x = np.hstack(blocks) * scales.astype("float32")
     x -= x.mean(axis=0)
     axes = principal_axes(x, MAX_AXES)
-    variances = (x @ axes).var(axis=0)
-    divisors = variances + (SHRINKAGE * x.var(axis=0).mean() or 1)
-    cumulative = np.cumsum(variances / divisors)
-    n_axes = np.searchsorted(cumulative, KEPT_VARIANCE * cumulative[-1]) + 1
-    return (scales[:, None] * axes / np.sqrt(divisors))[:, :n_axes].astype("float32")
+    variances, mean_variance = (x @ axes).var(axis=0), x.var(axis=0).mean()
+    whitening = scales[:, None] * axes / np.sqrt(variances + (SHRINKAGE * mean_variance or 1))
+    return whitening[:, variances >= MIN_AXIS_VARIANCE * mean_variance].astype("float32")
 
 
 def stretching_matrix(outer_product: np.ndarray) -> np.ndarray:

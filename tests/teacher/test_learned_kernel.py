@@ -100,3 +100,11 @@ def test_ranks_follow_the_quantiles_of_a_skewed_column():
     ranks, expected = projection.ranks(x), rankdata(x, axis=0) / 600 - 0.5
     assert np.abs(ranks - expected).max() < 0.15 and np.abs(ranks - expected).mean() < 0.03
     assert not projection.ranks(np.full((1, 2), np.nan, "float32")).any()
+
+
+def test_whitening_drops_repeated_columns_and_keeps_every_independent_one():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 100)).astype("float32")
+    near_copy = x + rng.normal(scale=0.05, size=x.shape).astype("float32")
+    assert learned_kernel.whitening_matrix([x]).shape == (100, 100)
+    assert learned_kernel.whitening_matrix([x, near_copy]).shape == (200, 100)

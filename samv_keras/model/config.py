@@ -218,8 +218,9 @@ class RecipeConfig:
         distill_epochs: The maximum number of epochs of distillation. With 0 there is no teacher, and the network trains
             on the labels.
         distill_tolerance: Distillation winds down once its squared error is below this share of the variance of the
-            labels' noise. That variance is the teacher's out-of-fold error for numbers, and pi^2 / 6 for logits. The
-            learning rate then falls to zero over half as many epochs again, or five. With 0, every epoch is used.
+            labels' noise. That variance is the teacher's out-of-fold error for numbers, and pi^2 / 6 for logits. Where
+            columns have at most six `bins`, well separated classes may have up to ten times that error. The learning
+            rate then falls to zero over half as many epochs again, or five. With 0, every epoch is used.
         kernel_width: Multiplies the width of the teacher's kernels. Wider kernels give smoother predictions.
         kernel_whitening: From 0 to 1, how far the teacher's kernels even out the sizes of a view's principal
             components. Higher values help where the largest components say little about the target.

@@ -25,6 +25,7 @@ from samv_keras.training.callbacks import LinearDecay, ValidationMetric
 from samv_keras.training.projection import project_rows
 from samv_keras.training.student import Student
 from samv_keras.training.teaching import FittedTeacher, fill_with_synthetic_rows, fit_teacher, room_for_synthetic_rows
+from samv_keras.training.tolerance import target_loss
 
 DEFAULT_EPOCHS = 50
 ROWS_PER_EPOCH = 4096
@@ -146,7 +147,7 @@ def distill_rows(
     with compiling_meanwhile(student.scores_model, synthetic, batch_size, epoch_rows):
         fill_with_synthetic_rows(synthetic, fitted, student, rng)
 
-    student_callbacks: list[Callback] = [LinearDecay(epochs, WARMUP_EPOCHS, tolerance * fitted.teacher.noise_variance)]
+    student_callbacks: list[Callback] = [LinearDecay(epochs, WARMUP_EPOCHS, target_loss(model, fitted, tolerance))]
     if fitted.validation is not None:
         inputs = student.inputs(project_rows(fitted.projections, fitted.validation))
         projected = replace(fitted.validation, views=inputs)

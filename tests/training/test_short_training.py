@@ -12,6 +12,7 @@ from samv_keras.training import recipe
 from samv_keras.training.callbacks import AverageWithInitialWeights, LinearDecay
 from samv_keras.training.recipe import Selection, fit_recipe
 from samv_keras.training.refit import refit
+from samv_keras.training.tolerance import separation_factor, target_loss
 from tests.helpers import DISTILLED, estimator_options, make_data, tiny_config, tiny_model
 
 DATA = make_data(rows=90)
@@ -47,6 +48,28 @@ def test_distillation_ends_early_and_validates_its_last_epoch(tolerance, epochs)
     result = fit_recipe(TRAIN, VALIDATION, tiny_config(**AGREES_AT_ONCE | {"distill_tolerance": tolerance}))
     assert len(result.history) == result.selection.best_epoch == epochs
     assert result.history[-1]["val_accuracy"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("probabilities", "factor"),
+    [
+        ([0.95, 0.05], 0.5 * 0.5 / (2 * 0.95 * 0.05)),
+        ([0.7, 0.3], 1),
+        ([0.9999, 0.0001], 10),
+        ([0.02, 0.001], 1),  # A rare class that the teacher hardly finds.
+    ],
+)
+def test_well_separated_classes_tolerate_a_larger_error(probabilities, factor):
+    first_class = np.array(probabilities)
+    logits = np.log(np.column_stack([first_class, 1 - first_class]))
+    assert separation_factor(logits, np.ones(5)) == pytest.approx(factor)
+
+
+@pytest.mark.parametrize(("bins", "factor"), [(6, 10), (0, 1)])
+def test_the_larger_error_is_tolerated_only_with_coarse_bins(bins, factor):
+    teacher = SimpleNamespace(left_out_scores_by_target=[20 * np.eye(3)], noise_variance=2.0)
+    fitted = SimpleNamespace(teacher=teacher, train=SimpleNamespace(weights=None))
+    assert target_loss(tiny_model(TRAIN, bins=bins), fitted, 0.02) == pytest.approx(0.04 * factor)
 
 
 def test_old_files_keep_their_fixed_length_and_their_training_on_the_labels():

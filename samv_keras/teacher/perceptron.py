@@ -89,8 +89,10 @@ class _Network:
     def gradients(self, x: np.ndarray, hidden_masks: np.ndarray, labels: Labels) -> list[np.ndarray]:
         """Of the weighted mean loss: the cross-entropy, or half the squared error."""
         first_kernel, first_bias, second_kernel, second_bias = self.weights
-        hidden = x @ first_kernel + first_bias
-        slopes = (hidden > 0) * hidden_masks
+        hidden = x @ first_kernel
+        hidden += first_bias
+        slopes = (hidden > 0).astype(x.dtype)
+        slopes *= hidden_masks
         hidden *= slopes
         by_target = zip(labels.losses, labels.split_outputs(hidden @ second_kernel + second_bias), strict=True)
         # The targets of classes are centred, so their probabilities are too.
@@ -100,24 +102,34 @@ class _Network:
         ]
         errors = np.nan_to_num(np.hstack(predictions) - np.hstack(labels.targets))  # Unknown labels add nothing.
         errors = (errors * labels.weights[:, None] / len(x)).astype(x.dtype)
-        hidden_errors = (errors @ second_kernel.T) * slopes
+        hidden_errors = errors @ second_kernel.T
+        hidden_errors *= slopes
         return [x.T @ hidden_errors, hidden_errors.sum(axis=0), hidden.T @ errors, errors.sum(axis=0)]
 
     def step(self, x: np.ndarray, labels: Labels, rate_factor: float) -> None:
-        """One step of AdamW."""
+        """One step of AdamW, in place. The moments are decaying sums, which take fewer passes than means."""
         start = self.rng.integers(ROWS_OF_MASKS - len(x))
         stretch = slice(start, start + len(x))
         gradients = self.gradients(x * self._input_masks[stretch], self._hidden_masks[stretch], labels)
         self._steps += 1
         rate = LEARNING_RATE * rate_factor
-        step_size = rate * math.sqrt(1 - BETA_2**self._steps) / (1 - BETA_1**self._steps)
+        step_size = rate * math.sqrt(_sum_of_powers(BETA_2, self._steps)) / _sum_of_powers(BETA_1, self._steps)
         for weight, gradient, momentum, velocity in zip(
             self.weights, gradients, self._momentums, self._velocities, strict=True
         ):
-            momentum += (1 - BETA_1) * (gradient - momentum)
-            velocity += (1 - BETA_2) * (gradient * gradient + 1e-16 - velocity)
+            momentum *= BETA_1
+            momentum += gradient
+            velocity *= BETA_2
+            velocity += np.square(gradient, out=gradient)
+            velocity += 1e-16
+            update = np.divide(momentum, np.sqrt(velocity, out=gradient), out=gradient)
+            update *= step_size
             weight *= 1 - rate * WEIGHT_DECAY
-            weight -= step_size * momentum / np.sqrt(velocity)
+            weight -= update
 
     def _masks(self, width: int, rate: float) -> np.ndarray:
         return (self.rng.random((ROWS_OF_MASKS, width), "float32") >= rate) / np.float32(1 - rate)
+
+
+def _sum_of_powers(decay: float, count: int) -> float:
+    return (1 - decay**count) / (1 - decay)

@@ -48,14 +48,15 @@ class LearnedKernelRidge:
         signs = rng.choice(np.array([-1, 1], "float32"), targets.shape)
         self.left_out_scores = np.zeros((*targets.shape, 1), "float32")
 
-        def fit(index: np.ndarray, transform: np.ndarray) -> LaplaceRidge:
-            return LaplaceRidge(x[index] @ transform, targets[index], labels.weights[index])
+        def fit(index: np.ndarray, transform: np.ndarray | None = None) -> LaplaceRidge:
+            inputs = x[index] if transform is None else x[index] @ transform
+            return LaplaceRidge(inputs, targets[index], labels.weights[index])
 
         def score_fold(fold: int) -> np.ndarray:
             """Returns the summed outer products of the gradients, from which its metric was made."""
             kept, is_held_out = np.flatnonzero(folds[:MAX_ROWS] != fold), folds == fold
             first = kept[:MAX_ROWS_FOR_METRIC]
-            gradients = LaplaceRidge(x[first], targets[first], labels.weights[first]).gradients(signs[first])
+            gradients = fit(first).gradients(signs[first])
             outer_product = gradients.T @ gradients
             transform = stretching_matrix(outer_product)
             predictions = fit(kept, transform).predict(x[is_held_out] @ transform)

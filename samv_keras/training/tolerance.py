@@ -14,7 +14,8 @@ MAX_SEPARATION_FACTOR = 10  # Beyond it, the student's error would itself put pr
 def target_loss(model: SAMVModel, fitted: FittedTeacher, tolerance: float) -> float:
     """The squared error that is good enough. With coarse bins, it is larger for well separated classes.
 
-    Those come with rows enough to measure the separation, and without fine-tuning, for which distillation is cut short.
+    By default those bins come only with rows enough to measure the separation. They also replace fine-tuning, before
+    which distillation is cut short anyway.
     """
     teacher, weights = fitted.teacher, fitted.train.weights
     has_only_classes = all(head.teacher_loss == "cross_entropy" for head in model.heads)
